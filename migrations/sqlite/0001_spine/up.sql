@@ -1,0 +1,187 @@
+-- Times are UTC. The two migration folders hold the same tables under the same names.
+
+CREATE TABLE identity (
+    id TEXT NOT NULL PRIMARY KEY
+);
+
+CREATE TABLE blobs (
+    sha256 TEXT NOT NULL PRIMARY KEY,
+    content BLOB NOT NULL
+);
+
+CREATE TABLE snapshots (
+    id TEXT NOT NULL PRIMARY KEY,
+    manifest TEXT NOT NULL,
+    created_at TIMESTAMP NOT NULL
+);
+
+-- A run's id is its batch ID, so it is never given out twice.
+CREATE TABLE runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    root_id BIGINT NOT NULL,
+    parent_id BIGINT REFERENCES runs (id),
+    path TEXT NOT NULL,
+    position INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    definition TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    business_date DATE NOT NULL,
+    state TEXT NOT NULL,
+    snapshot_id TEXT NOT NULL REFERENCES snapshots (id),
+    started_by TEXT NOT NULL,
+    nonce TEXT NOT NULL,
+    params TEXT NOT NULL DEFAULT '{}',
+    outputs TEXT NOT NULL DEFAULT '{}',
+    note TEXT,
+    error TEXT,
+    waived BOOLEAN NOT NULL DEFAULT FALSE,
+    cancelled_by TEXT,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    failures INTEGER NOT NULL DEFAULT 0,
+    not_before TIMESTAMP,
+    rows_read BIGINT NOT NULL DEFAULT 0,
+    rows_written BIGINT NOT NULL DEFAULT 0,
+    rows_rejected BIGINT NOT NULL DEFAULT 0,
+    queued_at TIMESTAMP NOT NULL,
+    started_at TIMESTAMP,
+    finished_at TIMESTAMP
+);
+CREATE INDEX runs_by_root ON runs (root_id);
+CREATE INDEX runs_outermost ON runs (environment, id) WHERE parent_id IS NULL;
+CREATE INDEX runs_by_definition ON runs (environment, definition, id);
+CREATE INDEX runs_cancelled ON runs (root_id) WHERE cancelled_by IS NOT NULL;
+
+-- One row for each outermost run: what it was started with, and which dispatcher holds it.
+CREATE TABLE leases (
+    run_id BIGINT NOT NULL PRIMARY KEY REFERENCES runs (id),
+    request TEXT NOT NULL,
+    holder TEXT,
+    epoch BIGINT NOT NULL,
+    -- NULL once the run has ended; in the past while it is free to be taken.
+    held_until TIMESTAMP
+);
+CREATE INDEX leases_open ON leases (held_until) WHERE held_until IS NOT NULL;
+
+CREATE TABLE attempts (
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    number INTEGER NOT NULL,
+    root_id BIGINT NOT NULL,
+    state TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    pool TEXT NOT NULL,
+    sole_writer_of TEXT,
+    executor TEXT NOT NULL,
+    snapshot_id TEXT NOT NULL REFERENCES snapshots (id),
+    host TEXT,
+    pid BIGINT,
+    started_at TIMESTAMP NOT NULL,
+    finished_at TIMESTAMP,
+    rows_read BIGINT NOT NULL DEFAULT 0,
+    rows_written BIGINT NOT NULL DEFAULT 0,
+    rows_rejected BIGINT NOT NULL DEFAULT 0,
+    bytes_read BIGINT NOT NULL DEFAULT 0,
+    cpu_ms BIGINT NOT NULL DEFAULT 0,
+    peak_memory_bytes BIGINT NOT NULL DEFAULT 0,
+    error TEXT,
+    PRIMARY KEY (run_id, number)
+);
+CREATE INDEX attempts_by_root ON attempts (root_id);
+CREATE INDEX attempts_open ON attempts (run_id) WHERE finished_at IS NULL;
+
+CREATE TABLE logs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    run_id BIGINT NOT NULL,
+    root_id BIGINT NOT NULL,
+    attempt INTEGER NOT NULL,
+    at TIMESTAMP NOT NULL,
+    stream TEXT NOT NULL,
+    text TEXT NOT NULL
+);
+CREATE INDEX logs_by_run ON logs (run_id, id);
+CREATE INDEX logs_by_root ON logs (root_id, id);
+
+CREATE TABLE sources (
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    position INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    name TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    bytes BIGINT NOT NULL,
+    rows_read BIGINT NOT NULL,
+    rows_rejected BIGINT NOT NULL,
+    PRIMARY KEY (run_id, position)
+);
+CREATE INDEX sources_by_hash ON sources (sha256);
+
+CREATE TABLE table_uses (
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    table_name TEXT NOT NULL,
+    written BOOLEAN NOT NULL,
+    connection TEXT,
+    changes TEXT NOT NULL,
+    PRIMARY KEY (run_id, table_name, written)
+);
+
+-- What the repository last knew of each warehouse's ledger, by the hash of the warehouse's location.
+CREATE TABLE ledger_marks (
+    location TEXT NOT NULL PRIMARY KEY,
+    last_commit BIGINT,
+    accepted_through BIGINT NOT NULL DEFAULT 0
+);
+
+CREATE TABLE overrides (
+    environment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    value TEXT NOT NULL,
+    reason TEXT,
+    set_by TEXT NOT NULL,
+    set_at TIMESTAMP NOT NULL,
+    PRIMARY KEY (environment, name)
+);
+
+CREATE TABLE secrets (
+    environment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    ciphertext TEXT NOT NULL,
+    set_by TEXT NOT NULL,
+    set_at TIMESTAMP NOT NULL,
+    PRIMARY KEY (environment, name)
+);
+
+CREATE TABLE users (
+    name TEXT NOT NULL PRIMARY KEY,
+    role TEXT NOT NULL,
+    email TEXT,
+    password_hash TEXT,
+    created_by TEXT NOT NULL,
+    created_at TIMESTAMP NOT NULL
+);
+
+-- Sessions, API tokens and links. Only their SHA-256 is kept.
+CREATE TABLE credentials (
+    hash TEXT NOT NULL PRIMARY KEY,
+    kind TEXT NOT NULL,
+    user_name TEXT REFERENCES users (name),
+    created_at TIMESTAMP NOT NULL,
+    expires_at TIMESTAMP
+);
+
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    at TIMESTAMP NOT NULL,
+    kind TEXT NOT NULL,
+    payload TEXT NOT NULL
+);
+
+CREATE TABLE audit (
+    id BIGINT NOT NULL PRIMARY KEY,
+    at TIMESTAMP NOT NULL,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    object TEXT NOT NULL,
+    environment TEXT,
+    detail TEXT NOT NULL,
+    previous_hash TEXT NOT NULL,
+    hash TEXT NOT NULL
+);

@@ -1,0 +1,112 @@
+//! Accounts.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use super::credentials::action;
+use crate::context::Context;
+use crate::crypto::password;
+use crate::model::error::{Error, Result};
+use crate::model::listing::{Tabular, cell};
+use crate::model::moment::Moment;
+use crate::model::name::hint;
+use crate::model::role::{Right, Role};
+use crate::model::secret::Secret;
+use crate::repository::db::Db;
+use crate::repository::users::UserRow;
+
+pub const SHORTEST_PASSWORD: usize = 10;
+const LONGEST_PASSWORD: usize = 1024;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct User {
+    pub name: String,
+    pub role: Role,
+    pub email: Option<String>,
+    pub has_password: bool,
+    pub created_by: String,
+    pub created_at: Moment,
+}
+
+pub fn create(
+    context: &Context,
+    name: &str,
+    role: Role,
+    email: Option<&str>,
+    password: Option<&Secret>,
+) -> Result<User> {
+    let name = valid_name(name)?;
+    if email.is_some_and(|email| !email.contains('@') || email.contains(|c: char| c.is_whitespace() || c.is_control()))
+    {
+        return Err(Error::invalid("an e-mail address has an @ and no spaces"));
+    }
+    let hash = password.map(hash_of_valid).transpose()?;
+    context.change(action(Right::Administer, "user.create", &name), |change| {
+        change.detail = json!({ "role": role, "email": email });
+        insert(change.db, &name, role, email, &context.actor.name)?;
+        hash.iter().try_for_each(|hash| change.db.set_password_hash(&name, hash))?;
+        Ok(existing(change.db, &name)?.into())
+    })
+}
+
+pub fn list(context: &Context) -> Result<Vec<User>> {
+    context.require(Right::Administer, None)?;
+    Ok(context.repository.read(|db| db.users())?.into_iter().map(User::from).collect())
+}
+
+pub(super) fn insert(db: &mut Db<'_>, name: &str, role: Role, email: Option<&str>, by: &str) -> Result<()> {
+    if db.user(name)?.is_some() {
+        return Err(Error::conflict(format!("there is already a user `{name}`")));
+    }
+    db.insert_user(name, role, email, by)
+}
+
+pub(super) fn existing(db: &mut Db<'_>, name: &str) -> Result<UserRow> {
+    match db.user(&name.trim().to_lowercase())? {
+        Some(user) => Ok(user),
+        None => Err(Error::not_found(format!(
+            "unknown user `{name}`{}",
+            hint(name, db.users()?.iter().map(|user| &user.name))
+        ))),
+    }
+}
+
+/// In lower case, so that two accounts cannot differ by case alone.
+pub(super) fn valid_name(name: &str) -> Result<String> {
+    let name = name.trim().to_lowercase();
+    let allowed = |c: char| c.is_alphanumeric() || "._-@+".contains(c);
+    if name.len() > 100 || !name.starts_with(char::is_alphanumeric) || !name.chars().all(allowed) {
+        return Err(Error::invalid(
+            "a user's name has up to 100 letters, digits and `._-@+`, and starts with a letter or a digit",
+        ));
+    }
+    Ok(name)
+}
+
+pub(super) fn hash_of_valid(password: &Secret) -> Result<String> {
+    if !(SHORTEST_PASSWORD..=LONGEST_PASSWORD).contains(&password.expose().chars().count()) {
+        return Err(Error::invalid(format!("a password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters")));
+    }
+    password::hash(password)
+}
+
+impl From<UserRow> for User {
+    fn from(UserRow { name, role, email, password_hash, created_by, created_at }: UserRow) -> Self {
+        Self { name, role, email, has_password: password_hash.is_some(), created_by, created_at }
+    }
+}
+
+impl Tabular for User {
+    const HEADINGS: &[&str] = &["name", "role", "email", "has_password", "created_by"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.name.clone(),
+            self.role.to_string(),
+            cell(self.email.as_ref()),
+            self.has_password.to_string(),
+            self.created_by.clone(),
+        ]
+    }
+}

@@ -1,0 +1,90 @@
+//! Takes leases and gives each one a driver: all that are free in a server, and only its own in a command.
+
+use std::collections::HashMap;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use serde_json::json;
+
+pub use super::driver::drive;
+use crate::context::Context;
+use crate::model::batch_id::BatchId;
+use crate::model::error::Result;
+use crate::repository::db::Db;
+use crate::repository::leases::Lease;
+
+const POLL: Duration = Duration::from_millis(200);
+/// Each has a thread. Runs beyond these wait in the queue.
+const MAX_RUNS_AT_ONCE: usize = 256;
+
+/// How this process signs its leases.
+pub fn name() -> String {
+    format!("process {} on {}", std::process::id(), nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
+}
+
+pub fn dispatch_forever(context: &Context) -> ! {
+    let mut drivers: HashMap<BatchId, JoinHandle<()>> = HashMap::new();
+    loop {
+        drivers.retain(|_, driver| !driver.is_finished());
+        let free = context
+            .repository
+            .read(|db| db.free_leases())
+            .inspect_err(|error| tracing::warn!("{error}"))
+            .unwrap_or_default();
+        for run in free.into_iter().map(|lease| lease.run) {
+            if drivers.len() >= MAX_RUNS_AT_ONCE || drivers.contains_key(&run) {
+                continue;
+            }
+            if let Some(lease) =
+                take(context, run).inspect_err(|error| tracing::warn!("run {run}: {error}")).ok().flatten()
+            {
+                let context = context.clone();
+                let driver = move || match drive(&context, &lease) {
+                    Ok(()) => tracing::info!("run {run} has ended"),
+                    Err(error) => tracing::warn!("run {run}: {error}"),
+                };
+                drivers.insert(run, std::thread::spawn(driver));
+            }
+        }
+        std::thread::sleep(POLL);
+    }
+}
+
+/// None if the run has ended, or somebody holds it.
+pub fn take(context: &Context, run: BatchId) -> Result<Option<Lease>> {
+    context.repository.write(|db| {
+        let lease = db.lease(run)?;
+        if !is_free(db, &lease)? {
+            return Ok(None);
+        }
+        if let Some(silent) = &lease.holder {
+            let environment = db.run(run)?.environment;
+            db.append_audit(
+                &context.actor.name,
+                "run.take_over",
+                &format!("run {run}"),
+                Some(&environment),
+                &json!({ "from": silent, "by": name() }),
+            )?;
+        }
+        db.assign_lease(run, Some(&name())).map(Some)
+    })
+}
+
+/// Watches a held lease until it runs out or is renewed. True if its holder has shown that it is alive.
+pub fn has_live_holder(context: &Context, run: BatchId) -> Result<bool> {
+    let first = context.repository.read(|db| db.lease(run))?;
+    loop {
+        let (lease, free) =
+            context.repository.read(|db| db.lease(run).and_then(|lease| Ok((lease.clone(), is_free(db, &lease)?))))?;
+        if free || lease.held_until != first.held_until || lease.held_until.is_none() {
+            return Ok(!free && lease.held_until.is_some());
+        }
+        std::thread::sleep(POLL / 4);
+    }
+}
+
+fn is_free(db: &mut Db<'_>, lease: &Lease) -> Result<bool> {
+    let now = db.now()?;
+    Ok(lease.held_until.is_some_and(|until| until <= now))
+}

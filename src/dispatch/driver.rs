@@ -1,0 +1,295 @@
+//! Drives one outermost run to its end, under its lease.
+//!
+//! Each turn is one transaction: it checks that the lease is still ours, records the attempts that have ended,
+//! moves the run on, and claims slots. Attempts start only after that has committed.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+
+use super::attendant::{Attendant, End, Ending};
+use super::journal::Journal;
+use super::tree::Tree;
+use crate::context::Context;
+use crate::model::error::{Error, Fault, Result};
+use crate::model::state::RunState;
+use crate::repository::attempts::{Measures, Slot};
+use crate::repository::db::Db;
+use crate::repository::leases::{LEASE_TIME, Lease};
+use crate::runs::orders::{OrderBook, Prepared};
+
+const IDLE_PAUSE: Duration = Duration::from_millis(200);
+/// While a job waits for a slot that another run may free, or for its back-off.
+const EAGER_PAUSE: Duration = Duration::from_millis(50);
+const RENEW_AFTER: Duration = Duration::from_secs(1);
+/// How long the repository may be away before the run is left for another dispatcher.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+struct Driver<'a> {
+    book: OrderBook<'a>,
+    lease: &'a Lease,
+    tree: Tree<'a>,
+    /// The orders of jobs that wait for a slot.
+    prepared: HashMap<usize, Prepared>,
+    attended: HashMap<usize, Attended>,
+    /// Ended, and not yet recorded.
+    endings: Vec<(usize, Ending)>,
+    channel: (Sender<(usize, Ending)>, Receiver<(usize, Ending)>),
+}
+
+struct Attended {
+    stop: Arc<AtomicBool>,
+    /// The warehouse whose ledger gets a row if the attempt succeeds.
+    location: Option<String>,
+}
+
+#[derive(Default)]
+struct Turn {
+    launches: Vec<(usize, Prepared)>,
+    to_stop: Vec<usize>,
+    waiting: bool,
+}
+
+pub fn drive(context: &Context, lease: &Lease) -> Result<()> {
+    let root = context.repository.read(|db| db.run(lease.run))?;
+    let project = context.stored(&root.snapshot)?;
+    let plan = project.plan(&root.definition)?;
+    let (environment, business_date) = (root.environment.as_str(), root.business_date);
+    let book =
+        OrderBook { context, project: &project, plan: &plan, environment, business_date, request: &lease.request.0 };
+    let tree = context.repository.read(|db| Tree::load(db, &plan, root.id))?;
+    let mut driver = Driver {
+        book,
+        lease,
+        tree,
+        prepared: HashMap::new(),
+        attended: HashMap::new(),
+        endings: Vec::new(),
+        channel: mpsc::channel(),
+    };
+    let outcome = driver.run();
+    driver.stop_all();
+    outcome
+}
+
+impl Driver<'_> {
+    fn run(&mut self) -> Result<()> {
+        let repository = &self.book.context.repository;
+        let (mut last_good, mut in_step) = (Instant::now(), true);
+        loop {
+            let began = Instant::now();
+            let pause = match repository.write(|db| self.turn(db, in_step)) {
+                Ok(_) if self.tree.runs[0].state.is_finished() => return Ok(()),
+                Ok(turn) => {
+                    (last_good, in_step) = (Instant::now(), true);
+                    // After a long freeze the run may be somebody else's. If not, the next turn recovers these claims.
+                    self.act(
+                        turn,
+                        began.elapsed() < LEASE_TIME / 2 || repository.read(|db| self.check_lease(db)).is_ok(),
+                    )
+                }
+                Err(error) if error.fault == Fault::Unavailable && last_good.elapsed() < PATIENCE => {
+                    tracing::warn!("run {}: {error}; trying again", self.lease.run);
+                    in_step = false;
+                    Duration::from_secs(1)
+                }
+                Err(error) => return Err(error),
+            };
+            let receiver = &self.channel.1;
+            self.endings.extend(receiver.recv_timeout(pause).into_iter().chain(receiver.try_iter()));
+        }
+    }
+
+    /// Without `in_step`, the last turn failed, and what it changed in memory may not be what was recorded.
+    fn turn(&mut self, db: &mut Db<'_>, in_step: bool) -> Result<Turn> {
+        let held_until = self.check_lease(db)?.held_until;
+        let now = db.now()?;
+        if held_until.is_some_and(|until| until.since(now) < LEASE_TIME - RENEW_AFTER) {
+            db.renew_lease(self.lease.run)?;
+        }
+        if !in_step {
+            self.tree = Tree::load(db, self.book.plan, self.lease.run)?;
+        }
+        self.tree.notice_cancellations(db)?;
+        self.record_endings(db)?;
+
+        let mut turn = Turn::default();
+        while self.advance(db, &mut turn)? {}
+        if self.tree.runs[0].state.is_finished() {
+            db.close_lease(self.lease.run)?;
+        }
+        Ok(turn)
+    }
+
+    fn check_lease(&self, db: &mut Db<'_>) -> Result<Lease> {
+        let lease = db.lease(self.lease.run)?;
+        if lease.epoch != self.lease.epoch {
+            return Err(Error::conflict(format!(
+                "run {} has been taken over by {}",
+                lease.run,
+                lease.holder.as_deref().unwrap_or("another dispatcher")
+            )));
+        }
+        Ok(lease)
+    }
+
+    fn record_endings(&mut self, db: &mut Db<'_>) -> Result<()> {
+        for (node, ending) in &self.endings {
+            let run = &self.tree.runs[*node];
+            // A commit that seemed to fail may have recorded it after all.
+            if run.state != RunState::Running || run.attempts != ending.attempt {
+                continue;
+            }
+            if let Some(location) = self
+                .attended
+                .get(node)
+                .and_then(|attended| attended.location.as_ref())
+                .filter(|_| ending.end == End::Done)
+            {
+                db.mark_commit(location, run.id)?;
+            }
+            let (job, _) = self.book.project.job(&run.definition)?;
+            self.tree.settle(db, *node, job, ending)?;
+        }
+        Ok(())
+    }
+
+    /// True when a job failed before it could start, so that there is more to decide.
+    fn advance(&mut self, db: &mut Db<'_>, turn: &mut Turn) -> Result<bool> {
+        let decision = self.tree.decide();
+        for change in &decision.moves {
+            if change.state == RunState::Running {
+                self.tree.runs[change.node].params.0 = self.book.params_of(change.node, self.tree.runs[change.node].id);
+            }
+            self.tree.apply(db, change)?;
+        }
+        turn.to_stop = decision.to_stop;
+        let mut taken = if decision.ready.is_empty() { Vec::new() } else { db.taken_slots()? };
+        let mut failed = false;
+        for node in decision.ready {
+            match self.take_slot(db, node, &taken)? {
+                None => turn.waiting = true,
+                Some(Err(error)) => {
+                    self.tree.fail(db, node, &error)?;
+                    failed = true;
+                }
+                Some(Ok(mut prepared)) => {
+                    self.claim(db, node, &mut prepared)?;
+                    taken.push(prepared.slot.clone());
+                    turn.launches.push((node, prepared));
+                }
+            }
+        }
+        Ok(failed)
+    }
+
+    /// None while the job has to wait. Otherwise its order, or why there can be none.
+    fn take_slot(&mut self, db: &mut Db<'_>, node: usize, taken: &[Slot]) -> Result<Option<Result<Prepared>>> {
+        let OrderBook { project, environment, .. } = self.book;
+        let run = &self.tree.runs[node];
+        let pool = project.job(&run.definition)?.0.pool();
+        let in_pool = taken.iter().filter(|slot| slot.environment == environment && slot.pool == pool).count();
+        if run.not_before > Some(db.now()?)
+            || in_pool >= project.environment(environment)?.slots(pool).unwrap_or(1) as usize
+        {
+            return Ok(None);
+        }
+        let prepared = match self.prepared.remove(&node).map_or_else(|| self.prepare(node), Ok) {
+            Ok(prepared) => prepared,
+            failure => return Ok(Some(failure)),
+        };
+        let file = &prepared.slot.sole_writer_of;
+        if file.is_some() && taken.iter().any(|slot| slot.sole_writer_of == *file) {
+            self.prepared.insert(node, prepared);
+            return Ok(None);
+        }
+        Ok(Some(Ok(prepared)))
+    }
+
+    fn prepare(&self, node: usize) -> Result<Prepared> {
+        let run = &self.tree.runs[node];
+        self.book.prepare(node, run.id, &run.nonce, &self.tree.outputs_before(node))
+    }
+
+    fn claim(&mut self, db: &mut Db<'_>, node: usize, prepared: &mut Prepared) -> Result<()> {
+        let run = &mut self.tree.runs[node];
+        run.attempts += 1;
+        (run.params.0, run.error, run.note, run.not_before) =
+            (std::mem::take(&mut prepared.recorded), None, None, None);
+        prepared.order.attempt = run.attempts;
+        if let Some((warehouse, location)) = prepared.order.warehouse.as_mut().zip(prepared.location.as_ref()) {
+            warehouse.expected = Some(db.expected_ledger(location)?);
+        }
+        db.insert_attempt(run, &prepared.slot, &prepared.executor.name)?;
+        self.tree.enter(db, node, RunState::Running)
+    }
+
+    /// Does what a committed turn decided. Gives the time to wait before the next one.
+    fn act(&mut self, turn: Turn, may_launch: bool) -> Duration {
+        for (node, _) in self.endings.drain(..) {
+            self.attended.remove(&node);
+        }
+        if !may_launch {
+            return Duration::ZERO;
+        }
+        for (node, prepared) in turn.launches {
+            let timeout = self.book.project.jobs.items.get(&prepared.order.job).and_then(|job| job.timeout);
+            self.attend(node, prepared, move |attendant| attendant.run(timeout.map(|timeout| timeout.0)));
+        }
+        let is_orphan = |node: &usize| {
+            self.tree.runs[*node].state == RunState::Running
+                && !self.book.plan.nodes[*node].is_batch
+                && !self.attended.contains_key(node)
+        };
+        for node in (0..self.tree.runs.len()).filter(is_orphan).collect::<Vec<_>>() {
+            self.recover(node);
+        }
+        for attended in turn.to_stop.iter().filter_map(|node| self.attended.get(node)) {
+            attended.stop.store(true, Ordering::Relaxed);
+        }
+        if turn.waiting { EAGER_PAUSE } else { IDLE_PAUSE }
+    }
+
+    /// Ends an attempt that was claimed by a dispatcher, or in a turn, that did not see it through.
+    fn recover(&mut self, node: usize) {
+        let (root, run, attempt) = (self.lease.run, self.tree.runs[node].id, self.tree.runs[node].attempts);
+        let attempts = self.book.context.repository.read(|db| db.attempts(root)).unwrap_or_default();
+        let measures = attempts.iter().rfind(|row| row.run == run).map_or_else(Measures::default, |row| row.measures());
+        match self.prepare(node) {
+            Ok(mut prepared) => {
+                prepared.order.attempt = attempt;
+                self.attend(node, prepared, move |attendant| attendant.recover(measures));
+            }
+            Err(error) => {
+                let end =
+                    End::Unknown(format!("the attempt was cut off; how far it got is not known, because {error}"));
+                let ending = Ending {
+                    attempt,
+                    end,
+                    outcome: Default::default(),
+                    measures,
+                    journal: Journal::new(root, run, attempt),
+                };
+                self.endings.push((node, ending));
+            }
+        }
+    }
+
+    fn attend(&mut self, node: usize, prepared: Prepared, work: impl FnOnce(Attendant) -> Ending + Send + 'static) {
+        let (stop, sender) = (Arc::new(AtomicBool::new(false)), self.channel.0.clone());
+        let attendant =
+            Attendant::new(self.book.context, self.lease.run, prepared.executor, prepared.order, Arc::clone(&stop));
+        self.attended.insert(node, Attended { stop, location: prepared.location });
+        std::thread::spawn(move || drop(sender.send((node, work(attendant)))));
+    }
+
+    /// Leaves no attempt running when the driver gives up. What they report is the next holder's to find out.
+    fn stop_all(self) {
+        let Self { attended, channel: (sender, receiver), .. } = self;
+        attended.values().for_each(|attended| attended.stop.store(true, Ordering::Relaxed));
+        drop(sender);
+        while receiver.recv().is_ok() {}
+    }
+}

@@ -1,0 +1,11 @@
+//! Runs what has been queued: hands each attempt to an executor as an order, and records what comes back.
+//!
+//! One driver works on one outermost run, under its lease. Each attempt has a thread that attends to it.
+
+mod attendant;
+pub mod dispatcher;
+mod driver;
+pub mod dry_run;
+mod executor;
+mod journal;
+mod tree;

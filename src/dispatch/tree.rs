@@ -1,0 +1,196 @@
+//! The runs of one tree as its driver holds them, and the recording of each change to them.
+//! Every method that takes a `Db` is called inside the driver's transaction.
+
+use std::collections::HashMap;
+
+use super::attendant::{End, Ending};
+use crate::model::batch_id::BatchId;
+use crate::model::definition::job::Job;
+use crate::model::error::{Error, Result};
+use crate::model::event::Event;
+use crate::model::flow::{self, Decision, Move, Standing};
+use crate::model::param::Values;
+use crate::model::plan::Plan;
+use crate::model::state::{AttemptState, RunState, Stream};
+use crate::model::wording::duration;
+use crate::repository::db::Db;
+use crate::repository::logs::NewLine;
+use crate::repository::runs::RunRow;
+
+pub struct Tree<'a> {
+    plan: &'a Plan,
+    /// By the plan's nodes.
+    pub runs: Vec<RunRow>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn load(db: &mut Db<'_>, plan: &'a Plan, root: BatchId) -> Result<Self> {
+        let mut by_path: HashMap<String, RunRow> =
+            db.run_tree(root)?.into_iter().map(|run| (run.path.clone(), run)).collect();
+        let runs = plan.nodes.iter().map(|node| by_path.remove(&node.path)).collect::<Option<_>>();
+        Ok(Self { plan, runs: runs.ok_or_else(|| Error::internal(format!("run {root} does not match its snapshot")))? })
+    }
+
+    pub fn notice_cancellations(&mut self, db: &mut Db<'_>) -> Result<()> {
+        for (id, by) in db.cancel_requests(self.runs[0].id)? {
+            self.runs.iter_mut().filter(|run| run.id == id).for_each(|run| run.cancelled_by.clone_from(&by));
+        }
+        Ok(())
+    }
+
+    pub fn decide(&self) -> Decision {
+        let standing = |run: &RunRow| Standing {
+            state: run.state,
+            waived: run.waived,
+            cancel_requested: run.cancelled_by.is_some(),
+        };
+        flow::decide(self.plan, self.runs.iter().map(standing).collect())
+    }
+
+    /// The outputs of the steps that came before this one. Of two with one name, the later wins.
+    pub fn outputs_before(&self, node: usize) -> Values {
+        if self.runs.iter().all(|run| run.outputs.0.is_empty()) {
+            return Values::new();
+        }
+        let mut earlier: Vec<&RunRow> = self
+            .plan
+            .earlier(node)
+            .into_iter()
+            .map(|node| &self.runs[node])
+            .filter(|run| run.state.is_done())
+            .collect();
+        earlier.sort_by_key(|run| run.finished_at);
+        earlier.into_iter().flat_map(|run| run.outputs.0.clone()).collect()
+    }
+
+    pub fn apply(&mut self, db: &mut Db<'_>, &Move { node, state, cause }: &Move) -> Result<()> {
+        let cause = cause.map(|cause| &self.runs[cause]);
+        let (error, note) = match (state, cause) {
+            (RunState::Failed, Some(cause)) => {
+                (Some(format!("{}: {}", cause.name, cause.error.as_deref().unwrap_or("it was not run"))), None)
+            }
+            (RunState::Warned, Some(cause)) => {
+                (None, cause.error.as_ref().or(cause.note.as_ref()).map(|remark| format!("{}: {remark}", cause.name)))
+            }
+            (RunState::Skipped, Some(cause)) if cause.state == RunState::Failed => {
+                (None, Some(format!("not run, because {} failed", cause.name)))
+            }
+            (RunState::Skipped, Some(cause)) if cause.state == RunState::Skipped => {
+                (None, Some(format!("not run, because {} was not", cause.name)))
+            }
+            (RunState::Skipped, Some(cause)) => (None, Some(format!("not run, because {} was cancelled", cause.name))),
+            (RunState::Cancelled, Some(cause)) => (None, Some(format!("{} was cancelled", cause.name))),
+            (RunState::Cancelled, None) => (None, Some(self.cancellation(node))),
+            _ => (None, None),
+        };
+        (self.runs[node].error, self.runs[node].note) = (error, note);
+        self.enter(db, node, state)
+    }
+
+    /// For a job whose order cannot even be made.
+    pub fn fail(&mut self, db: &mut Db<'_>, node: usize, error: &Error) -> Result<()> {
+        (self.runs[node].error, self.runs[node].note) = (Some(error.message.clone()), None);
+        self.enter(db, node, RunState::Failed)
+    }
+
+    /// Records how an attempt ended, and with that whether its job is done, has failed or will be tried again.
+    pub fn settle(&mut self, db: &mut Db<'_>, node: usize, job: &Job, ending: &Ending) -> Result<()> {
+        let Ending { end, outcome, measures, journal, attempt } = ending;
+        let (attempt_state, mut error) = match end {
+            End::Done => (if outcome.warned { AttemptState::Warned } else { AttemptState::Succeeded }, None),
+            End::Cancelled => (AttemptState::Cancelled, None),
+            End::Failed(error) => (AttemptState::Failed, Some(error.clone())),
+            End::TimedOut => (AttemptState::TimedOut, job.timeout.map(|timeout| format!("timed out after {timeout}"))),
+            End::Lost(error) => (AttemptState::Lost, Some(error.clone())),
+            End::Unknown(error) => (AttemptState::Failed, Some(error.clone())),
+            End::Abandoned => (AttemptState::Lost, Some("the process that was running this stopped".to_owned())),
+        };
+        let cancelled = self.plan.lineage(node).any(|around| self.runs[around].cancelled_by.is_some());
+        let cancellation = self.cancellation(node);
+        let run = &mut self.runs[node];
+        journal.write(db, measures)?;
+        db.finish_attempt(run.id, *attempt, attempt_state, error.as_deref())?;
+        db.record_lineage(run.id, outcome)?;
+        if let Some(text) = error.clone() {
+            let line =
+                NewLine { at: db.now()?, stream: Stream::Backroom, text: format!("attempt {attempt} failed: {text}") };
+            db.append_log(run.root, run.id, *attempt, &[line])?;
+        }
+        (run.rows_read, run.rows_written, run.rows_rejected) =
+            (outcome.counts.rows_read, outcome.counts.rows_written, outcome.counts.rows_rejected);
+        (run.outputs.0, run.note) = (outcome.outputs.clone(), outcome.note.clone());
+        // The death of a dispatcher is no fault of the job's, so it uses up no retry.
+        run.failures += i32::from(error.is_some() && *end != End::Abandoned);
+
+        let crashed = matches!(end, End::Lost(_) | End::Unknown(_) | End::Abandoned);
+        let state = match (end, job.back_off(run.failures)) {
+            (End::Done, _) if outcome.warned => RunState::Warned,
+            (End::Done, _) => RunState::Succeeded,
+            (End::Cancelled | End::Abandoned | End::Lost(_), _) if cancelled => {
+                (error, run.note) = (None, Some(cancellation));
+                RunState::Cancelled
+            }
+            _ if crashed && !job.is_safe_to_repeat() => {
+                error = error.map(|error| format!("{error}. The job is not `idempotent`, so it was not run again: see how far it got, then restart the run"));
+                RunState::Failed
+            }
+            (End::Abandoned, _) => RunState::Queued,
+            (_, Some(pause)) if !cancelled => {
+                (run.not_before, run.note) = (
+                    Some(db.now()?.after(pause)),
+                    Some(format!("retry {} of {} after {}", run.failures, job.retries, duration(pause))),
+                );
+                RunState::Waiting
+            }
+            _ => RunState::Failed,
+        };
+        run.error = error;
+        for target in &outcome.targets {
+            let (environment, connection, table) =
+                (run.environment.clone(), target.connection.clone(), target.table.clone());
+            db.publish(&Event::TableWritten {
+                batch_id: run.id,
+                environment,
+                business_date: run.business_date,
+                connection,
+                table,
+            })?;
+        }
+        self.enter(db, node, state)?;
+        self.add_up(db, node)
+    }
+
+    pub fn enter(&mut self, db: &mut Db<'_>, node: usize, state: RunState) -> Result<()> {
+        let (run, now) = (&mut self.runs[node], db.now()?);
+        run.state = state;
+        if state == RunState::Running {
+            run.started_at.get_or_insert(now);
+        }
+        if state.is_finished() {
+            run.finished_at = Some(now);
+            let RunRow { id: batch_id, root, name, environment, business_date, .. } = run.clone();
+            db.publish(&Event::RunFinished { batch_id, root, name, environment, business_date, state })?;
+        }
+        db.save_run(run)
+    }
+
+    fn cancellation(&self, node: usize) -> String {
+        let by = self.plan.lineage(node).find_map(|around| self.runs[around].cancelled_by.as_ref());
+        by.map_or("cancelled".to_owned(), |by| format!("cancelled by {by}"))
+    }
+
+    /// Brings the counts of the batches around a job up to date.
+    fn add_up(&mut self, db: &mut Db<'_>, node: usize) -> Result<()> {
+        let counts = |run: &RunRow| (run.rows_read, run.rows_written, run.rows_rejected);
+        for batch in self.plan.lineage(node).skip(1) {
+            let steps = self.plan.nodes[batch].children.iter().map(|child| counts(&self.runs[*child]));
+            let sums = steps.fold((0, 0, 0), |sum, step| (sum.0 + step.0, sum.1 + step.1, sum.2 + step.2));
+            let run = &mut self.runs[batch];
+            if counts(run) != sums {
+                (run.rows_read, run.rows_written, run.rows_rejected) = sums;
+                db.save_run(run)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,263 @@
+//! Reads one delimited file as Arrow batches, and hashes it on the way.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::cells::{self, Builder, Cell};
+use super::heading::{self, DELIMITERS};
+use super::records::{Broken, MAX_RECORD_BYTES, Record, Records};
+use crate::crypto::digest::Hasher;
+use crate::model::column::column_name;
+use crate::model::definition::load::{Column, FileSource};
+use crate::model::error::{Error, Result};
+use crate::model::layout::Layout;
+use crate::model::wording::{count, excerpt};
+
+const BATCH_ROWS: usize = 8192;
+const BATCH_BYTES: usize = 4 << 20;
+const OPENING_BYTES: u64 = 256 << 10;
+const MAX_COLUMNS: usize = 1600;
+
+/// A record that could not become a row.
+pub struct BadRecord {
+    pub line: u64,
+    /// Starts with the file and the line.
+    pub reason: String,
+    pub fields: Vec<String>,
+}
+
+pub struct DelimitedFile {
+    path: PathBuf,
+    records: Records<Box<dyn BufRead + Send>>,
+    digest: Arc<Mutex<(Hasher, i64)>>,
+    layout: Layout,
+    nulls: Vec<String>,
+    trim: bool,
+    /// Empty for a file without a header.
+    header: Vec<String>,
+    columns: Vec<Column>,
+    /// Each column's place in a record.
+    positions: Vec<usize>,
+    pub schema: SchemaRef,
+    pub rows_read: i64,
+    pub rows_rejected: i64,
+}
+
+struct Hashing {
+    file: File,
+    digest: Arc<Mutex<(Hasher, i64)>>,
+}
+
+impl Read for Hashing {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.file.read(buffer)?;
+        let (hasher, bytes) = &mut *self.digest.lock().unwrap_or_else(PoisonError::into_inner);
+        hasher.update(&buffer[..length]);
+        *bytes += length as i64;
+        Ok(length)
+    }
+}
+
+impl DelimitedFile {
+    /// Reads as far as the header.
+    pub fn open(path: &Path, source: &FileSource) -> Result<Self> {
+        let layout = Layout::of(source).map_err(|mut mistakes| Error::invalid(mistakes.remove(0).1))?;
+        let digest = Arc::default();
+        let file = Hashing { file: File::open(path).map_err(Error::file("read", path))?, digest: Arc::clone(&digest) };
+        // UTF-8 passes untouched, so that a wrong byte is reported and not replaced.
+        let mut text = DecodeReaderBytesBuilder::new()
+            .encoding(layout.encoding)
+            .bom_override(true)
+            .utf8_passthru(true)
+            .strip_bom(true)
+            .build(file);
+        let mut opening = Vec::new();
+        text.by_ref().take(OPENING_BYTES).read_to_end(&mut opening).map_err(Error::file("read", path))?;
+        if opening.iter().take(512).filter(|byte| **byte == 0).count() > opening.len().min(512) / 8 {
+            let advice = "it may be a spreadsheet or an archive, or UTF-16, for which set `encoding = \"utf-16le\"`";
+            return Err(Error::invalid(format!("{} is not plain text: {advice}", path.display())));
+        }
+
+        let start = heading::find_start(&opening, source, &layout);
+        let input = BufReader::with_capacity(256 << 10, Cursor::new(opening).chain(text));
+        let mut file = Self {
+            path: path.to_owned(),
+            records: Records::new(Box::new(input), start.delimiter, layout.quote),
+            digest,
+            layout,
+            nulls: source.nulls.clone(),
+            trim: source.trim.unwrap_or(false),
+            header: Vec::new(),
+            columns: source.columns.clone(),
+            positions: (0..source.columns.len()).collect(),
+            schema: Arc::new(Schema::empty()),
+            rows_read: 0,
+            rows_rejected: 0,
+        };
+        file.records.skip_lines(start.lines_above).map_err(|broken| file.broken(broken, 1))?;
+        if source.has_header() {
+            file.read_header(source)?;
+        }
+        let fields = file.columns.iter().map(|column| Field::new(column_name(&column.name), column.kind.arrow(), true));
+        file.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        Ok(file)
+    }
+
+    pub fn columns(&self) -> &[Column] {
+        &self.columns
+    }
+
+    pub fn bytes_read(&self) -> i64 {
+        self.digest.lock().unwrap_or_else(PoisonError::into_inner).1
+    }
+
+    /// The file's SHA-256, once every batch has been taken.
+    pub fn sha256(self) -> String {
+        std::mem::take(&mut self.digest.lock().unwrap_or_else(PoisonError::into_inner).0).finish()
+    }
+
+    /// None at the end of the file.
+    pub fn next_batch(&mut self, reject: &mut dyn FnMut(BadRecord) -> Result<()>) -> Result<Option<RecordBatch>> {
+        let mut builders: Vec<Builder> = self.columns.iter().map(|column| Builder::new(column.kind)).collect();
+        let (mut record, mut rows, mut bytes) = (Record::default(), 0, 0);
+        while rows < BATCH_ROWS && bytes < BATCH_BYTES && self.next_record(&mut record)? {
+            if self.repeats_header(&record) {
+                continue;
+            }
+            self.rows_read += 1;
+            match self.cells(&record) {
+                Ok(cells) => {
+                    builders.iter_mut().zip(cells).for_each(|(builder, cell)| builder.append(cell));
+                    rows += 1;
+                    bytes += record.fields().map(|field| field.bytes.len() + 8).sum::<usize>();
+                }
+                Err(reason) => {
+                    self.rows_rejected += 1;
+                    let reason = format!("{}{reason}", self.place(record.line));
+                    reject(BadRecord { line: record.line, reason, fields: record.texts() })?;
+                }
+            }
+        }
+        let arrays = builders.iter_mut().map(Builder::finish).collect();
+        Ok((rows > 0).then(|| RecordBatch::try_new(self.schema.clone(), arrays)).transpose()?)
+    }
+
+    fn read_header(&mut self, source: &FileSource) -> Result<()> {
+        let mut record = Record::default();
+        if !self.next_record(&mut record)? {
+            return Err(Error::invalid(format!("{} is empty: it has not even a header", self.path.display())));
+        }
+        let place = self.place(record.line);
+        if record.len() > MAX_COLUMNS && self.columns.is_empty() {
+            return Err(Error::invalid(format!(
+                "{place}: a table holds at most {MAX_COLUMNS} columns; list the `columns` to read"
+            )));
+        }
+        self.header = record.texts();
+        if self.columns.is_empty() {
+            record
+                .fields()
+                .try_for_each(|field| text_of(field.bytes).map(drop))
+                .map_err(|reason| Error::invalid(format!("{place}: the header {reason}")))?;
+            self.columns = heading::columns_under(&self.header).map_err(|error| error.within(&place))?;
+        }
+        self.positions = heading::positions(&self.header, &self.columns).map_err(|error| error.within(&place))?;
+        // Whoever typed a space after each of the header's delimiters did so in the rows too.
+        let spaced = self.header.len() > 1
+            && record.fields().skip(1).all(|field| !field.quoted && field.bytes.starts_with(b" "));
+        self.trim = source.trim.unwrap_or(spaced);
+        Ok(())
+    }
+
+    fn next_record(&mut self, record: &mut Record) -> Result<bool> {
+        while self.records.read(record).map_err(|broken| self.broken(broken, record.line))? {
+            if !record.is_blank() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// As in files that were joined end to end.
+    fn repeats_header(&self, record: &Record) -> bool {
+        let same = |(field, heading): (super::records::Field<'_>, &String)| {
+            field.bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(field.bytes) == heading.as_bytes()
+        };
+        self.header.len() > 1 && record.len() == self.header.len() && record.fields().zip(&self.header).all(same)
+    }
+
+    /// On failure, gives the rest of a message that starts with the file and the line.
+    fn cells<'a>(&self, record: &'a Record) -> Result<Vec<Cell<'a>>, String> {
+        self.check_shape(record)?;
+        let cell = |(column, position): (&Column, &usize)| {
+            let field = record.field(*position);
+            let place = || format!(", column {} (`{}`)", position + 1, column_name(&column.name));
+            let text = text_of(field.bytes).map_err(|reason| format!("{}: the value {reason}", place()))?;
+            let text = if self.trim && !field.quoted { text.trim() } else { text };
+            if !field.quoted && (text.is_empty() || self.nulls.iter().any(|null| null == text.trim())) {
+                return Ok(Cell::Null);
+            }
+            cells::parse(text, column, &self.layout).map_err(|reason| {
+                let means_null = ["null", "n/a", "na", "#n/a", "none", "nan", "\\n", "-"]
+                    .contains(&text.trim().to_lowercase().as_str());
+                let advice = if means_null { "; if it stands for no value, list it in `nulls`" } else { "" };
+                format!("{}: `{}` {reason}{advice}", place(), excerpt(text))
+            })
+        };
+        self.columns.iter().zip(&self.positions).map(cell).collect()
+    }
+
+    fn check_shape(&self, record: &Record) -> Result<(), String> {
+        if record.stray_text {
+            return Err(": text follows a closing quote; double the quotes inside a field, or set `quote = \"\"` if this file quotes nothing".into());
+        }
+        let found = || count(record.len() as i64, "field");
+        if self.header.is_empty() && record.len() < self.columns.len() {
+            let other = DELIMITERS.into_iter().find(|delimiter| record.field(0).bytes.contains(delimiter));
+            let advice = other
+                .map(|other| format!("; should it be `delimiter = {:?}`?", char::from(other).to_string()))
+                .unwrap_or_default();
+            return Err(format!(": the row has {}, but there are {} columns{advice}", found(), self.columns.len()));
+        }
+        let named = self.header.iter().rposition(|heading| !heading.trim().is_empty()).map_or(0, |last| last + 1);
+        if named > 0 && (record.len() < named || record.fields().skip(self.header.len()).any(|field| !field.is_blank()))
+        {
+            let advice = match record.len() > named {
+                true if self.rows_read == 1 => {
+                    "; quote a value that holds the delimiter, or set `skip_lines` if a title stands above the header"
+                }
+                true => "; a value that holds the delimiter needs quotes",
+                false => "",
+            };
+            return Err(format!(": the row has {}, but the header has {named}{advice}", found()));
+        }
+        Ok(())
+    }
+
+    fn place(&self, line: u64) -> String {
+        format!("{}, line {line}", self.path.display())
+    }
+
+    fn broken(&self, broken: Broken, line: u64) -> Error {
+        match broken {
+            Broken::UnclosedQuote => Error::invalid("a quote opens here and is never closed; is the file cut short? If it quotes nothing, set `quote = \"\"`"),
+            Broken::TooLong => Error::invalid(format!("the record is over the limit of {} MiB; is a quote not closed?", MAX_RECORD_BYTES >> 20)),
+            Broken::Io(error) => Error::unavailable(error),
+        }
+        .within(self.place(line))
+    }
+}
+
+fn text_of(bytes: &[u8]) -> Result<&str, &'static str> {
+    match str::from_utf8(bytes) {
+        Ok(text) if !bytes.contains(&0) => Ok(text),
+        Ok(_) => Err("holds a NUL character, which text in a warehouse cannot"),
+        Err(_) => Err("is not UTF-8; set the source's `encoding`, such as \"windows-1252\""),
+    }
+}

@@ -1,0 +1,131 @@
+//! Finds a file's header and its delimiter, and matches the declared columns to it.
+
+use super::records::{Record, Records};
+use crate::model::column::{ColumnType, column_name, heading_key};
+use crate::model::definition::load::{Column, FileSource};
+use crate::model::error::{Error, Result};
+use crate::model::layout::Layout;
+use crate::model::name::{nearest, quoted_list};
+use crate::model::wording::excerpt;
+
+pub const DELIMITERS: [u8; 4] = *b",;\t|";
+const LINES_SEARCHED: usize = 50;
+
+/// Where the header is. For a file without one, where the rows start.
+pub struct Start {
+    pub delimiter: u8,
+    pub lines_above: u64,
+}
+
+/// `opening` is the start of the file.
+pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start {
+    // Excel reads a first line such as `sep=;` as the delimiter, so exporters write one.
+    let announced = match opening {
+        [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
+        _ => None,
+    };
+    let skipped = u64::from(source.skip_lines).max(announced.is_some().into());
+    let usual = if source.file.to_lowercase().ends_with(".tsv") { b'\t' } else { b',' };
+    let given = layout.delimiter.or(announced);
+    let fallback = Start { delimiter: given.unwrap_or(usual), lines_above: skipped };
+    if !source.has_header() {
+        return fallback;
+    }
+
+    let candidates = given.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
+    let found = candidates.into_iter().filter_map(|delimiter| {
+        let records = first_records(opening, delimiter, layout.quote, skipped);
+        let (header, merit) = match source.columns.is_empty() {
+            true => first_full_line(&records)?,
+            false => line_naming_most(&records, &source.columns)?,
+        };
+        Some(((merit, header.len(), delimiter == usual), Start { delimiter, lines_above: header.line - 1 }))
+    });
+    found.max_by_key(|(rank, _)| *rank).map_or(fallback, |(_, start)| start)
+}
+
+fn first_records(opening: &[u8], delimiter: u8, quote: Option<u8>, skipped: u64) -> Vec<Record> {
+    let mut records = Records::new(opening, delimiter, quote);
+    let _ = records.skip_lines(skipped);
+    let next = || {
+        let mut record = Record::default();
+        records.read(&mut record).ok()?.then_some(record)
+    };
+    std::iter::from_fn(next).take(LINES_SEARCHED).collect()
+}
+
+fn line_naming_most<'a>(records: &'a [Record], columns: &[Column]) -> Option<(&'a Record, usize)> {
+    let named = |record: &Record| {
+        let keys: Vec<String> = record.texts().iter().map(|text| heading_key(text)).collect();
+        columns.iter().filter(|column| keys.contains(&heading_key(&column.name))).count()
+    };
+    records
+        .iter()
+        .filter(|record| !record.is_blank())
+        .map(|record| (record, named(record)))
+        .rev()
+        .max_by_key(|(_, named)| *named)
+}
+
+/// With no names to look for, only lines that are clearly titles are passed over: those with one cell filled,
+/// which a spreadsheet has padded or a blank line sets apart from a wider table.
+fn first_full_line(records: &[Record]) -> Option<(&Record, usize)> {
+    let filled = |record: &Record| record.fields().filter(|field| !field.is_blank()).count();
+    let first = records.iter().position(|record| filled(record) > 0)?;
+    let wider = records.iter().position(|record| filled(record) > 1).unwrap_or(first);
+    let above = &records[first..wider];
+    let whole = filled(&records[wider]) == records[wider].len();
+    let are_titles = above.last().is_some_and(Record::is_blank) || (whole && above.iter().all(|title| title.len() > 2));
+    let header = if are_titles { wider } else { first };
+    let fitting = records[header..].iter().filter(|record| record.len() == records[header].len());
+    Some((&records[header], if records[header].len() > 1 { fitting.count() } else { 0 }))
+}
+
+/// A text column for each heading. Empty headings at the end, which spreadsheets leave, are no columns.
+pub fn columns_under(headings: &[String]) -> Result<Vec<Column>> {
+    let named = headings.iter().rposition(|heading| !heading.trim().is_empty()).map_or(0, |last| last + 1);
+    let column = |(index, heading): (usize, &String)| match heading_key(heading).is_empty() {
+        false => Ok(Column { name: column_name(heading), kind: ColumnType::Text, format: None }),
+        true => Err(Error::invalid(format!(
+            "the heading of column {} is `{}`, which gives no name; list the `columns` to read, or set `skip_lines` if this is not the header",
+            index + 1,
+            excerpt(heading)
+        ))),
+    };
+    headings[..named].iter().enumerate().map(column).collect()
+}
+
+/// The position of each column among the headings.
+pub fn positions(headings: &[String], columns: &[Column]) -> Result<Vec<usize>> {
+    let position = |column: &Column| {
+        let matching = |key: fn(&str) -> String| {
+            (0..headings.len()).filter(|index| key(&headings[*index]) == key(&column.name)).collect::<Vec<_>>()
+        };
+        let exact = matching(column_name);
+        match *(if exact.is_empty() { matching(heading_key) } else { exact }) {
+            [position] => Ok(position),
+            [first, second, ..] => Err(Error::invalid(format!(
+                "columns {} and {} are both headed `{}`",
+                first + 1,
+                second + 1,
+                column.name
+            ))),
+            [] => {
+                let shown: Vec<String> = headings.iter().take(30).map(|heading| excerpt(heading.trim())).collect();
+                let slip =
+                    nearest(&column.name, &shown).map(|near| format!(" (did you mean `{near}`?)")).unwrap_or_default();
+                let advice = if headings.len() == 1 {
+                    "set `delimiter`, or `header = false`"
+                } else {
+                    "set `header = false` if the file has none"
+                };
+                Err(Error::invalid(format!(
+                    "the header has no column `{}`{slip}, only {}; {advice}",
+                    column.name,
+                    quoted_list(shown)
+                )))
+            }
+        }
+    };
+    columns.iter().map(position).collect()
+}

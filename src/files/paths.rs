@@ -1,0 +1,31 @@
+//! Turns a source's `file` into the files that it names.
+
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+use crate::model::error::{Error, Result};
+
+/// Only `*` and `?` are wildcards, and a file that really has that name wins. Matches come in name order.
+pub fn matching(file: &str, project_dir: &Path) -> Result<Vec<PathBuf>> {
+    let path: PathBuf = project_dir.join(file).components().collect();
+    if path.is_dir() {
+        return Err(Error::invalid(format!("{} is a folder; name a file, or a pattern such as *.csv", path.display())));
+    }
+    if path.exists() {
+        return Ok(vec![path]);
+    }
+    if !file.contains(['*', '?']) {
+        return Err(Error::unavailable(format!("the file {} does not exist", path.display())));
+    }
+    let pattern = Pattern::escape(&path.to_string_lossy()).replace("[*]", "*").replace("[?]", "?");
+    // A name that starts with a dot is usually a copy that is still being written.
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
+    let matches = glob::glob_with(&pattern, options).map_err(Error::file("search", &path))?;
+    let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", &path))?;
+    files.retain(|file| !file.is_dir());
+    if files.is_empty() {
+        return Err(Error::unavailable(format!("no file matches {}", path.display())));
+    }
+    Ok(files)
+}

@@ -1,0 +1,15 @@
+mod access;
+mod audit;
+mod context;
+mod crypto;
+mod dispatch;
+mod files;
+mod model;
+mod project;
+mod repository;
+mod runner;
+mod runs;
+mod secrets;
+mod sql;
+mod trace;
+mod warehouse;

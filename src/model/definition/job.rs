@@ -1,0 +1,134 @@
+//! `jobs/NAME.toml`.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::environment::DEFAULT_POOL;
+use super::load::Load;
+use super::values::{Span, one_or_more, params};
+use crate::model::connection::DEFAULT_CONNECTION;
+use crate::model::param::Params;
+use crate::model::state::RunKind;
+use crate::model::table::TableName;
+
+const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(600);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Job {
+    pub description: Option<String>,
+    pub owner: Option<String>,
+    pub recovery: Option<String>,
+    pub retries: u16,
+    pub retry_delay: Option<Span>,
+    pub timeout: Option<Span>,
+    pub pool: Option<String>,
+    #[serde(deserialize_with = "params")]
+    pub params: Params,
+    #[serde(deserialize_with = "one_or_more")]
+    pub reads: Vec<TableName>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub writes: Vec<TableName>,
+    pub shell: Option<Shell>,
+    pub sql: Option<Sql>,
+    pub load: Option<Load>,
+    pub purge: Option<Purge>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Shell {
+    pub command: String,
+    #[serde(default)]
+    pub idempotent: bool,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub secrets: Vec<String>,
+    /// Only for `check`, when it cannot see an output's name in the command.
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub outputs: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sql {
+    pub script: Option<String>,
+    pub file: Option<String>,
+    pub connection: Option<String>,
+    pub transaction: Option<bool>,
+    #[serde(default)]
+    pub idempotent: bool,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Purge {
+    pub policy: String,
+}
+
+#[derive(Clone, Copy)]
+pub enum Task<'a> {
+    Shell(&'a Shell),
+    Sql(&'a Sql),
+    Load(&'a Load),
+    Purge(&'a Purge),
+}
+
+impl Sql {
+    pub fn has_transaction(&self) -> bool {
+        self.transaction.unwrap_or(true)
+    }
+}
+
+impl Job {
+    /// A valid job has exactly one.
+    pub fn tasks(&self) -> impl Iterator<Item = Task<'_>> {
+        let (shell, sql) = (self.shell.as_ref().map(Task::Shell), self.sql.as_ref().map(Task::Sql));
+        [shell, sql, self.load.as_ref().map(Task::Load), self.purge.as_ref().map(Task::Purge)].into_iter().flatten()
+    }
+
+    pub fn task(&self) -> Option<Task<'_>> {
+        self.tasks().next()
+    }
+
+    pub fn kind(&self) -> RunKind {
+        match self.task() {
+            Some(Task::Shell(_)) | None => RunKind::Shell,
+            Some(Task::Sql(_)) => RunKind::Sql,
+            Some(Task::Load(_)) => RunKind::Load,
+            Some(Task::Purge(_)) => RunKind::Purge,
+        }
+    }
+
+    pub fn pool(&self) -> &str {
+        self.pool.as_deref().unwrap_or(DEFAULT_POOL)
+    }
+
+    pub fn connection(&self) -> Option<&str> {
+        let named = match self.task()? {
+            Task::Sql(sql) => &sql.connection,
+            Task::Load(load) => &load.into.connection,
+            Task::Shell(_) | Task::Purge(_) => return None,
+        };
+        Some(named.as_deref().unwrap_or(DEFAULT_CONNECTION))
+    }
+
+    pub fn has_transaction(&self) -> bool {
+        self.load.is_some() || self.sql.as_ref().is_some_and(Sql::has_transaction)
+    }
+
+    /// Whether it may run again after a crash, when nobody knows how far it got.
+    pub fn is_safe_to_repeat(&self) -> bool {
+        let declared = self.shell.as_ref().is_some_and(|shell| shell.idempotent)
+            || self.sql.as_ref().is_some_and(|sql| sql.idempotent);
+        declared || self.has_transaction()
+    }
+
+    /// The pause after the given number of failures, or none when the retries are used up. It doubles each time.
+    pub fn back_off(&self, failures: i32) -> Option<Duration> {
+        let first = self.retry_delay.map_or(DEFAULT_RETRY_DELAY, |span| span.0);
+        let doubled = first.saturating_mul(1 << (failures - 1).clamp(0, 20));
+        (failures <= self.retries.into()).then(|| doubled.min(LONGEST_BACK_OFF.max(first)))
+    }
+}

@@ -1,0 +1,22 @@
+//! `marts/NAME.toml`.
+
+use serde::Deserialize;
+
+use super::values::one_or_more;
+use crate::model::table::TableName;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mart {
+    pub title: Option<String>,
+    pub description: Option<String>,
+    pub owner: Option<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub tables: Vec<TableName>,
+    pub batch: Option<String>,
+    /// Times of day, or a delay after each start.
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub promised_by: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub support: Vec<String>,
+}

@@ -1,0 +1,100 @@
+//! `backroom.toml`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use chrono_tz::Tz;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
+
+use super::values::one_or_more;
+use crate::model::error::{Error, Result};
+use crate::model::name::{hint, nearest};
+
+pub const LOCAL_EXECUTOR: &str = "local";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    pub name: String,
+    #[serde(default)]
+    pub timezone: Zone,
+    /// In promotion order.
+    pub environments: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub protected: Vec<String>,
+    pub repository: Option<String>,
+    #[serde(default)]
+    pub executors: BTreeMap<String, Executor>,
+}
+
+/// A command that speaks the runner's protocol. It takes the jobs of its environments and pools, or of all.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Executor {
+    pub command: String,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub environments: Vec<String>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub pools: Vec<String>,
+    /// The project's folder on the runner's machine, where that differs.
+    pub project_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Zone(pub Tz);
+
+impl<'de> Deserialize<'de> for Zone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        name.parse().map(Self).map_err(|_| {
+            let near = nearest(&name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+            D::Error::custom(format!(
+                "unknown time zone `{name}`; use a name such as `{}`",
+                near.as_deref().unwrap_or("Europe/Berlin")
+            ))
+        })
+    }
+}
+
+impl Settings {
+    pub fn first_environment(&self) -> &str {
+        self.environments.first().map_or("", String::as_str)
+    }
+
+    /// The named environment, or else the first.
+    pub fn environment(&self, name: Option<&str>) -> Result<String> {
+        let name = name.unwrap_or(self.first_environment());
+        if !self.environments.iter().any(|known| known == name) {
+            return Err(Error::not_found(format!("unknown environment `{name}`{}", hint(name, &self.environments))));
+        }
+        Ok(name.to_owned())
+    }
+
+    pub fn is_protected(&self, environment: &str) -> bool {
+        self.protected.iter().any(|name| name == environment)
+    }
+
+    /// The executor that names the job most closely: by pool before by environment. None is the local one.
+    pub fn executor_for(&self, environment: &str, pool: &str) -> Option<(&String, &Executor)> {
+        let covers = |names: &[String], name: &str| names.is_empty() || names.iter().any(|listed| listed == name);
+        self.executors
+            .iter()
+            .filter(|(_, executor)| covers(&executor.environments, environment) && covers(&executor.pools, pool))
+            .max_by_key(|(_, executor)| executor.closeness())
+    }
+}
+
+impl Executor {
+    fn closeness(&self) -> (bool, bool) {
+        (!self.pools.is_empty(), !self.environments.is_empty())
+    }
+
+    /// Whether some job would fit both equally well.
+    pub fn competes_with(&self, other: &Self) -> bool {
+        let meet = |a: &[String], b: &[String]| a.is_empty() || a.iter().any(|name| b.contains(name));
+        self.closeness() == other.closeness()
+            && meet(&self.environments, &other.environments)
+            && meet(&self.pools, &other.pools)
+    }
+}

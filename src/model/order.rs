@@ -1,0 +1,134 @@
+//! An order: all that a runner needs for one attempt at one job.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use chrono::NaiveDate;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::batch_id::BatchId;
+use super::connection::Address;
+use super::definition::load::Load;
+use super::error::{Error, Result};
+use super::moment::Moment;
+use super::param::Params;
+use super::secret::{Mask, Secret};
+use super::table::TableName;
+
+/// The version of orders and reports. A runner refuses any other.
+pub const PROTOCOL_VERSION: u32 = 1;
+
+/// How long a job has between SIGTERM and SIGKILL.
+pub const GRACE: Duration = Duration::from_secs(5);
+
+/// One attempt at one job, as a runner reads it from its standard input.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Order {
+    pub version: u32,
+    pub batch_id: BatchId,
+    /// Counts from 1.
+    pub attempt: i32,
+    /// Random letters and digits that all attempts at this job run share. The ledger is keyed by it.
+    pub nonce: String,
+    pub job: String,
+    pub environment: String,
+    pub business_date: NaiveDate,
+    /// The project's IANA time zone.
+    pub timezone: String,
+    pub snapshot: String,
+    /// Where relative data paths start, on the runner's machine.
+    pub project_dir: PathBuf,
+    #[serde(default)]
+    pub params: Params,
+    /// The secrets that a shell job gets as environment variables.
+    #[serde(default)]
+    pub secrets: BTreeMap<String, Secret>,
+    /// Every value that must not appear in a report.
+    #[serde(default)]
+    pub masked: Vec<Secret>,
+    pub warehouse: Option<Warehouse>,
+    /// The snapshot's files that the job needs.
+    #[serde(default)]
+    pub files: Vec<OrderFile>,
+    #[serde(default)]
+    pub reads: Vec<TableName>,
+    #[serde(default)]
+    pub writes: Vec<TableName>,
+    /// The file to which a load writes its rejected rows, as JSON lines.
+    pub rejects: Option<PathBuf>,
+    /// Do a load's work, report its first rows, and roll back.
+    #[serde(default)]
+    pub dry_run: bool,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Work {
+    Shell {
+        command: String,
+    },
+    Sql {
+        script: String,
+        transaction: bool,
+    },
+    Load(Box<Load>),
+    /// Ends this attempt wherever it still runs, and bars it in the ledger unless it has committed.
+    Fence,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Warehouse {
+    /// The connection's name in the project.
+    pub connection: String,
+    /// `sqlite:PATH` or a `postgres://` URL.
+    pub url: Secret,
+    pub expected: Option<ExpectedLedger>,
+}
+
+/// What the repository believes about a ledger. If the ledger disagrees, one of them was restored or replaced.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectedLedger {
+    /// The repository's random identity.
+    pub repository: String,
+    /// When the order was made, by the repository's clock.
+    pub ordered_at: Moment,
+    /// The highest batch ID that had been given out by then.
+    pub highest: BatchId,
+    /// The last commit that the repository saw in this ledger.
+    pub last_commit: Option<BatchId>,
+    /// An admin has accepted the ledger's rows up to this batch ID, wherever they came from.
+    pub accepted_through: BatchId,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OrderFile {
+    pub path: String,
+    pub executable: bool,
+    pub base64: String,
+}
+
+impl Order {
+    pub fn mask(&self) -> Mask {
+        Mask::new(self.masked.iter().chain(self.secrets.values()))
+    }
+
+    pub fn warehouse(&self) -> Result<&Warehouse> {
+        self.warehouse.as_ref().ok_or_else(|| Error::invalid("the order names no warehouse"))
+    }
+
+    pub fn address(&self) -> Result<Address> {
+        Address::parse(self.warehouse()?.url.expose(), &self.project_dir)
+    }
+
+    /// The order that ends this one.
+    pub fn fence(&self) -> Self {
+        Self { work: Work::Fence, files: Vec::new(), params: Params::new(), secrets: BTreeMap::new(), ..self.clone() }
+    }
+}

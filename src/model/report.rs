@@ -1,0 +1,175 @@
+//! Reports: what a runner says about an attempt, one JSON line each.
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::param::Values;
+use super::state::{Stream, words};
+use super::table::TableName;
+use super::wording::{count, number};
+
+/// One line of a runner's standard output.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// Counts from 1. A report whose number has been seen is ignored.
+    pub number: u64,
+    #[serde(flatten)]
+    pub body: Body,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Body {
+    Started {
+        host: String,
+        pid: u32,
+    },
+    Log {
+        stream: Stream,
+        text: String,
+    },
+    /// Sent twice a second, which is also how a runner notices that nobody is listening.
+    Progress {
+        counts: Counts,
+        usage: Usage,
+    },
+    Source(Source),
+    Lineage {
+        reads: Vec<TableName>,
+        targets: Vec<Target>,
+    },
+    Outputs {
+        values: Values,
+    },
+    /// The first rows of a dry run.
+    Preview(Preview),
+    /// The last report.
+    Result(Verdict),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Verdict {
+    pub status: Status,
+    pub error: Option<String>,
+    pub note: Option<String>,
+    #[serde(default)]
+    pub counts: Counts,
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+words! {
+    pub enum Status {
+        Succeeded,
+        Warned,
+        Failed,
+        /// The runner was told to stop, or lost its warehouse while it committed. Only a fence can tell more.
+        Interrupted,
+        /// The answer to a fence: the attempt has ended without a commit, and can make none.
+        Fenced,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Counts {
+    pub rows_read: i64,
+    pub rows_written: i64,
+    pub rows_rejected: i64,
+    pub bytes_read: i64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Usage {
+    pub cpu_ms: i64,
+    pub peak_memory_bytes: i64,
+}
+
+/// A file that was read to its end.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Source {
+    /// The name under `[load.from]`.
+    pub source: String,
+    /// The file's path.
+    pub name: String,
+    pub sha256: String,
+    pub bytes: i64,
+    pub rows_read: i64,
+    pub rows_rejected: i64,
+}
+
+/// A table that was written.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Target {
+    pub connection: Option<String>,
+    pub table: TableName,
+    /// Known for loads.
+    pub changes: Option<Changes>,
+}
+
+/// What became of a load's rows: `offered` = `rejected` + `inserted` + `updated` + `unchanged`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Changes {
+    /// Rows that the query gave.
+    pub offered: i64,
+    /// Of those, rejected by a check or a lookup.
+    pub rejected: i64,
+    pub inserted: i64,
+    pub updated: i64,
+    pub unchanged: i64,
+    /// Versions in a dimension that stopped being current.
+    pub closed: i64,
+    /// Rows that a `replace` took out.
+    pub deleted: i64,
+}
+
+impl Changes {
+    pub fn written(&self) -> i64 {
+        self.inserted + self.updated
+    }
+
+    pub fn balance(&self) -> bool {
+        self.offered == self.rejected + self.written() + self.unchanged
+    }
+}
+
+impl Display for Changes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { offered, rejected, inserted, updated, unchanged, closed, deleted } = *self;
+        let listed = |parts: &[(i64, &str)]| {
+            let some = parts.iter().filter(|(rows, _)| *rows > 0);
+            some.map(|(rows, what)| format!("{} {what}", number(*rows))).collect::<Vec<_>>().join(", ")
+        };
+        let fates =
+            listed(&[(inserted, "inserted"), (updated, "updated"), (unchanged, "unchanged"), (rejected, "rejected")]);
+        write!(f, "{}{}{fates}", count(offered, "row"), if fates.is_empty() { "" } else { ", of which " })?;
+        match listed(&[(closed, "closed"), (deleted, "deleted")]).as_str() {
+            "" => Ok(()),
+            earlier => write!(f, "; of the earlier rows, {earlier}"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Preview {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<Option<String>>>,
+}
+
+/// What finished work did. The ledger keeps it, so that a later attempt can report it again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Outcome {
+    pub warned: bool,
+    pub note: Option<String>,
+    pub counts: Counts,
+    pub sources: Vec<Source>,
+    pub reads: Vec<TableName>,
+    pub targets: Vec<Target>,
+    #[serde(skip)]
+    pub outputs: Values,
+}

@@ -1,0 +1,81 @@
+//! Who may do what.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::state::words;
+
+words! {
+    pub enum Role {
+        Viewer,
+        Auditor,
+        Developer,
+        Operator,
+        ReleaseManager,
+        Admin,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Right {
+    /// Logs can quote rows of data, so they are not for every viewer.
+    #[strum(to_string = "read logs")]
+    ReadLogs,
+    #[strum(to_string = "read the audit log")]
+    ReadAudit,
+    #[strum(to_string = "start, restart or cancel runs")]
+    Run,
+    #[strum(to_string = "override parameters")]
+    Override,
+    #[strum(to_string = "change secrets")]
+    SetSecrets,
+    #[strum(to_string = "manage users, tokens or ledgers")]
+    Administer,
+    /// Held by everyone, for signing in and out.
+    #[strum(to_string = "use their own account")]
+    OwnAccount,
+}
+
+impl Role {
+    /// `protected` says whether the environment concerned is listed as protected.
+    pub fn holds(self, right: Right, protected: bool) -> bool {
+        match (self, right) {
+            (Self::Admin, _) | (_, Right::OwnAccount) => true,
+            (Self::Viewer, _) | (_, Right::Administer) => false,
+            (_, Right::ReadLogs) => true,
+            (_, Right::ReadAudit) => matches!(self, Self::Auditor | Self::ReleaseManager),
+            (Self::Operator, Right::Run | Right::Override) => true,
+            (Self::Developer | Self::Operator, _) => !protected,
+            (Self::Auditor | Self::ReleaseManager, _) => false,
+        }
+    }
+}
+
+/// Whoever asks for an operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Actor {
+    pub name: String,
+    pub role: Role,
+}
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::*;
+
+    fn holders(right: Right, protected: bool) -> String {
+        let roles = Role::VARIANTS.iter().filter(|role| role.holds(right, protected));
+        roles.map(Role::to_string).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn protection_takes_rights_from_developers() {
+        assert_eq!(holders(Right::Run, false), "developer operator admin");
+        assert_eq!(holders(Right::Run, true), "operator admin");
+        assert_eq!(holders(Right::SetSecrets, false), "developer operator admin");
+        assert_eq!(holders(Right::SetSecrets, true), "admin");
+        assert_eq!(holders(Right::ReadAudit, true), "auditor release-manager admin");
+        assert_eq!(holders(Right::Administer, false), "admin");
+    }
+}

@@ -1,0 +1,69 @@
+//! The states of runs and attempts, and the kinds of thing that run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Declares an enum that is one lower-case word in JSON, in the repository and on the screen.
+macro_rules! words {
+    ($($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* })*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum $name { $($body)* }
+    )*};
+}
+pub(crate) use words;
+
+words! {
+    pub enum RunState {
+        Queued,
+        /// Held back before a retry.
+        Waiting,
+        Running,
+        Succeeded,
+        /// Done, with something that a person should look at.
+        Warned,
+        Failed,
+        /// Not run.
+        Skipped,
+        Cancelled,
+    }
+
+    pub enum AttemptState {
+        Running,
+        Succeeded,
+        Warned,
+        Failed,
+        TimedOut,
+        Cancelled,
+        /// Its runner or its dispatcher died.
+        Lost,
+    }
+
+    pub enum RunKind {
+        Batch,
+        Shell,
+        Sql,
+        Load,
+        Purge,
+    }
+
+    /// Where a line of a log came from.
+    pub enum Stream {
+        Stdout,
+        Stderr,
+        Backroom,
+    }
+}
+
+impl RunState {
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Queued | Self::Waiting | Self::Running)
+    }
+
+    pub fn is_done(self) -> bool {
+        matches!(self, Self::Succeeded | Self::Warned)
+    }
+}

@@ -1,0 +1,79 @@
+//! Checks marts and the purge policies of their tables.
+
+use std::collections::BTreeMap;
+
+use chrono::NaiveTime;
+
+use super::findings::{Findings, at};
+use crate::model::definition::policy::{FOREVER, Policy, is_period};
+use crate::model::name::hint;
+use crate::model::table::TableName;
+use crate::model::template;
+
+pub fn check(findings: &mut Findings<'_>) {
+    let project = findings.project;
+    for (_, file, mart) in project.marts.iter() {
+        check_tables(findings, file, &mart.tables);
+        if let Some(batch) = mart.batch.as_ref().filter(|batch| !project.is_runnable(batch)) {
+            findings.error(at(file, "batch"), project.unknown(batch));
+        }
+        let is_promise = |text: &&String| {
+            NaiveTime::parse_from_str(text, "%H:%M").is_ok()
+                || text.parse::<NaiveTime>().is_ok()
+                || humantime::parse_duration(text).is_ok()
+        };
+        for promise in mart.promised_by.iter().filter(|text| !is_promise(text)) {
+            findings.error(
+                at(file, "promised_by"),
+                format!("`{promise}` is neither a time of day such as \"07:00\" nor a delay such as \"30m\""),
+            );
+        }
+    }
+    let mut ruled = BTreeMap::new();
+    for (name, file, policy) in project.policies.iter() {
+        check_tables(findings, file, &policy.tables);
+        check_policy(findings, file, policy);
+        for table in &policy.tables {
+            if let Some(other) = ruled.insert(table.identity(), name).filter(|other| *other != name) {
+                findings.error(
+                    at(file, "tables").mentioning(table),
+                    format!("`{table}` is already under the policy `{other}`"),
+                );
+            }
+        }
+    }
+}
+
+fn check_policy(findings: &mut Findings<'_>, file: &str, policy: &Policy) {
+    let archive_period = policy.archive.iter().filter_map(|archive| Some(("archive.keep", archive.keep.as_ref()?)));
+    for (key, period) in archive_period.chain([("keep", &policy.keep)]).filter(|(_, period)| !is_period(period)) {
+        findings.error(
+            at(file, key),
+            format!("`{period}` is not a period such as \"90 days\", \"3 years\" or \"{FOREVER}\""),
+        );
+    }
+    if is_period(&policy.keep) && policy.keep != FOREVER && policy.date_column.is_none() {
+        findings.error(at(file, "keep"), "rows that expire need a `date_column` to tell their age");
+    }
+    if let Some(archive) = &policy.archive {
+        findings.expect(at(file, "archive.to"), template::references(&archive.to));
+    }
+}
+
+/// Other tools may write a table, so one that no job writes is only a warning.
+fn check_tables(findings: &mut Findings<'_>, file: &str, tables: &[TableName]) {
+    let project = findings.project;
+    if tables.is_empty() {
+        findings.error(at(file, "tables"), "list at least one table");
+    }
+    if project.jobs.items.len() < project.jobs.files.len() {
+        return;
+    }
+    let written = || project.facts.values().flat_map(|facts| &facts.tables.writes).map(TableName::identity);
+    for table in tables.iter().filter(|table| !written().any(|other| other == table.identity())) {
+        findings.warn(
+            at(file, "tables").mentioning(table),
+            format!("no job writes `{table}`{}", hint(table.as_str(), written())),
+        );
+    }
+}

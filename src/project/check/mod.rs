@@ -1,0 +1,29 @@
+//! The checks that go beyond one file's shape. They never stop at the first problem.
+
+mod batches;
+mod environments;
+mod findings;
+mod jobs;
+mod loads;
+mod marts;
+pub mod params;
+
+use findings::Findings;
+
+use super::contents::Project;
+use crate::model::snapshot::Snapshot;
+
+pub fn checked(snapshot: Snapshot) -> Project {
+    let mut project = Project::parse(snapshot);
+    let mut findings = Findings::new(&project);
+    environments::check(&mut findings);
+    jobs::check(&mut findings);
+    let plans = batches::check(&mut findings);
+    marts::check(&mut findings);
+    params::check(&mut findings, plans);
+    let found = findings.problems;
+    project.problems.extend(found);
+    project.problems.sort();
+    project.problems.dedup();
+    project
+}

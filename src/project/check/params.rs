@@ -1,0 +1,128 @@
+//! Checks that every parameter that a job needs has a value, in each environment and each place where it runs.
+
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+
+use chrono::NaiveDate;
+
+use super::findings::{Findings, at};
+use crate::model::batch_id::BatchId;
+use crate::model::error::{Error, Result};
+use crate::model::name::{check_variable, nearest, quoted_list};
+use crate::model::param::{BUILT_IN, Params, Values, built_in};
+use crate::model::plan::Plan;
+use crate::model::scope::{Inputs, Scope};
+use crate::model::template;
+use crate::project::contents::Project;
+use crate::project::facts::templates_in;
+
+/// A parameter that a job would lack.
+pub struct Gap<'a> {
+    pub job: &'a str,
+    key: String,
+    name: String,
+    pub error: Error,
+}
+
+pub(super) fn check(findings: &mut Findings<'_>, plans: Vec<Plan>) {
+    let project = findings.project;
+    project.environments.iter().for_each(|(_, file, own)| check_declarations(findings, file, "params", &own.params));
+    project.jobs.iter().for_each(|(_, file, job)| check_declarations(findings, file, "params", &job.params));
+    for (_, file, batch) in project.batches.iter() {
+        check_declarations(findings, file, "params", &batch.params);
+        for (index, step) in batch.steps.iter().enumerate() {
+            check_declarations(findings, file, &format!("steps.{index}.params"), &step.params);
+        }
+    }
+    // A batch that could not be read may be what gives its jobs their values.
+    if project.batches.items.len() < project.batches.files.len() {
+        return;
+    }
+    let mut lacking = BTreeMap::<_, Vec<&String>>::new();
+    for environment in
+        project.settings.environments.iter().filter(|name| project.environments.items.contains_key(*name))
+    {
+        for gap in plans.iter().flat_map(|plan| gaps(project, plan, environment, &Values::new(), &Values::new())) {
+            let environments = lacking.entry((gap.job, gap.key, gap.name, gap.error.message)).or_default();
+            environments.extend((!environments.contains(&environment)).then_some(environment));
+        }
+    }
+    for ((job, key, name, message), environments) in lacking {
+        let slip = nearest(&name, &project.declared).filter(|near| *near != name && !name.is_empty());
+        let slip = slip.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        findings.error(
+            at(&project.jobs.files[job], key).mentioning(&name),
+            format!("{message} in {}{slip}", quoted_list(environments)),
+        );
+    }
+}
+
+fn check_declarations(findings: &mut Findings<'_>, file: &str, key: &str, params: &Params) {
+    let project = findings.project;
+    for (name, param) in params {
+        let place = || at(file, format!("{key}.{name}"));
+        findings.expect(place(), check_variable("a parameter", name));
+        if BUILT_IN.contains(&name.as_str()) || name == "secret" {
+            findings.error(place(), format!("`{name}` is built in, and cannot be set"));
+        }
+        let Some(references) = findings.expect(place(), template::references(&param.value)) else { continue };
+        let is_known = |name: &String| {
+            project.declared.contains(name) || project.facts.values().any(|facts| facts.may_output(name))
+        };
+        for unknown in references.params.iter().filter(|name| !is_known(name)) {
+            let slip =
+                nearest(unknown, &project.declared).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            findings.error(place(), format!("the parameter `{unknown}` has no value anywhere{slip}"));
+        }
+    }
+}
+
+/// Resolves what each job of the plan needs, with stand-ins for secrets and for the outputs of earlier steps.
+pub fn gaps<'a>(
+    project: &'a Project,
+    plan: &'a Plan,
+    environment: &str,
+    given: &Values,
+    overrides: &Values,
+) -> Vec<Gap<'a>> {
+    let built_in = built_in(environment, NaiveDate::default(), BatchId(1), "/".as_ref());
+    let (no_outputs, secret) = (Values::new(), |_: &str| Ok("secret".into()));
+    let inputs = Inputs { built_in: &built_in, given, overrides, outputs: &no_outputs, secret: &secret };
+    let facts_of = |node: usize| project.facts.get(&plan.nodes[node].step.run);
+    let any_outputs = (0..plan.nodes.len()).filter_map(facts_of).any(|facts| facts.has_outputs());
+
+    let mut gaps = Vec::new();
+    for (index, node) in plan.nodes.iter().enumerate() {
+        let Ok((job, facts)) = project.job(&node.step.run) else { continue };
+        let scope = Scope { inputs, levels: project.levels(environment, plan, index) };
+        let earlier = LazyCell::new(|| plan.earlier(index).into_iter().filter_map(facts_of).collect::<Vec<_>>());
+        let mut note = |key: &str, name: &str, result: Result<_>| {
+            let Err(error) = result else { return };
+            // What is missing is the first name in the message. A job that could not be read may give anything.
+            let missing = error.message.split('`').nth(1).unwrap_or_default();
+            let unread = || plan.nodes.iter().any(|node| !node.is_batch && !project.facts.contains_key(&node.step.run));
+            if !(any_outputs && earlier.iter().any(|facts| facts.may_output(missing)))
+                && !(unread() && !project.declared.contains(missing))
+            {
+                gaps.push(Gap { job: &node.step.run, key: key.to_owned(), name: name.to_owned(), error });
+            }
+        };
+        let mut resolved = true;
+        for used in &facts.uses {
+            let result = scope.resolve(&used.name);
+            resolved &= result.is_ok();
+            note(&used.key, &used.name, result);
+        }
+        for (key, text) in
+            job.load.iter().flat_map(templates_in).filter(|(_, text)| resolved && template::references(text).is_ok())
+        {
+            note(&key, "", scope.render(text));
+        }
+        let address =
+            job.connection().and_then(|name| project.environments.items.get(environment)?.connections.get(name));
+        if let Some(address) = address.filter(|address| template::references(address).is_ok()) {
+            note("", "", scope.render_connection(address).map_err(|error| error.within("in its connection")));
+        }
+    }
+    gaps
+}

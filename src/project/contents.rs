@@ -1,0 +1,233 @@
+//! The definitions in a snapshot, parsed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use super::document;
+use super::facts::{Facts, templates_in};
+use super::problem::{Problem, refusal};
+use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
+use crate::model::definition::batch::Batch;
+use crate::model::definition::environment::Environment;
+use crate::model::definition::job::Job;
+use crate::model::definition::load::{Mode, TableTarget};
+use crate::model::definition::mart::Mart;
+use crate::model::definition::policy::Policy;
+use crate::model::definition::settings::Settings;
+use crate::model::error::{Error, Result};
+use crate::model::name::{check_name, hint};
+use crate::model::param::BUILT_IN;
+use crate::model::plan::{Flaw, Plan};
+use crate::model::scope::Level;
+use crate::model::snapshot::Snapshot;
+use crate::model::state::RunKind;
+use crate::model::table::TableName;
+use crate::model::template;
+
+/// The definitions of one folder.
+#[derive(Debug)]
+pub struct Folder<T> {
+    /// Those that could be read.
+    pub items: BTreeMap<String, T>,
+    /// The file of each name, readable or not.
+    pub files: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Project {
+    pub snapshot: Snapshot,
+    pub settings: Settings,
+    pub environments: Folder<Environment>,
+    pub jobs: Folder<Job>,
+    pub batches: Folder<Batch>,
+    pub marts: Folder<Mart>,
+    pub policies: Folder<Policy>,
+    /// By job.
+    pub facts: BTreeMap<String, Facts>,
+    /// The name of every parameter that is built in or has a value somewhere.
+    pub declared: BTreeSet<String>,
+    pub problems: Vec<Problem>,
+}
+
+/// Reads only `backroom.toml`, which is all that is needed to find the repository.
+pub fn read_settings(folder: &Path) -> Result<Settings> {
+    let content = read_settings_file(folder)?;
+    let mut problems = Vec::new();
+    let settings = document::read(SETTINGS_FILE, &content, &mut problems);
+    refusal(&problems).map_or(Ok(settings.unwrap_or_default()), Err)
+}
+
+pub fn read_settings_file(folder: &Path) -> Result<Vec<u8>> {
+    std::fs::read(folder.join(SETTINGS_FILE)).map_err(|error| {
+        Error::invalid(format!(
+            "{} is not a project: cannot read {SETTINGS_FILE} ({error}); name one with --project, or make one with `backroom init`",
+            folder.display()
+        ))
+    })
+}
+
+impl Project {
+    /// Reads what it can. `problems` says what it could not; `check` adds the rest.
+    pub fn parse(snapshot: Snapshot) -> Self {
+        let mut problems = Vec::new();
+        let settings_text = snapshot.files.get(SETTINGS_FILE).map_or(&[][..], |file| &file.content);
+        let mut project = Self {
+            settings: document::read(SETTINGS_FILE, settings_text, &mut problems).unwrap_or_default(),
+            environments: Folder::read(&snapshot, "environments", &mut problems),
+            jobs: Folder::read(&snapshot, "jobs", &mut problems),
+            batches: Folder::read(&snapshot, "batches", &mut problems),
+            marts: Folder::read(&snapshot, "marts", &mut problems),
+            policies: Folder::read(&snapshot, "policies", &mut problems),
+            facts: BTreeMap::new(),
+            declared: BTreeSet::new(),
+            problems,
+            snapshot,
+        };
+        let declared = project.declarations(None).flat_map(|level| level.params.keys().cloned());
+        project.declared = declared.chain(BUILT_IN.map(str::to_owned)).collect();
+        let facts = |(name, job): (&String, &Job)| (name.clone(), Facts::of(job, &project.snapshot, &project.declared));
+        project.facts = project.jobs.items.iter().map(facts).collect();
+        project
+    }
+
+    pub fn ensure_valid(&self) -> Result<()> {
+        refusal(&self.problems).map_or(Ok(()), Err)
+    }
+
+    /// The names of jobs and batches, which are one set.
+    pub fn runnable(&self) -> impl Iterator<Item = &String> {
+        self.jobs.files.keys().chain(self.batches.files.keys())
+    }
+
+    pub fn is_runnable(&self, name: &str) -> bool {
+        self.jobs.files.contains_key(name) || self.batches.files.contains_key(name)
+    }
+
+    pub fn kind_of(&self, name: &str) -> RunKind {
+        self.jobs.items.get(name).map_or(RunKind::Batch, Job::kind)
+    }
+
+    pub fn unknown(&self, name: &str) -> Error {
+        Error::not_found(format!("unknown job or batch `{name}`{}", hint(name, self.runnable())))
+    }
+
+    pub fn job(&self, name: &str) -> Result<(&Job, &Facts)> {
+        self.jobs.items.get(name).zip(self.facts.get(name)).ok_or_else(|| self.unknown(name))
+    }
+
+    pub fn environment(&self, name: &str) -> Result<&Environment> {
+        self.environments
+            .items
+            .get(name)
+            .ok_or_else(|| Error::not_found(format!("environments/{name}.toml is missing or invalid")))
+    }
+
+    /// The connection's text, with its templates still in it.
+    pub fn connection(&self, environment: &str, name: &str) -> Result<&str> {
+        let connections = &self.environment(environment)?.connections;
+        let text = connections.get(name).map(String::as_str);
+        text.ok_or_else(|| {
+            Error::not_found(format!("`{environment}` has no connection `{name}`{}", hint(name, connections.keys())))
+        })
+    }
+
+    pub fn plan(&self, name: &str) -> Result<Plan> {
+        if !self.is_runnable(name) {
+            return Err(self.unknown(name));
+        }
+        self.try_plan(name)
+            .map_err(|flaws| Error::invalid(flaws.into_iter().map(|flaw| flaw.message).collect::<Vec<_>>().join("; ")))
+    }
+
+    pub fn try_plan(&self, name: &str) -> Result<Plan, Vec<Flaw>> {
+        Plan::build(name, &self.batches.items, |job| Some(&self.facts.get(job)?.tables))
+    }
+
+    /// The `[params]` of one run in a plan: its step's, its own, those of the batches around it, the environment's.
+    pub fn levels<'a>(&'a self, environment: &str, plan: &'a Plan, node: usize) -> Vec<Level<'a>> {
+        let mut levels = Vec::new();
+        for node in plan.lineage(node).map(|index| &plan.nodes[index]) {
+            let name = &node.step.run;
+            levels.push(Level { origin: format!("step {}", node.name()), params: &node.step.params });
+            levels.extend(
+                self.jobs.items.get(name).map(|job| Level { origin: format!("job {name}"), params: &job.params }),
+            );
+            levels.extend(
+                self.batches
+                    .items
+                    .get(name)
+                    .map(|batch| Level { origin: format!("batch {name}"), params: &batch.params }),
+            );
+        }
+        let own = self.environments.items.get(environment);
+        levels.extend(own.map(|own| Level { origin: format!("environment {environment}"), params: &own.params }));
+        levels
+    }
+
+    /// Every `[params]` in the project: of one environment or of all, then of batches, steps and jobs.
+    pub fn declarations<'a>(&'a self, environment: Option<&'a str>) -> impl Iterator<Item = Level<'a>> {
+        let level = |what: &str, name: &str, params| Level { origin: format!("{what} {name}"), params };
+        let environments =
+            self.environments.items.iter().filter(move |(name, _)| environment.is_none_or(|wanted| wanted == *name));
+        let batches = self.batches.items.iter().flat_map(move |(name, batch)| {
+            let steps =
+                batch.steps.iter().map(move |step| level("step", &format!("{name}/{}", step.name()), &step.params));
+            std::iter::once(level("batch", name, &batch.params)).chain(steps)
+        });
+        let jobs = self.jobs.items.iter().map(move |(name, job)| level("job", name, &job.params));
+        environments.map(move |(name, own)| level("environment", name, &own.params)).chain(batches).chain(jobs)
+    }
+
+    pub fn secrets_needed(&self, environment: &str) -> BTreeSet<String> {
+        let params = self
+            .declarations(Some(environment))
+            .flat_map(|level| level.params.values())
+            .map(|param| param.value.as_str());
+        let connections = self.environments.items.get(environment).into_iter().flat_map(|own| own.connections.values());
+        let jobs = self.jobs.items.values();
+        let loads = jobs.clone().flat_map(|job| job.load.iter().flat_map(templates_in)).map(|(_, text)| text);
+        let templates = params.chain(connections.map(String::as_str)).chain(loads);
+        let listed = jobs.flat_map(|job| job.shell.iter().flat_map(|shell| shell.secrets.clone()));
+        templates.flat_map(|text| template::references(text).unwrap_or_default().secrets).chain(listed).collect()
+    }
+
+    /// The target of the job that loads this dimension, if one does.
+    pub fn dimension(&self, table: &TableName) -> Option<&TableTarget> {
+        let mut targets = self.jobs.items.values().filter_map(|job| Some(&job.load.as_ref()?.into));
+        targets.find(|target| target.mode == Mode::Dimension && target.table().identity() == table.identity())
+    }
+}
+
+impl<T: DeserializeOwned> Folder<T> {
+    fn read(snapshot: &Snapshot, folder: &str, problems: &mut Vec<Problem>) -> Self {
+        debug_assert!(DEFINITION_FOLDERS.contains(&folder));
+        let mut read = Self { items: BTreeMap::new(), files: BTreeMap::new() };
+        for (path, file) in snapshot.files.iter().filter(|(path, _)| Path::new(path).starts_with(folder)) {
+            let file_name = path.rsplit('/').next().unwrap_or(path);
+            let Some((name, ending)) = file_name.rsplit_once('.') else { continue };
+            let mut report = |message: String| problems.push(Problem::error(path, 1, message));
+            if name.ends_with(".toml") && ending.eq_ignore_ascii_case("txt") {
+                report(format!("this file is not read; rename it to {name}"));
+            } else if !ending.eq_ignore_ascii_case("toml") {
+                continue;
+            } else if let Err(error) = check_name("a definition", name) {
+                report(error.message);
+            } else if let Some(first) = read.files.get(name) {
+                report(format!("the name `{name}` is taken by {first}"));
+            } else {
+                read.files.insert(name.to_owned(), path.clone());
+                read.items.extend(document::read(path, &file.content, problems).map(|item| (name.to_owned(), item)));
+            }
+        }
+        read
+    }
+}
+
+impl<T> Folder<T> {
+    /// Each readable definition's name, file and content.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str, &T)> {
+        self.items.iter().map(|(name, item)| (name.as_str(), self.files[name].as_str(), item))
+    }
+}

@@ -1,0 +1,123 @@
+//! What a job's definition implies: the tables that it touches and the parameters that it needs.
+
+use std::collections::BTreeSet;
+
+use super::shell_text;
+use crate::model::definition::job::{Job, Sql, Task};
+use crate::model::definition::load::Load;
+use crate::model::snapshot::Snapshot;
+use crate::model::table::{TableName, TableUse};
+use crate::model::template;
+use crate::sql::{script, tables};
+
+#[derive(Debug, Default)]
+pub struct Facts {
+    pub tables: TableUse,
+    pub uses: Vec<Use>,
+    /// A shell job's command, followed by the scripts that it names.
+    shell_text: String,
+    declared_outputs: Vec<String>,
+}
+
+/// A parameter that a job needs, and where its definition says so.
+#[derive(Debug)]
+pub struct Use {
+    pub name: String,
+    pub key: String,
+}
+
+impl Facts {
+    /// `declared` holds every parameter's name in the project: only those count as parameters in a shell command.
+    pub fn of(job: &Job, snapshot: &Snapshot, declared: &BTreeSet<String>) -> Self {
+        let connection = job.connection().map(str::to_owned);
+        let tables = TableUse { connection, reads: job.reads.clone(), writes: job.writes.clone() };
+        let mut facts = Self { tables, ..Self::default() };
+        match job.task() {
+            Some(Task::Shell(shell)) => {
+                let named =
+                    snapshot.files.keys().filter(|path| path.starts_with("scripts/") && shell.command.contains(*path));
+                let scripts: Vec<(&String, &str)> =
+                    named.filter_map(|path| Some((path, snapshot.text(path)?))).collect();
+                let shell_scripts = scripts.iter().filter(|(path, _)| path.ends_with(".sh")).map(|(_, text)| *text);
+                let variables = shell_scripts.chain([shell.command.as_str()]).flat_map(shell_text::needed_variables);
+                let is_param =
+                    |name: &&str| declared.contains(*name) && !shell.secrets.iter().any(|secret| secret == name);
+                facts.add_uses("shell.command", variables.filter(is_param));
+                facts.shell_text = scripts.iter().fold(shell.command.clone(), |all, (_, text)| all + "\n" + text);
+                facts.declared_outputs = shell.outputs.clone();
+            }
+            Some(Task::Sql(sql)) => {
+                let statements = script::split(sql_text(sql, snapshot).unwrap_or_default()).unwrap_or_default();
+                let key = if sql.file.is_some() { "sql.file" } else { "sql.script" };
+                facts.add_uses(key, statements.iter().flat_map(script::Statement::params));
+                let touched = tables::touched(statements.iter().map(|statement| statement.text.as_str()));
+                facts.tables.reads.extend(touched.reads);
+                facts.tables.writes.extend(touched.writes);
+            }
+            Some(Task::Load(load)) => facts.add_load(load),
+            Some(Task::Purge(_)) | None => {}
+        }
+        for tables in [&mut facts.tables.reads, &mut facts.tables.writes] {
+            tables.sort();
+            tables.dedup();
+        }
+        facts
+    }
+
+    pub fn uses_param(&self, name: &str) -> bool {
+        self.uses.iter().any(|used| used.name == name)
+    }
+
+    /// Outputs are not known before a job runs, so this goes by what its text mentions.
+    pub fn may_output(&self, name: &str) -> bool {
+        let mentions = |word| shell_text::mentions(&self.shell_text, word);
+        self.declared_outputs.iter().any(|output| output == name) || (mentions("BACKROOM_OUTPUT") && mentions(name))
+    }
+
+    pub fn has_outputs(&self) -> bool {
+        !self.declared_outputs.is_empty() || self.shell_text.contains("BACKROOM_OUTPUT")
+    }
+
+    fn add_load(&mut self, load: &Load) {
+        self.tables.writes.push(load.into.table());
+        self.tables.reads.extend(load.into.lookups.iter().map(|lookup| TableName::from(lookup.dimension.as_str())));
+        for (key, text) in templates_in(load) {
+            self.add_uses(&key, template::references(text).unwrap_or_default().params.iter().map(String::as_str));
+        }
+        for (key, text) in sql_in(load) {
+            self.add_uses(&key, script::split(text).unwrap_or_default().iter().flat_map(script::Statement::params));
+        }
+    }
+
+    fn add_uses<'a>(&mut self, key: &str, names: impl Iterator<Item = &'a str>) {
+        for name in names {
+            if !self.uses_param(name) {
+                self.uses.push(Use { name: name.to_owned(), key: key.to_owned() });
+            }
+        }
+    }
+}
+
+pub fn sql_text<'a>(sql: &'a Sql, snapshot: &'a Snapshot) -> Option<&'a str> {
+    sql.script.as_deref().or_else(|| snapshot.text(sql.file.as_deref()?))
+}
+
+/// The settings of a load that may hold `{{ name }}`, each with its key.
+pub fn templates_in(load: &Load) -> Vec<(String, &str)> {
+    let files = load.from.iter().map(|(name, source)| (format!("load.from.{name}.file"), source.file.as_str()));
+    let lookups = load.into.lookups.iter().enumerate();
+    let dimensions =
+        lookups.map(|(index, lookup)| (format!("load.into.lookups.{index}.dimension"), lookup.dimension.as_str()));
+    files.chain([("load.into.table".to_owned(), load.into.table.as_str())]).chain(dimensions).collect()
+}
+
+/// The settings of a load that are SQL, each with its key.
+pub fn sql_in(load: &Load) -> Vec<(String, &str)> {
+    let query = load.query.iter().map(|query| ("load.query".to_owned(), query.as_str()));
+    let rules =
+        load.checks.iter().enumerate().map(|(index, check)| (format!("load.checks.{index}.rule"), check.rule.as_str()));
+    query
+        .chain(rules)
+        .chain(load.into.slice.iter().map(|slice| ("load.into.where".to_owned(), slice.as_str())))
+        .collect()
+}

@@ -1,0 +1,10 @@
+//! A project: its files as a snapshot, the definitions in them, and the checks that they must pass.
+
+pub mod check;
+pub mod contents;
+pub mod document;
+pub mod facts;
+pub mod problem;
+pub mod scaffold;
+pub mod shell_text;
+pub mod snapshot;

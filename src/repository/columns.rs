@@ -1,0 +1,52 @@
+//! Reads the model's types straight from columns.
+
+use chrono::NaiveDateTime;
+use diesel::backend::Backend;
+use diesel::deserialize::{self, FromSql, Queryable};
+use diesel::sql_types::{BigInt, Text, Timestamp};
+use serde::de::DeserializeOwned;
+
+use crate::model::batch_id::BatchId;
+use crate::model::moment::Moment;
+use crate::model::role::Role;
+use crate::model::state::{AttemptState, RunKind, RunState, Stream};
+use crate::model::table::TableName;
+
+macro_rules! read_as {
+    ($sql:ty, $raw:ty, $convert:expr, $([$($generics:tt)*] $target:ty),+) => {$(
+        impl<DB: Backend, $($generics)*> FromSql<$sql, DB> for $target where $raw: FromSql<$sql, DB> {
+            fn from_sql(value: DB::RawValue<'_>) -> deserialize::Result<Self> {
+                let convert: fn($raw) -> deserialize::Result<Self> = $convert;
+                convert(<$raw>::from_sql(value)?)
+            }
+        }
+
+        impl<DB: Backend, $($generics)*> Queryable<$sql, DB> for $target where $raw: FromSql<$sql, DB> {
+            type Row = Self;
+
+            fn build(row: Self) -> deserialize::Result<Self> {
+                Ok(row)
+            }
+        }
+    )+};
+}
+
+read_as!(BigInt, i64, |id| Ok(Self(id)), [] BatchId);
+read_as!(Timestamp, NaiveDateTime, |time| Ok(time.and_utc().into()), [] Moment);
+read_as!(Text, String, |name| Ok(name.into()), [] TableName);
+read_as!(Text, String, |word| Ok(word.parse()?), [] RunState, [] AttemptState, [] RunKind, [] Stream, [] Role);
+read_as!(Text, String, |text| Ok(Self(serde_json::from_str(&text)?)), [T: DeserializeOwned] Json<T>);
+
+/// A text column that holds JSON.
+#[derive(Clone, Debug, Default)]
+pub struct Json<T>(pub T);
+
+diesel::define_sql_function!(fn lower(text: Text) -> Text);
+
+/// A `LIKE` pattern for rows that contain the text. Use it with `.escape(ESCAPE)`.
+pub fn containing(text: &str) -> String {
+    let plain = text.replace('\0', "").replace('!', "!!").replace('%', "!%").replace('_', "!_");
+    format!("%{plain}%")
+}
+
+pub const ESCAPE: char = '!';

@@ -1,0 +1,56 @@
+//! The outbox. A consumer keeps the number of the last event that it has handled.
+
+use diesel::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::columns::{ESCAPE, Json, containing, lower};
+use super::db::Db;
+use super::schema::events;
+use crate::model::error::Result;
+use crate::model::event::Event;
+use crate::model::listing::{Page, Paging, Tabular};
+use crate::model::moment::Moment;
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct PublishedEvent {
+    pub id: i64,
+    pub at: Moment,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl Db<'_> {
+    pub fn publish(&mut self, event: &Event) -> Result<()> {
+        let row = (
+            events::at.eq(self.now()?.naive()),
+            events::kind.eq(<&str>::from(event)),
+            events::payload.eq(serde_json::to_string(event)?),
+        );
+        diesel::insert_into(events::table).values(row).execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Oldest first, after the cursor.
+    pub fn events(&mut self, paging: &Paging) -> Result<Page<PublishedEvent>> {
+        let found = lower(events::payload).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);
+        let later = events::table.filter(events::id.gt(paging.cursor.unwrap_or(0))).filter(found).order(events::id);
+        let rows = later.limit(paging.size()? + 1).select((events::id, events::at, events::payload)).load::<(
+            i64,
+            Moment,
+            Json<Event>,
+        )>(
+            self.connection,
+        )?;
+        Ok(paging.page_of(rows, |(id, ..)| *id)?.map(|(id, at, Json(event))| PublishedEvent { id, at, event }))
+    }
+}
+
+impl Tabular for PublishedEvent {
+    const HEADINGS: &[&str] = &["id", "at", "kind", "event"];
+
+    fn cells(&self) -> Vec<String> {
+        let payload = serde_json::to_string(&self.event).unwrap_or_default();
+        vec![self.id.to_string(), self.at.to_string(), <&str>::from(&self.event).to_owned(), payload]
+    }
+}

@@ -1,0 +1,91 @@
+//! The files and tables that each job run read and wrote.
+
+use diesel::prelude::*;
+
+use super::columns::Json;
+use super::db::Db;
+use super::schema::{sources, table_uses};
+use crate::model::batch_id::BatchId;
+use crate::model::error::Result;
+use crate::model::report::{Changes, Outcome, Source, Target};
+use crate::model::table::TableName;
+
+#[derive(Default)]
+pub struct Lineage {
+    pub sources: Vec<Source>,
+    pub reads: Vec<TableName>,
+    pub targets: Vec<Target>,
+}
+
+impl Db<'_> {
+    /// Replaces what an earlier attempt recorded.
+    pub fn record_lineage(&mut self, run: BatchId, outcome: &Outcome) -> Result<()> {
+        diesel::delete(sources::table.filter(sources::run_id.eq(run.0))).execute(self.connection)?;
+        diesel::delete(table_uses::table.filter(table_uses::run_id.eq(run.0))).execute(self.connection)?;
+        for (position, source) in (0..).zip(&outcome.sources) {
+            let row = (
+                sources::run_id.eq(run.0),
+                sources::position.eq::<i32>(position),
+                sources::source.eq(&source.source),
+                sources::name.eq(&source.name),
+                sources::sha256.eq(&source.sha256),
+                sources::bytes.eq(source.bytes),
+                sources::rows_read.eq(source.rows_read),
+                sources::rows_rejected.eq(source.rows_rejected),
+            );
+            diesel::insert_into(sources::table).values(row).execute(self.connection)?;
+        }
+        let reads = outcome.reads.iter().map(|table| ((table, false), (&None, None)));
+        let writes = outcome.targets.iter().map(|target| ((&target.table, true), (&target.connection, target.changes)));
+        for ((table, written), (connection, changes)) in
+            reads.chain(writes).collect::<std::collections::BTreeMap<_, _>>()
+        {
+            let row = (
+                table_uses::run_id.eq(run.0),
+                table_uses::table_name.eq(table.as_str()),
+                table_uses::written.eq(written),
+                table_uses::connection.eq(connection),
+                table_uses::changes.eq(serde_json::to_string(&changes)?),
+            );
+            diesel::insert_into(table_uses::table).values(row).execute(self.connection)?;
+        }
+        Ok(())
+    }
+
+    pub fn lineage(&mut self, run: BatchId) -> Result<Lineage> {
+        let columns = (
+            sources::source,
+            sources::name,
+            sources::sha256,
+            sources::bytes,
+            sources::rows_read,
+            sources::rows_rejected,
+        );
+        let files = sources::table
+            .filter(sources::run_id.eq(run.0))
+            .order(sources::position)
+            .select(columns)
+            .load(self.connection)?;
+        let source = |(source, name, sha256, bytes, rows_read, rows_rejected)| Source {
+            source,
+            name,
+            sha256,
+            bytes,
+            rows_read,
+            rows_rejected,
+        };
+        let mut lineage = Lineage { sources: files.into_iter().map(source).collect(), ..Lineage::default() };
+
+        let columns = (table_uses::table_name, table_uses::written, table_uses::connection, table_uses::changes);
+        let uses = table_uses::table.filter(table_uses::run_id.eq(run.0)).order(table_uses::table_name).select(columns);
+        for (table, written, connection, Json(changes)) in
+            uses.load::<(TableName, bool, Option<String>, Json<Option<Changes>>)>(self.connection)?
+        {
+            match written {
+                true => lineage.targets.push(Target { connection, table, changes }),
+                false => lineage.reads.push(table),
+            }
+        }
+        Ok(lineage)
+    }
+}

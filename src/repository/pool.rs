@@ -1,0 +1,92 @@
+//! Opens the repository, and lends out connections for reading and for writing.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
+use diesel::r2d2::{ManageConnection, NopErrorHandler, Pool, PooledConnection, R2D2Connection};
+
+use super::backend::{AnyConnection, connect, on_either};
+use super::db::Db;
+use crate::crypto::digest::nonce;
+use crate::model::connection::Address;
+use crate::model::error::{Error, Result};
+
+/// Any number will do, as long as every writer uses it.
+const WRITERS_LOCK: i64 = 0x6261_636b_726f_6f6d;
+
+#[derive(Clone)]
+pub struct Repository {
+    pool: Pool<Connector>,
+    /// SQLite makes waiting writers sleep and try again, so this process's own writers queue here instead.
+    turn: Arc<Mutex<()>>,
+}
+
+struct Connector {
+    address: Address,
+    /// Made up front, so that a repository that cannot be reached is reported at once.
+    first: Mutex<Option<AnyConnection>>,
+}
+
+impl Repository {
+    pub fn open(address: &Address) -> Result<Self> {
+        let connector = Connector { address: address.clone(), first: Mutex::new(Some(connect(address)?)) };
+        let pool = Pool::builder()
+            .max_size(12)
+            .min_idle(Some(0))
+            .connection_timeout(Duration::from_secs(15))
+            .error_handler(Box::new(NopErrorHandler))
+            .build_unchecked(connector);
+        let repository = Self { pool, turn: Arc::default() };
+        if !repository.read(|db| db.is_current())? {
+            repository.write(|db| db.migrate(&nonce()))?;
+        }
+        Ok(repository)
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        work(&mut Db { connection: &mut *self.connection()?, now: None })
+    }
+
+    /// One transaction, in the writers' turn. It is on disk when this returns.
+    pub fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let connection = &mut *self.connection()?;
+        match connection {
+            AnyConnection::Sqlite(sqlite) => AnsiTransactionManager::begin_transaction_sql(sqlite, "BEGIN IMMEDIATE")?,
+            AnyConnection::Postgres(postgres) => {
+                AnsiTransactionManager::begin_transaction(postgres)?;
+                postgres.batch_execute(&format!("SELECT pg_advisory_xact_lock({WRITERS_LOCK})"))?;
+            }
+        }
+        let outcome = work(&mut Db { connection, now: None });
+        match outcome {
+            Ok(_) => on_either!(connection, |inner| AnsiTransactionManager::commit_transaction(inner))?,
+            // If this fails too, the pool drops the connection, which rolls back.
+            Err(_) => drop(on_either!(connection, |inner| AnsiTransactionManager::rollback_transaction(inner))),
+        }
+        outcome
+    }
+
+    fn connection(&self) -> Result<PooledConnection<Connector>> {
+        self.pool.get().map_err(|error| Error::unavailable(format!("the repository does not answer: {error}")))
+    }
+}
+
+impl ManageConnection for Connector {
+    type Connection = AnyConnection;
+    type Error = Error;
+
+    fn connect(&self) -> Result<AnyConnection> {
+        let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
+        first.map_or_else(|| connect(&self.address), Ok)
+    }
+
+    fn is_valid(&self, connection: &mut AnyConnection) -> Result<()> {
+        Ok(on_either!(connection, |inner| inner.ping())?)
+    }
+
+    fn has_broken(&self, connection: &mut AnyConnection) -> bool {
+        std::thread::panicking() || on_either!(connection, |inner| inner.is_broken())
+    }
+}

@@ -1,0 +1,211 @@
+//! Runs, at every level.
+
+use chrono::NaiveDate;
+use diesel::prelude::*;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::backend::{AnyConnection, on_either};
+use super::columns::{ESCAPE, Json, containing, lower};
+use super::db::Db;
+use super::schema::runs;
+use crate::crypto::digest::nonce;
+use crate::model::batch_id::BatchId;
+use crate::model::error::{Error, Result};
+use crate::model::listing::{Page, Paging};
+use crate::model::moment::Moment;
+use crate::model::param::{RecordedParams, Values};
+use crate::model::state::{RunKind, RunState};
+
+#[derive(Clone, Debug, Queryable)]
+pub struct RunRow {
+    pub id: BatchId,
+    pub root: BatchId,
+    pub parent: Option<BatchId>,
+    /// Its place in the plan, which a mended definition leaves as it is.
+    pub path: String,
+    pub position: i32,
+    /// The step's name.
+    pub name: String,
+    /// The job's or batch's name.
+    pub definition: String,
+    pub kind: RunKind,
+    pub environment: String,
+    pub business_date: NaiveDate,
+    pub state: RunState,
+    pub snapshot: String,
+    pub started_by: String,
+    pub nonce: String,
+    pub params: Json<RecordedParams>,
+    pub outputs: Json<Values>,
+    pub note: Option<String>,
+    pub error: Option<String>,
+    pub waived: bool,
+    pub cancelled_by: Option<String>,
+    pub attempts: i32,
+    /// Failed attempts since it was last started or restarted.
+    pub failures: i32,
+    pub not_before: Option<Moment>,
+    pub rows_read: i64,
+    pub rows_written: i64,
+    pub rows_rejected: i64,
+    pub queued_at: Moment,
+    pub started_at: Option<Moment>,
+    pub finished_at: Option<Moment>,
+}
+
+pub struct NewRun<'a> {
+    /// The outermost run and the parent, unless this is the outermost.
+    pub inside: Option<(BatchId, BatchId)>,
+    pub path: &'a str,
+    pub position: usize,
+    pub name: &'a str,
+    pub definition: &'a str,
+    pub kind: RunKind,
+    pub environment: &'a str,
+    pub business_date: NaiveDate,
+    pub snapshot: &'a str,
+    pub started_by: &'a str,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+pub struct RunFilter {
+    /// The runs of this job or batch, also those inside other runs. Without it, only outermost runs are listed.
+    pub name: Option<String>,
+    pub state: Option<RunState>,
+    /// The business date.
+    pub date: Option<NaiveDate>,
+}
+
+impl Db<'_> {
+    pub fn insert_run(&mut self, run: &NewRun<'_>) -> Result<BatchId> {
+        let row = (
+            runs::root_id.eq(run.inside.map_or(0, |(root, _)| root.0)),
+            runs::parent_id.eq(run.inside.map(|(_, parent)| parent.0)),
+            runs::path.eq(run.path),
+            runs::position.eq(run.position as i32),
+            runs::name.eq(run.name),
+            runs::definition.eq(run.definition),
+            runs::kind.eq(run.kind.to_string()),
+            runs::environment.eq(run.environment),
+            runs::business_date.eq(run.business_date),
+            runs::state.eq(RunState::Queued.to_string()),
+            runs::snapshot_id.eq(run.snapshot),
+            runs::started_by.eq(run.started_by),
+            runs::nonce.eq(nonce()),
+            runs::queued_at.eq(self.now()?.naive()),
+        );
+        let id: i64 = on_either!(self.connection, |inner| diesel::insert_into(runs::table)
+            .values(row)
+            .returning(runs::id)
+            .get_result(inner))?;
+        if run.inside.is_none() {
+            diesel::update(runs::table.find(id)).set(runs::root_id.eq(id)).execute(self.connection)?;
+        }
+        Ok(BatchId(id))
+    }
+
+    /// Writes all that can change, except who cancelled it: another process may have set that meanwhile.
+    pub fn save_run(&mut self, run: &RunRow) -> Result<()> {
+        let definition = (
+            runs::position.eq(run.position),
+            runs::definition.eq(&run.definition),
+            runs::kind.eq(run.kind.to_string()),
+            runs::snapshot_id.eq(&run.snapshot),
+            runs::params.eq(serde_json::to_string(&run.params.0)?),
+        );
+        let progress = (
+            runs::state.eq(run.state.to_string()),
+            runs::outputs.eq(serde_json::to_string(&run.outputs.0)?),
+            runs::note.eq(&run.note),
+            runs::error.eq(&run.error),
+            runs::waived.eq(run.waived),
+            runs::attempts.eq(run.attempts),
+            runs::failures.eq(run.failures),
+            runs::not_before.eq(run.not_before.map(Moment::naive)),
+            runs::rows_read.eq(run.rows_read),
+            runs::rows_written.eq(run.rows_written),
+            runs::rows_rejected.eq(run.rows_rejected),
+            runs::started_at.eq(run.started_at.map(Moment::naive)),
+            runs::finished_at.eq(run.finished_at.map(Moment::naive)),
+        );
+        diesel::update(runs::table.find(run.id.0)).set((definition, progress)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn run(&mut self, id: BatchId) -> Result<RunRow> {
+        let run = runs::table.find(id.0).first(self.connection).optional()?;
+        run.ok_or_else(|| Error::not_found(format!("there is no run with the batch ID {id}")))
+    }
+
+    /// An outermost run and everything in it, in the order of its plan.
+    pub fn run_tree(&mut self, root: BatchId) -> Result<Vec<RunRow>> {
+        Ok(runs::table.filter(runs::root_id.eq(root.0)).order((runs::position, runs::id)).load(self.connection)?)
+    }
+
+    /// Newest first.
+    pub fn runs(&mut self, environment: &str, filter: &RunFilter, paging: &Paging) -> Result<Page<RunRow>> {
+        let mut query = runs::table.filter(runs::environment.eq(environment)).into_boxed();
+        query = match &filter.name {
+            Some(name) => query.filter(runs::definition.eq(name)),
+            None => query.filter(runs::parent_id.is_null()),
+        };
+        if let Some(state) = filter.state {
+            query = query.filter(runs::state.eq(state.to_string()));
+        }
+        if let Some(date) = filter.date {
+            query = query.filter(runs::business_date.eq(date));
+        }
+        if let Some(text) = paging.search() {
+            let searched = runs::name.concat(" ").concat(runs::state).concat(" ").concat(runs::started_by);
+            let found =
+                lower(searched).like(containing(&text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
+            query = match text.parse::<NaiveDate>() {
+                Ok(date) => query.filter(found.or(runs::business_date.eq(date))),
+                Err(_) => query.filter(found),
+            };
+        }
+        let older = query.filter(runs::id.lt(paging.cursor.unwrap_or(i64::MAX)));
+        paging.page_of(older.order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?, |run: &RunRow| {
+            run.id.0
+        })
+    }
+
+    pub fn latest_run(&mut self, environment: &str, definition: &str) -> Result<Option<RunRow>> {
+        let filter = RunFilter { name: Some(definition.to_owned()), ..RunFilter::default() };
+        Ok(self.runs(environment, &filter, &Paging::first(1))?.items.pop())
+    }
+
+    pub fn request_cancel(&mut self, id: BatchId, by: &str) -> Result<()> {
+        diesel::update(runs::table.find(id.0)).set(runs::cancelled_by.eq(by)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn cancel_requests(&mut self, root: BatchId) -> Result<Vec<(BatchId, Option<String>)>> {
+        let cancelled = runs::table.filter(runs::root_id.eq(root.0)).filter(runs::cancelled_by.is_not_null());
+        Ok(cancelled.select((runs::id, runs::cancelled_by)).load(self.connection)?)
+    }
+
+    pub fn clear_cancel_requests(&mut self, root: BatchId) -> Result<()> {
+        let cancelled = runs::table.filter(runs::root_id.eq(root.0)).filter(runs::cancelled_by.is_not_null());
+        diesel::update(cancelled).set(runs::cancelled_by.eq(None::<String>)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn highest_batch_id(&mut self) -> Result<BatchId> {
+        let highest = runs::table.select(runs::id).order(runs::id.desc()).first(self.connection).optional()?;
+        Ok(highest.unwrap_or(BatchId(0)))
+    }
+
+    /// Makes every later batch ID larger than this one.
+    pub fn skip_batch_ids_through(&mut self, BatchId(last): BatchId) -> Result<()> {
+        let script = match self.connection {
+            AnyConnection::Postgres(_) => format!("SELECT setval('runs_id_seq', greatest({last}, nextval('runs_id_seq')))"),
+            AnyConnection::Sqlite(_) => format!(
+                "INSERT INTO sqlite_sequence SELECT 'runs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'runs');
+                 UPDATE sqlite_sequence SET seq = max(seq, {last}) WHERE name = 'runs'"
+            ),
+        };
+        Ok(diesel::connection::SimpleConnection::batch_execute(self.connection, &script)?)
+    }
+}

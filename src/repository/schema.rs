@@ -1,0 +1,202 @@
+//! The tables, in types that both databases have.
+
+diesel::table! {
+    identity (id) {
+        id -> Text,
+    }
+}
+
+diesel::table! {
+    blobs (sha256) {
+        sha256 -> Text,
+        content -> Binary,
+    }
+}
+
+diesel::table! {
+    snapshots (id) {
+        id -> Text,
+        manifest -> Text,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    runs (id) {
+        id -> BigInt,
+        root_id -> BigInt,
+        parent_id -> Nullable<BigInt>,
+        path -> Text,
+        position -> Integer,
+        name -> Text,
+        definition -> Text,
+        kind -> Text,
+        environment -> Text,
+        business_date -> Date,
+        state -> Text,
+        snapshot_id -> Text,
+        started_by -> Text,
+        nonce -> Text,
+        params -> Text,
+        outputs -> Text,
+        note -> Nullable<Text>,
+        error -> Nullable<Text>,
+        waived -> Bool,
+        cancelled_by -> Nullable<Text>,
+        attempts -> Integer,
+        failures -> Integer,
+        not_before -> Nullable<Timestamp>,
+        rows_read -> BigInt,
+        rows_written -> BigInt,
+        rows_rejected -> BigInt,
+        queued_at -> Timestamp,
+        started_at -> Nullable<Timestamp>,
+        finished_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    leases (run_id) {
+        run_id -> BigInt,
+        request -> Text,
+        holder -> Nullable<Text>,
+        epoch -> BigInt,
+        held_until -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    attempts (run_id, number) {
+        run_id -> BigInt,
+        number -> Integer,
+        root_id -> BigInt,
+        state -> Text,
+        environment -> Text,
+        pool -> Text,
+        sole_writer_of -> Nullable<Text>,
+        executor -> Text,
+        snapshot_id -> Text,
+        host -> Nullable<Text>,
+        pid -> Nullable<BigInt>,
+        started_at -> Timestamp,
+        finished_at -> Nullable<Timestamp>,
+        rows_read -> BigInt,
+        rows_written -> BigInt,
+        rows_rejected -> BigInt,
+        bytes_read -> BigInt,
+        cpu_ms -> BigInt,
+        peak_memory_bytes -> BigInt,
+        error -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    logs (id) {
+        id -> BigInt,
+        run_id -> BigInt,
+        root_id -> BigInt,
+        attempt -> Integer,
+        at -> Timestamp,
+        stream -> Text,
+        text -> Text,
+    }
+}
+
+diesel::table! {
+    sources (run_id, position) {
+        run_id -> BigInt,
+        position -> Integer,
+        source -> Text,
+        name -> Text,
+        sha256 -> Text,
+        bytes -> BigInt,
+        rows_read -> BigInt,
+        rows_rejected -> BigInt,
+    }
+}
+
+diesel::table! {
+    table_uses (run_id, table_name, written) {
+        run_id -> BigInt,
+        table_name -> Text,
+        written -> Bool,
+        connection -> Nullable<Text>,
+        changes -> Text,
+    }
+}
+
+diesel::table! {
+    ledger_marks (location) {
+        location -> Text,
+        last_commit -> Nullable<BigInt>,
+        accepted_through -> BigInt,
+    }
+}
+
+diesel::table! {
+    overrides (environment, name) {
+        environment -> Text,
+        name -> Text,
+        value -> Text,
+        reason -> Nullable<Text>,
+        set_by -> Text,
+        set_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    secrets (environment, name) {
+        environment -> Text,
+        name -> Text,
+        ciphertext -> Text,
+        set_by -> Text,
+        set_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    users (name) {
+        name -> Text,
+        role -> Text,
+        email -> Nullable<Text>,
+        password_hash -> Nullable<Text>,
+        created_by -> Text,
+        created_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    credentials (hash) {
+        hash -> Text,
+        kind -> Text,
+        user_name -> Nullable<Text>,
+        created_at -> Timestamp,
+        expires_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    events (id) {
+        id -> BigInt,
+        at -> Timestamp,
+        kind -> Text,
+        payload -> Text,
+    }
+}
+
+diesel::table! {
+    audit (id) {
+        id -> BigInt,
+        at -> Timestamp,
+        actor -> Text,
+        action -> Text,
+        object -> Text,
+        environment -> Nullable<Text>,
+        detail -> Text,
+        previous_hash -> Text,
+        hash -> Text,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(attempts, leases);
+diesel::allow_tables_to_appear_in_same_query!(logs, runs);

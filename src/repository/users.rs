@@ -1,0 +1,110 @@
+//! Users, and the hashes of their sessions, tokens and links.
+
+use std::time::Duration;
+
+use diesel::prelude::*;
+
+use super::db::Db;
+use super::schema::{credentials, users};
+use crate::model::error::Result;
+use crate::model::moment::Moment;
+use crate::model::role::Role;
+
+#[derive(Clone, Debug, Queryable)]
+pub struct UserRow {
+    pub name: String,
+    pub role: Role,
+    pub email: Option<String>,
+    pub password_hash: Option<String>,
+    pub created_by: String,
+    pub created_at: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum CredentialKind {
+    Session,
+    Token,
+    /// Sets a password, once. Without a user, it creates the first admin.
+    Invitation,
+    /// Signs in without a password. Only the demo makes these.
+    Link,
+}
+
+#[derive(Clone, Debug, Queryable)]
+pub struct Credential {
+    pub hash: String,
+    pub user: Option<String>,
+    pub created_at: Moment,
+    pub expires_at: Option<Moment>,
+}
+
+impl Db<'_> {
+    pub fn user(&mut self, name: &str) -> Result<Option<UserRow>> {
+        Ok(users::table.find(name).first(self.connection).optional()?)
+    }
+
+    pub fn users(&mut self) -> Result<Vec<UserRow>> {
+        Ok(users::table.order(users::name).load(self.connection)?)
+    }
+
+    pub fn insert_user(&mut self, name: &str, role: Role, email: Option<&str>, by: &str) -> Result<()> {
+        let who = (users::name.eq(name), users::role.eq(role.to_string()), users::email.eq(email));
+        let row = (who, users::created_by.eq(by), users::created_at.eq(self.now()?.naive()));
+        diesel::insert_into(users::table).values(row).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn set_password_hash(&mut self, name: &str, hash: &str) -> Result<()> {
+        diesel::update(users::table.find(name)).set(users::password_hash.eq(hash)).execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Also clears out those that have expired.
+    pub fn insert_credential(
+        &mut self,
+        kind: CredentialKind,
+        hash: &str,
+        user: Option<&str>,
+        life: Option<Duration>,
+    ) -> Result<()> {
+        let now = self.now()?;
+        diesel::delete(credentials::table.filter(credentials::expires_at.le(now.naive()))).execute(self.connection)?;
+        let row = (
+            credentials::hash.eq(hash),
+            credentials::kind.eq(<&str>::from(kind)),
+            credentials::user_name.eq(user),
+            credentials::created_at.eq(now.naive()),
+            credentials::expires_at.eq(life.map(|life| now.after(life).naive())),
+        );
+        diesel::insert_into(credentials::table).values(row).execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Those that are still good: all of a kind, or the one with this hash.
+    pub fn credentials(&mut self, kind: CredentialKind, hash: Option<&str>) -> Result<Vec<Credential>> {
+        let good = credentials::expires_at.is_null().or(credentials::expires_at.gt(self.now()?.naive()));
+        let columns = (credentials::hash, credentials::user_name, credentials::created_at, credentials::expires_at);
+        let mut query = credentials::table
+            .filter(credentials::kind.eq(<&str>::from(kind)))
+            .filter(good)
+            .select(columns)
+            .into_boxed();
+        if let Some(hash) = hash {
+            query = query.filter(credentials::hash.eq(hash));
+        }
+        Ok(query.order(credentials::created_at).load(self.connection)?)
+    }
+
+    pub fn remove_credential(&mut self, hash: &str) -> Result<()> {
+        diesel::delete(credentials::table.find(hash)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn remove_credentials_of(&mut self, kind: CredentialKind, user: Option<&str>) -> Result<()> {
+        for credential in self.credentials(kind, None)?.iter().filter(|credential| credential.user.as_deref() == user) {
+            self.remove_credential(&credential.hash)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,186 @@
+//! Leads a load from its sources to its commit.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+
+use super::checks::{Checks, values};
+use super::exact;
+use super::query::Query;
+use super::rejects::Rejects;
+use super::source::Source;
+use crate::model::column::ColumnType;
+use crate::model::definition::load::Load;
+use crate::model::error::{Error, Result};
+use crate::model::report::{Body, Changes, Outcome, Preview, Target};
+use crate::model::wording::count;
+use crate::runner::attempt::{Attempt, Failure};
+use crate::runner::transaction;
+use crate::sql::query::parse_condition;
+use crate::sql::script::split;
+use crate::warehouse::connection::Connection;
+use crate::warehouse::ledger;
+use crate::warehouse::load::apply::{Loader, Slice};
+use crate::warehouse::load::shape::{Shape, missing_dimension};
+
+const PREVIEW_ROWS: usize = 10;
+
+/// The rows on their way from the sources to the warehouse.
+struct Flow<'a> {
+    attempt: &'a Attempt,
+    sources: Vec<Source>,
+    query: Query,
+    checks: Checks<'a>,
+    rejects: Arc<Rejects>,
+    offered: i64,
+    rejected_by_checks: i64,
+    /// Only in a dry run.
+    preview: Option<Preview>,
+}
+
+pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
+    let order = &attempt.order;
+    // A first attempt finds a missing file or a wrong query before it touches the warehouse. A later one asks the
+    // ledger first, since the files of a committed load may be gone.
+    let early = (order.attempt == 1).then(|| Flow::open(attempt, load)).transpose()?;
+    let warehouse = &mut *transaction::connect(order)?;
+    if let Some(recorded) = transaction::begin(warehouse, attempt)? {
+        return Ok(recorded);
+    }
+    let mut flow = early.map_or_else(|| Flow::open(attempt, load), Ok)?;
+
+    let unloaded = if order.dry_run { missing_dimension(warehouse, &load.into)? } else { None };
+    let changes = match &unloaded {
+        Some(_) => flow.discard().map(|()| None),
+        None => flow.write(warehouse, load).map(Some),
+    };
+    if let Some(preview) = flow.preview.take() {
+        attempt.reporter.send(Body::Preview(preview));
+    }
+    let mut outcome = flow.outcome(load, changes?)?;
+    if let Some(dimension) = unloaded {
+        outcome.note = Some(format!(
+            "{dimension} does not exist yet, so the {} were not tried against the table",
+            count(flow.offered, "row")
+        ));
+    }
+    if order.dry_run {
+        ledger::roll_back(warehouse)?;
+        return Ok(outcome);
+    }
+    transaction::commit(warehouse, attempt, outcome)
+}
+
+impl<'a> Flow<'a> {
+    fn open(attempt: &'a Arc<Attempt>, load: &'a Load) -> Result<Self> {
+        let rejects = Arc::new(Rejects::new(attempt, load.max_rejects));
+        let sources = load
+            .from
+            .iter()
+            .map(|(name, settings)| Source::open(name, settings, attempt, &rejects))
+            .collect::<Result<Vec<_>>>()?;
+        let query = Query::plan(load, &sources, attempt)?;
+        let names: Vec<String> = query.columns.iter().map(|(name, _)| name.clone()).collect();
+        let preview = attempt.order.dry_run.then(|| Preview { columns: names.clone(), rows: Vec::new() });
+        Ok(Self {
+            attempt,
+            sources,
+            query,
+            checks: Checks::new(&load.checks, names),
+            rejects,
+            offered: 0,
+            rejected_by_checks: 0,
+            preview,
+        })
+    }
+
+    fn write(&mut self, warehouse: &mut dyn Connection, load: &Load) -> Result<Changes> {
+        let order = &self.attempt.order;
+        let shape = Shape::fit(warehouse, &load.into, &self.query.columns)?;
+        let kinds: Vec<ColumnType> = shape.incoming.iter().map(|column| column.kind.unwrap_or_default()).collect();
+        let slice = load.into.slice.as_deref().map(|condition| self.slice(condition)).transpose()?;
+        let mut loader = Loader { warehouse, shape: &shape, order, slice, changes: Changes::default() };
+
+        loader.receive(&mut || self.next(&kinds))?;
+        self.finish_reading()?;
+        loader.resolve(&mut |reason, names, row| self.rejects.add_row(reason, names, row))?;
+        self.rejects.verdict()?;
+        let mut changes = loader.apply()?;
+        changes.offered = self.offered;
+        changes.rejected += self.rejected_by_checks;
+        if !changes.balance() {
+            return Err(Error::conflict(format!(
+                "the rows do not balance, so nothing was loaded; does the table have a trigger or repeated keys? {changes:?}"
+            )));
+        }
+        Ok(changes)
+    }
+
+    /// Reads and checks every row, and writes none.
+    fn discard(&mut self) -> Result<()> {
+        let kinds: Vec<ColumnType> = self.query.columns.iter().map(|(_, kind)| *kind).collect();
+        while self.next(&kinds)?.is_some() {}
+        self.finish_reading()
+    }
+
+    /// The next rows that pass the checks, in the given types.
+    fn next(&mut self, kinds: &[ColumnType]) -> Result<Option<RecordBatch>> {
+        let Some(batch) = self.query.next_batch()? else { return Ok(None) };
+        let rows = self.checks.apply(&batch, &self.rejects)?;
+        self.offered += batch.num_rows() as i64;
+        self.rejected_by_checks += (batch.num_rows() - rows.num_rows()) as i64;
+
+        let names = || self.query.columns.iter().map(|(name, _)| name);
+        let fit = |((array, kind), name): ((&ArrayRef, &ColumnType), &String)| {
+            exact::convert(array, &kind.arrow()).map_err(|error| error.within(format!("the table's column `{name}`")))
+        };
+        let arrays = rows.columns().iter().zip(kinds).zip(names()).map(fit).collect::<Result<Vec<_>>>()?;
+        if let Some(preview) = &mut self.preview {
+            for row in 0..rows.num_rows().min(PREVIEW_ROWS - preview.rows.len()) {
+                preview.rows.push(values(&arrays, row)?);
+            }
+        }
+        Ok(Some(RecordBatch::try_from_iter(names().zip(arrays))?))
+    }
+
+    fn finish_reading(&self) -> Result<()> {
+        self.sources.iter().try_for_each(Source::drain)?;
+        self.rejects.verdict()
+    }
+
+    fn slice(&self, condition: &str) -> Result<Slice> {
+        parse_condition(condition)?;
+        let statements = split(condition).map_err(|(_, reason)| Error::invalid(reason))?;
+        let (text, params) =
+            statements.first().ok_or_else(|| Error::invalid("`where` is empty"))?.bind(&self.attempt.order.params)?;
+        Ok((format!("({text})"), params))
+    }
+
+    fn outcome(&self, load: &Load, changes: Option<Changes>) -> Result<Outcome> {
+        let order = &self.attempt.order;
+        let mut outcome = self.attempt.found().clone();
+        outcome.sources.sort_by(|a, b| a.source.cmp(&b.source));
+        outcome.reads.clone_from(&order.reads);
+        let connection = Some(order.warehouse()?.connection.clone());
+        outcome.targets = vec![Target { connection, table: load.into.table(), changes }];
+
+        let mut notes = self.checks.warnings();
+        outcome.warned = !notes.is_empty();
+        notes.extend(self.rejects.note());
+        if let Some(changes) = changes {
+            outcome.counts.rows_written = changes.written();
+            self.attempt.reporter.log(format!("{}: {changes}", load.into.table()));
+            match changes {
+                _ if changes.written() + changes.closed + changes.deleted > 0 => {}
+                Changes { unchanged: 1.., .. } => {
+                    notes.push(format!("nothing new: the table already has the {}", count(changes.unchanged, "row")))
+                }
+                _ if outcome.counts.rows_read == 0 => notes.push("nothing new: the source has no rows".into()),
+                Changes { offered: 0, .. } => notes.push("nothing new: the query gave no rows".into()),
+                _ => {}
+            }
+        }
+        outcome.note = (!notes.is_empty()).then(|| notes.join("; "));
+        Ok(outcome)
+    }
+}

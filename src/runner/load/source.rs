@@ -1,0 +1,169 @@
+//! A source as a table of the query.
+//!
+//! The engine may scan a source twice, stop half way, or never start. So every scan runs to the end of its files
+//! whether or not its rows are wanted, the first one does the counting, and the others must find the same hashes.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
+use tokio::sync::mpsc;
+
+use super::rejects::Rejects;
+use crate::files::delimited::DelimitedFile;
+use crate::files::paths;
+use crate::model::definition::load::FileSource;
+use crate::model::error::{Error, Result};
+use crate::model::report;
+use crate::model::wording::count;
+use crate::runner::attempt::{Attempt, locked};
+
+#[derive(Clone)]
+pub struct Source(Arc<Shared>);
+
+struct Shared {
+    name: String,
+    settings: FileSource,
+    files: Vec<PathBuf>,
+    schema: SchemaRef,
+    attempt: Arc<Attempt>,
+    rejects: Arc<Rejects>,
+    /// The first file, opened to learn the columns. The scan that takes it is the one that counts.
+    opened: Mutex<Option<DelimitedFile>>,
+    /// Each gives its files' hashes.
+    scans: Mutex<Vec<JoinHandle<Result<Vec<String>>>>>,
+}
+
+impl Source {
+    pub fn open(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
+        let files = paths::matching(&settings.file, &attempt.order.project_dir)?;
+        let first = DelimitedFile::open(&files[0], settings)?;
+        Ok(Self(Arc::new(Shared {
+            name: name.to_owned(),
+            settings: settings.clone(),
+            files,
+            schema: first.schema.clone(),
+            attempt: Arc::clone(attempt),
+            rejects: Arc::clone(rejects),
+            opened: Mutex::new(Some(first)),
+            scans: Mutex::default(),
+        })))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.0.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+    }
+
+    /// Returns once every file has been read to its end. The query's stream must have been dropped.
+    pub fn drain(&self) -> Result<()> {
+        if locked(&self.0.opened).is_some() {
+            self.start_scan();
+        }
+        let scans = std::mem::take(&mut *locked(&self.0.scans));
+        let hashes = scans
+            .into_iter()
+            .map(|scan| scan.join().unwrap_or_else(|_| Err(Error::internal("reading a source crashed"))));
+        if hashes.collect::<Result<BTreeSet<_>>>()?.len() > 1 {
+            return Err(Error::unavailable(format!("{} changed while it was being read", self.0.settings.file)));
+        }
+        Ok(())
+    }
+
+    fn start_scan(&self) -> mpsc::Receiver<Result<RecordBatch>> {
+        let (sender, receiver) = mpsc::channel(2);
+        let (source, opened) = (Arc::clone(&self.0), locked(&self.0.opened).take());
+        let scan = std::thread::spawn(move || {
+            let scanned = source.scan(opened, &|batch| drop(sender.blocking_send(Ok(batch))));
+            scanned.inspect_err(|error| drop(sender.blocking_send(Err(error.clone()))))
+        });
+        locked(&self.0.scans).push(scan);
+        receiver
+    }
+}
+
+impl Shared {
+    fn scan(&self, mut opened: Option<DelimitedFile>, deliver: &dyn Fn(RecordBatch)) -> Result<Vec<String>> {
+        let counts = opened.is_some();
+        let mut hashes = Vec::new();
+        for path in &self.files {
+            let mut file = opened.take().map_or_else(|| DelimitedFile::open(path, &self.settings), Ok)?;
+            let order = self.column_order(&file).ok_or_else(|| {
+                Error::invalid(format!(
+                    "{} has other columns than {}; list the `columns` to read",
+                    path.display(),
+                    self.files[0].display()
+                ))
+            })?;
+            let (mut delivered, mut counted) = (0, (0, 0));
+            loop {
+                let batch =
+                    file.next_batch(&mut |record| if counts { self.rejects.add_record(path, record) } else { Ok(()) });
+                if counts {
+                    let totals = &mut self.attempt.found().counts;
+                    totals.rows_read += file.rows_read - counted.0;
+                    totals.bytes_read += file.bytes_read() - counted.1;
+                    counted = (file.rows_read, file.bytes_read());
+                }
+                let Some(batch) = batch? else { break };
+                delivered += batch.num_rows() as i64;
+                deliver(batch.project(&order)?);
+            }
+            let (rows_read, rows_rejected, bytes) = (file.rows_read, file.rows_rejected, file.bytes_read());
+            if rows_read != delivered + rows_rejected {
+                return Err(Error::internal(format!("the rows of {} do not balance", path.display())));
+            }
+            let (name, sha256) = (path.display().to_string(), file.sha256());
+            hashes.push(sha256.clone());
+            if counts {
+                self.attempt.reporter.log(format!("read {} from {name}", count(rows_read, "row")));
+                self.attempt.found().sources.push(report::Source {
+                    source: self.name.clone(),
+                    name,
+                    sha256,
+                    bytes,
+                    rows_read,
+                    rows_rejected,
+                });
+            }
+        }
+        Ok(hashes)
+    }
+
+    /// Where the first file's columns are in this one, if it has the same.
+    fn column_order(&self, file: &DelimitedFile) -> Option<Vec<usize>> {
+        let order = self.schema.fields().iter().map(|field| file.schema.index_of(field.name()).ok());
+        order.collect::<Option<Vec<_>>>().filter(|order| order.len() == file.schema.fields().len())
+    }
+}
+
+impl PartitionStream for Source {
+    fn schema(&self) -> &SchemaRef {
+        &self.0.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let batches = futures::stream::unfold(self.start_scan(), |mut receiver| async move {
+            let batch = receiver.recv().await?;
+            Some((batch.map_err(|error| DataFusionError::External(error.into())), receiver))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(self.0.schema.clone(), batches))
+    }
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.name)
+    }
+}

@@ -1,0 +1,15 @@
+//! The shared runner: reads one order, does it, and writes numbered reports.
+//!
+//! It knows neither the repository nor the project. It stops, with everything that it started, when it gets
+//! SIGTERM or when nobody reads its reports any more.
+
+mod attempt;
+mod group;
+mod load;
+pub mod obey;
+mod reporter;
+mod script;
+mod shell;
+mod transaction;
+mod usage;
+mod workspace;

@@ -1,0 +1,106 @@
+//! `backroom runner`.
+
+use std::io::Read;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::attempt::{Attempt, Failure, report_result};
+use super::reporter::Reporter;
+use super::workspace::{self, Workspace};
+use super::{load, script, shell, transaction};
+use crate::model::error::{Error, Result};
+use crate::model::order::{Order, PROTOCOL_VERSION, Work};
+use crate::model::report::{Body, Outcome, Status};
+use crate::model::secret::Mask;
+
+const MAX_ORDER_BYTES: u64 = 256 << 20;
+const HEARTBEAT: Duration = Duration::from_millis(500);
+
+/// Gives the exit status, unless it ends the process itself.
+pub fn obey_standard_input() -> u8 {
+    let order = match read_order() {
+        Ok(order) => order,
+        Err(error) => {
+            eprintln!("error: {error}");
+            report_result(&Reporter::new(Mask::default()), Err(error.into()), Outcome::default());
+            return 2;
+        }
+    };
+    let reporter = Reporter::new(order.mask());
+    if matches!(order.work, Work::Fence) {
+        return report_result(&reporter, fence(&order), Outcome::default());
+    }
+    let prepared = Signals::new([SIGTERM, SIGINT, SIGHUP])
+        .map_err(Error::internal)
+        .and_then(|signals| Ok((signals, Workspace::create(&order)?)));
+    match prepared {
+        Ok((signals, workspace)) => work(Arc::new(Attempt::new(order, reporter, workspace)), signals),
+        Err(error) => report_result(&reporter, Err(error.into()), Outcome::default()),
+    }
+}
+
+fn read_order() -> Result<Order> {
+    let unreadable = |error: serde_json::Error| {
+        // Serde quotes a text that it did not expect, and that may be a secret.
+        let reason = error.to_string();
+        let reason = reason.split_once('"').map_or(reason.as_str(), |(before, _)| before);
+        Error::invalid(format!("standard input is not an order: {reason}"))
+    };
+    let input = std::io::stdin().lock().take(MAX_ORDER_BYTES);
+    let first = serde_json::Deserializer::from_reader(input).into_iter::<serde_json::Value>().next();
+    let json =
+        first.ok_or_else(|| Error::invalid("standard input is empty; it should hold an order"))?.map_err(unreadable)?;
+    if json["version"] != PROTOCOL_VERSION {
+        return Err(Error::invalid(format!(
+            "this runner takes orders of version {PROTOCOL_VERSION}, not {}",
+            json["version"]
+        )));
+    }
+    serde_json::from_value(json).map_err(unreadable)
+}
+
+fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
+    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    if !attempt.reporter.send(Body::Started { host, pid: std::process::id() }) {
+        attempt.interrupt("nobody reads the runner's reports");
+    }
+    let watched = Arc::clone(&attempt);
+    std::thread::spawn(move || {
+        if signals.forever().next().is_some() {
+            watched.interrupt("the runner was told to stop");
+        }
+    });
+    let watched = Arc::clone(&attempt);
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(HEARTBEAT);
+            if !watched.report_progress() {
+                watched.interrupt("nobody reads the runner's reports");
+            }
+        }
+    });
+
+    let result = std::panic::catch_unwind(AssertUnwindSafe(|| match &attempt.order.work {
+        Work::Load(load) => load::execute::run(&attempt, load),
+        _ if attempt.order.dry_run => Err(Error::invalid("only a load has a dry run").into()),
+        Work::Shell { command } => Ok(shell::run(&attempt, command)?),
+        Work::Sql { script, transaction } => script::run(&attempt, script, *transaction),
+        Work::Fence => fence(&attempt.order),
+    }));
+    attempt.conclude(
+        result.unwrap_or_else(|_| {
+            Err(Failure { status: Status::Interrupted, error: Error::internal("the runner crashed") })
+        }),
+    )
+}
+
+fn fence(order: &Order) -> Result<Outcome, Failure> {
+    workspace::end_attempts(order)?;
+    let committed = if order.warehouse.is_some() { transaction::fence(order)? } else { None };
+    committed
+        .ok_or_else(|| Failure { status: Status::Fenced, error: Error::conflict("the attempt ended without a commit") })
+}

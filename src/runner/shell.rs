@@ -1,0 +1,144 @@
+//! Runs a `shell` job under `sh -e`, in a copy of the snapshot's files, with only its own parameters and secrets.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Component, Path};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use super::attempt::{Attempt, locked};
+use super::group::Group;
+use crate::model::error::{Error, Result};
+use crate::model::name::check_variable;
+use crate::model::order::OrderFile;
+use crate::model::param::{BUILT_IN, Values, check_value};
+use crate::model::report::{Body, Outcome, Target};
+use crate::model::secret::MAX_SECRET_BYTES;
+use crate::model::state::Stream;
+use crate::model::wording::excerpt;
+
+const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
+const MAX_LINE_BYTES: usize = 16 << 10;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
+/// A process that has left the group may keep the job's output open for ever.
+const LAST_WORDS: Duration = Duration::from_secs(3);
+
+pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
+    let order = &attempt.order;
+    let (folder, output) = (attempt.workspace.folder.join("project"), attempt.workspace.folder.join("output"));
+    fs::create_dir(&folder).and_then(|()| fs::write(&output, "")).map_err(Error::file("create", &folder))?;
+    order.files.iter().try_for_each(|file| unpack(file, &folder))?;
+
+    let mut command = Command::new("/bin/sh");
+    command.args(["-e", "-c", text, &order.job]).current_dir(&folder).env_clear();
+    command.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
+    command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
+    command.env("BACKROOM_OUTPUT", &output).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let started = Group::start(&attempt.workspace.lock)
+        .and_then(|group| locked(&attempt.group).insert(group).spawn(&mut command));
+    let mut shell = started.map_err(|error| Error::unavailable(format!("cannot start the command: {error}")))?;
+
+    let (silent, last_complaint) = mpsc::channel();
+    if let Some((stdout, stderr)) = shell.stdout.take().zip(shell.stderr.take()) {
+        let attempt = Arc::clone(attempt);
+        std::thread::spawn(move || {
+            let complaint = std::thread::scope(|scope| {
+                scope.spawn(|| relay(&attempt, Stream::Stdout, stdout));
+                relay(&attempt, Stream::Stderr, stderr)
+            });
+            attempt.group_is_silent.store(true, Ordering::Release);
+            let _ = silent.send(complaint);
+        });
+    }
+    let status = shell.wait().map_err(Error::internal)?;
+    drop(locked(&attempt.group).take());
+    let complaint = last_complaint.recv_timeout(LAST_WORDS).ok().flatten();
+    if !status.success() {
+        return Err(failure(status, complaint));
+    }
+    let targets = order.writes.iter().map(|table| Target { connection: None, table: table.clone(), changes: None });
+    Ok(Outcome {
+        outputs: read_outputs(attempt, &output)?,
+        reads: order.reads.clone(),
+        targets: targets.collect(),
+        ..Outcome::default()
+    })
+}
+
+fn unpack(file: &OrderFile, folder: &Path) -> Result<()> {
+    if !Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_))) {
+        return Err(Error::invalid(format!("the order's file {} is outside the project", file.path)));
+    }
+    let (path, content) = (folder.join(&file.path), STANDARD.decode(&file.base64).map_err(Error::invalid)?);
+    let write = || {
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        fs::write(&path, &content)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(if file.executable { 0o755 } else { 0o644 }))
+    };
+    write().map_err(Error::file("write", &path))
+}
+
+/// Reports each line, and gives the last one that was not empty.
+fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<String> {
+    // Enough is read past the limit to recognise, in any of its encodings, a secret that the cut would split.
+    let window = (MAX_LINE_BYTES + 6 * MAX_SECRET_BYTES) as u64;
+    let (mut pipe, mut line, mut last) = (BufReader::new(pipe), Vec::new(), None);
+    while pipe.by_ref().take(window).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        if !line.ends_with(b"\n") {
+            let _ = pipe.skip_until(b'\n');
+        }
+        let whole = String::from_utf8_lossy(&line);
+        let whole = whole.trim_end_matches(['\n', '\r']);
+        let cut = if whole.len() > MAX_LINE_BYTES { " [line cut short]" } else { "" };
+        let text = attempt.reporter.mask.apply_up_to(whole, MAX_LINE_BYTES) + cut;
+        if stream == Stream::Stderr && !text.trim().is_empty() {
+            last = Some(text.chars().take(500).collect());
+        }
+        attempt.reporter.send(Body::Log { stream, text });
+        line.clear();
+    }
+    last
+}
+
+fn failure(status: ExitStatus, complaint: Option<String>) -> Error {
+    let how = match (status.code(), status.signal()) {
+        (Some(code), _) => format!("the command exited with status {code}"),
+        (None, signal) => format!("the command was ended by signal {}", signal.unwrap_or_default()),
+    };
+    Error::invalid(complaint.map_or(how.clone(), |complaint| format!("{how}: {complaint}")))
+}
+
+fn read_outputs(attempt: &Attempt, path: &Path) -> Result<Values> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
+        return Err(Error::invalid(format!("$BACKROOM_OUTPUT is over the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)));
+    }
+    let text =
+        fs::read_to_string(path).map_err(|error| Error::invalid(format!("cannot read $BACKROOM_OUTPUT: {error}")))?;
+    let output = |line: &str| {
+        let (name, value) =
+            line.split_once('=').ok_or_else(|| Error::invalid(format!("`{}` is not `name=value`", excerpt(line))))?;
+        check_variable("an output", name.trim())?;
+        check_value(value)?;
+        if BUILT_IN.contains(&name.trim()) {
+            return Err(Error::invalid(format!("`{name}` is built in, and cannot be set")));
+        }
+        if attempt.reporter.mask.apply(value) != value {
+            attempt.reporter.log(format!("the output `{name}` holds a secret, so later steps get it masked"));
+        }
+        Ok((name.trim().to_owned(), value.to_owned()))
+    };
+    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
+    lines
+        .map(|(number, line): (u32, _)| {
+            output(line).map_err(|error| error.within(format!("line {number} of $BACKROOM_OUTPUT")))
+        })
+        .collect()
+}

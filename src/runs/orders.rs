@@ -1,0 +1,256 @@
+//! Makes the order for one job of a run: its definition with every parameter, secret and connection filled in.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use chrono::NaiveDate;
+
+use crate::context::{Context, STATE_FOLDER};
+use crate::crypto::digest::sha256;
+use crate::model::batch_id::BatchId;
+use crate::model::connection::{Address, passwords};
+use crate::model::definition::job::{Job, Task};
+use crate::model::definition::load::Load;
+use crate::model::definition::settings::LOCAL_EXECUTOR;
+use crate::model::error::{Error, Result};
+use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
+use crate::model::param::{RecordedParam, RecordedParams, Values, built_in};
+use crate::model::plan::Plan;
+use crate::model::scope::{Inputs, Resolved, Scope};
+use crate::model::secret::Secret;
+use crate::model::table::TableName;
+use crate::project::contents::Project;
+use crate::project::facts::{Facts, sql_text};
+use crate::project::snapshot::{ASSET_FOLDERS, SETTINGS_FILE};
+use crate::repository::attempts::Slot;
+use crate::repository::leases::Request;
+use crate::secrets;
+
+/// What the orders of one run are made from.
+#[derive(Clone, Copy)]
+pub struct OrderBook<'a> {
+    pub context: &'a Context,
+    pub project: &'a Project,
+    pub plan: &'a Plan,
+    pub environment: &'a str,
+    pub business_date: NaiveDate,
+    pub request: &'a Request,
+}
+
+/// An order that lacks only its attempt's number and what is expected of the ledger.
+pub struct Prepared {
+    pub order: Order,
+    pub recorded: RecordedParams,
+    pub slot: Slot,
+    pub executor: Executor,
+    /// Tells one warehouse from another.
+    pub location: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Executor {
+    pub name: String,
+    /// None for a child process of this program.
+    pub command: Option<String>,
+}
+
+/// Fills in templates, and remembers the secrets that went into them.
+struct Filler<'a> {
+    scope: Scope<'a>,
+    masked: Vec<Secret>,
+}
+
+/// A hash, since even the host of a connection may come from a secret.
+pub fn location_of(address: &Address) -> String {
+    sha256(address.location())
+}
+
+impl OrderBook<'_> {
+    /// `outputs` are those of the steps that came before this one.
+    pub fn prepare(&self, node: usize, batch_id: BatchId, nonce: &str, outputs: &Values) -> Result<Prepared> {
+        let Self { context, project, environment, .. } = *self;
+        let name = &self.plan.nodes[node].step.run;
+        let (job, facts) = project.job(name)?;
+        let named = context.settings.executor_for(environment, job.pool());
+        let project_dir =
+            named.and_then(|(_, executor)| executor.project_dir.clone()).unwrap_or(context.folder.clone());
+
+        let built_in = built_in(environment, self.business_date, batch_id, &project_dir);
+        let secret = |name: &str| secrets::reveal(context, environment, name);
+        let mut filler =
+            Filler { scope: self.scope(node, self.inputs(&built_in, outputs, &secret)), masked: Vec::new() };
+        let params = filler.params(job, facts)?;
+        let warehouse =
+            job.connection().map(|connection| filler.warehouse(project, environment, connection)).transpose()?;
+        let listed = job.shell.iter().flat_map(|shell| &shell.secrets);
+        let fill_all = |filler: &mut Filler<'_>, tables: &[TableName]| {
+            tables.iter().map(|table| Ok(filler.fill(table.as_str())?.into())).collect::<Result<_>>()
+        };
+
+        let order = Order {
+            version: PROTOCOL_VERSION,
+            batch_id,
+            attempt: 1,
+            nonce: nonce.to_owned(),
+            job: name.clone(),
+            environment: environment.to_owned(),
+            business_date: self.business_date,
+            timezone: project.settings.timezone.0.name().to_owned(),
+            snapshot: project.snapshot.id.clone(),
+            project_dir,
+            params: params.iter().map(|(name, resolved)| (name.clone(), resolved.param.clone())).collect(),
+            secrets: listed.map(|name| Ok((name.clone(), secret(name)?))).collect::<Result<_>>()?,
+            warehouse,
+            files: if job.shell.is_some() { self.files() } else { Vec::new() },
+            reads: fill_all(&mut filler, &facts.tables.reads)?,
+            writes: fill_all(&mut filler, &facts.tables.writes)?,
+            rejects: job
+                .load
+                .as_ref()
+                .map(|_| PathBuf::from(format!("{STATE_FOLDER}/rejects/{environment}/{batch_id}.jsonl"))),
+            dry_run: false,
+            work: self.work(job, &mut filler)?,
+            masked: filler.masked,
+        };
+        let address = order.warehouse.as_ref().map(|warehouse| {
+            order.address().map_err(|error| error.within(format!("the connection `{}`", warehouse.connection)))
+        });
+        let address = address.transpose()?;
+        let sole_writer_of = address.as_ref().filter(|address| matches!(address, Address::Sqlite(_))).map(location_of);
+        Ok(Prepared {
+            recorded: record(params),
+            slot: Slot { environment: environment.to_owned(), pool: job.pool().to_owned(), sole_writer_of },
+            executor: Executor {
+                name: named.map_or(LOCAL_EXECUTOR, |(name, _)| name).to_owned(),
+                command: named.map(|(_, executor)| executor.command.clone()),
+            },
+            location: address.as_ref().map(location_of),
+            order,
+        })
+    }
+
+    /// What a batch passes to its steps, or a job would get, without opening any secret.
+    pub fn params_of(&self, node: usize, batch_id: BatchId) -> RecordedParams {
+        let built_in = built_in(self.environment, self.business_date, batch_id, &self.context.folder);
+        let (outputs, secret) = (Values::new(), |_: &str| Ok("".into()));
+        let scope = self.scope(node, self.inputs(&built_in, &outputs, &secret));
+        let given = self.request.given.keys().map(String::as_str).filter(|_| node == 0);
+        record(
+            scope
+                .names()
+                .into_iter()
+                .chain(given)
+                .filter_map(|name| Some((name.to_owned(), scope.resolve(name).ok()?)))
+                .collect(),
+        )
+    }
+
+    fn inputs<'a>(
+        &'a self,
+        built_in: &'a crate::model::param::Params,
+        outputs: &'a Values,
+        secret: &'a dyn Fn(&str) -> Result<Secret>,
+    ) -> Inputs<'a> {
+        Inputs { built_in, given: &self.request.given, overrides: &self.request.overrides, outputs, secret }
+    }
+
+    fn scope<'a>(&'a self, node: usize, inputs: Inputs<'a>) -> Scope<'a> {
+        Scope { inputs, levels: self.project.levels(self.environment, self.plan, node) }
+    }
+
+    fn work(&self, job: &Job, filler: &mut Filler<'_>) -> Result<Work> {
+        Ok(match job.task() {
+            // A file from Windows would leave a carriage return at the end of every line of the command.
+            Some(Task::Shell(shell)) => Work::Shell { command: shell.command.replace("\r\n", "\n") },
+            Some(Task::Sql(sql)) => Work::Sql {
+                script: sql_text(sql, &self.project.snapshot).unwrap_or_default().to_owned(),
+                transaction: sql.has_transaction(),
+            },
+            Some(Task::Load(load)) => Work::Load(self.load(load.clone(), filler)?.into()),
+            Some(Task::Purge(_)) | None => {
+                return Err(Error::invalid("this version of Backroom checks purge jobs, but cannot run them"));
+            }
+        })
+    }
+
+    fn load(&self, mut load: Load, filler: &mut Filler<'_>) -> Result<Load> {
+        for lookup in &mut load.into.lookups {
+            let of_its_job = || {
+                self.project
+                    .dimension(&lookup.dimension.as_str().into())
+                    .filter(|target| !target.table.contains("{{") || target.surrogate.is_some())
+            };
+            lookup.surrogate = lookup.surrogate.take().or_else(|| of_its_job().map(|target| target.surrogate()));
+        }
+        let dimensions = load.into.lookups.iter_mut().map(|lookup| &mut lookup.dimension);
+        for text in
+            load.from.values_mut().map(|source| &mut source.file).chain([&mut load.into.table]).chain(dimensions)
+        {
+            *text = filler.fill(text)?;
+        }
+        Ok(load)
+    }
+
+    fn files(&self) -> Vec<OrderFile> {
+        let is_asset = |path: &str| {
+            path == SETTINGS_FILE || ASSET_FOLDERS.iter().any(|folder| Path::new(path).starts_with(folder))
+        };
+        let assets = self.project.snapshot.files.iter().filter(|(path, _)| is_asset(path));
+        assets
+            .map(|(path, file)| OrderFile {
+                path: path.clone(),
+                executable: file.executable,
+                base64: STANDARD.encode(&file.content),
+            })
+            .collect()
+    }
+}
+
+impl Filler<'_> {
+    /// Everything in scope, except that a value made from a secret goes only to a job that asks for it.
+    fn params(&mut self, job: &Job, facts: &Facts) -> Result<BTreeMap<String, Resolved>> {
+        let listed = |secret: &String| job.shell.as_ref().is_some_and(|shell| shell.secrets.contains(secret));
+        let mut params = BTreeMap::new();
+        for name in self.scope.names().into_iter().chain(facts.uses.iter().map(|used| used.name.as_str())) {
+            let own =
+                facts.uses_param(name) || self.scope.levels.iter().take(2).any(|level| level.params.contains_key(name));
+            match self.scope.resolve(name) {
+                Ok(resolved) if own || resolved.secrets.keys().all(listed) => {
+                    drop(params.insert(name.to_owned(), resolved))
+                }
+                Err(error) if own => return Err(error),
+                Ok(_) | Err(_) => {}
+            }
+        }
+        for resolved in params.values().filter(|resolved| !resolved.secrets.is_empty()) {
+            // A filter may have turned the secret into something that its own mask would miss.
+            let plainly = resolved.secrets.values().all(|secret| resolved.param.value.contains(secret.expose()));
+            self.masked.extend(
+                resolved.secrets.values().cloned().chain((!plainly).then(|| resolved.param.value.as_str().into())),
+            );
+        }
+        Ok(params)
+    }
+
+    fn fill(&mut self, text: &str) -> Result<String> {
+        let resolved = self.scope.render(text)?;
+        self.masked.extend(resolved.secrets.into_values());
+        Ok(resolved.param.value)
+    }
+
+    fn warehouse(&mut self, project: &Project, environment: &str, connection: &str) -> Result<Warehouse> {
+        let Resolved { param, secrets, .. } =
+            self.scope.render_connection(project.connection(environment, connection)?)?;
+        self.masked.extend(secrets.into_values().chain(passwords(&param.value).into_iter().map(Secret::from)));
+        Ok(Warehouse { connection: connection.to_owned(), url: param.value.into(), expected: None })
+    }
+}
+
+fn record(params: BTreeMap<String, Resolved>) -> RecordedParams {
+    params
+        .into_iter()
+        .map(|(name, resolved)| (name, RecordedParam { value: resolved.shown, origin: resolved.origin }))
+        .collect()
+}

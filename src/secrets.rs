@@ -1,0 +1,142 @@
+//! Secrets: encrypted with each environment's age key, or taken from the process's environment.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::context::{Action, Context, STATE_FOLDER};
+use crate::crypto::key::Key;
+use crate::model::error::{Error, Result};
+use crate::model::listing::{Tabular, cell};
+use crate::model::moment::Moment;
+use crate::model::name::check_variable;
+use crate::model::role::Right;
+use crate::model::secret::{MAX_SECRET_BYTES, Secret};
+use crate::model::state::words;
+
+/// A secret by its name. Nothing gives its value back.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SecretStatus {
+    pub name: String,
+    pub source: SecretSource,
+    pub set_by: Option<String>,
+    pub set_at: Option<Moment>,
+}
+
+words! {
+    pub enum SecretSource {
+        Stored,
+        /// A variable in the environment of this process.
+        Variable,
+        /// The project needs it, and it has no value.
+        Missing,
+    }
+}
+
+pub fn set(context: &Context, environment: &str, name: &str, value: &Secret) -> Result<()> {
+    context.require(Right::SetSecrets, Some(environment))?;
+    check_variable("a secret", name)?;
+    let text = value.expose();
+    if text.is_empty() || text.len() > MAX_SECRET_BYTES || text.contains('\0') {
+        return Err(Error::invalid(format!(
+            "a secret is text of 1 byte to {} KiB, with no NUL character",
+            MAX_SECRET_BYTES / 1024
+        )));
+    }
+    let ciphertext = key_for_writing(context, environment)?.encrypt(text.as_bytes())?;
+    context.change(action("secret.set", name, environment), |change| {
+        change.db.set_secret(environment, name, &ciphertext, &context.actor.name)
+    })
+}
+
+pub fn unset(context: &Context, environment: &str, name: &str) -> Result<()> {
+    context.change(action("secret.unset", name, environment), |change| {
+        match change.db.remove_secret(environment, name)? {
+            true => Ok(()),
+            false => Err(Error::not_found(format!("`{environment}` has no stored secret `{name}`"))),
+        }
+    })
+}
+
+/// Those that are stored, and those that the working folder needs.
+pub fn list(context: &Context, environment: &str) -> Result<Vec<SecretStatus>> {
+    let mut all = BTreeMap::new();
+    for name in context.working()?.secrets_needed(environment) {
+        let source =
+            if from_process(environment, &name).is_some() { SecretSource::Variable } else { SecretSource::Missing };
+        all.insert(name.clone(), SecretStatus { name, source, set_by: None, set_at: None });
+    }
+    for row in context.repository.read(|db| db.secrets(environment))? {
+        all.insert(
+            row.name.clone(),
+            SecretStatus {
+                name: row.name,
+                source: SecretSource::Stored,
+                set_by: Some(row.set_by),
+                set_at: Some(row.set_at),
+            },
+        );
+    }
+    Ok(all.into_values().collect())
+}
+
+/// For orders only. A stored secret wins over a variable, so that a stray variable cannot replace it.
+pub fn reveal(context: &Context, environment: &str, name: &str) -> Result<Secret> {
+    let stored = context.repository.read(|db| db.secrets(environment))?.into_iter().find(|row| row.name == name);
+    let Some(stored) = stored else {
+        return from_process(environment, name).ok_or_else(|| {
+            let [_, variable] = variables(environment, name);
+            Error::invalid(format!("the secret `{name}` has no value in `{environment}`; run `backroom secret set {name} --env {environment}`, or set {variable}"))
+        });
+    };
+    let clear = Key::read(&key_file(context, environment)).and_then(|key| key.decrypt(&stored.ciphertext));
+    let clear = clear
+        .map_err(|error| error.within(format!("cannot decrypt the secret `{name}` with the key of `{environment}`")))?;
+    Ok(String::from_utf8_lossy(&clear).into())
+}
+
+/// The public half of the environment's key.
+pub fn recipient(context: &Context, environment: &str) -> Result<String> {
+    Ok(key_for_writing(context, environment)?.recipient())
+}
+
+/// A key that has gone missing is not replaced while secrets depend on it: it may yet be put back.
+fn key_for_writing(context: &Context, environment: &str) -> Result<Key> {
+    let path = key_file(context, environment);
+    if context.repository.read(|db| db.secrets(environment))?.is_empty() {
+        return Key::read_or_create(&path);
+    }
+    Key::read(&path).map_err(|error| {
+        Error::conflict(format!("{error}; put it back, or unset the secrets of `{environment}` to start again"))
+    })
+}
+
+fn key_file(context: &Context, environment: &str) -> PathBuf {
+    context.folder.join(STATE_FOLDER).join("keys").join(format!("{environment}.key"))
+}
+
+fn variables(environment: &str, name: &str) -> [String; 2] {
+    [format!("{environment}__{name}"), name.to_owned()]
+        .map(|ending| format!("BACKROOM_SECRET_{}", ending.to_uppercase().replace(['-', '.'], "_")))
+}
+
+fn from_process(environment: &str, name: &str) -> Option<Secret> {
+    variables(environment, name)
+        .iter()
+        .find_map(|variable| std::env::var(variable).ok().filter(|value| !value.is_empty()))
+        .map(Secret::from)
+}
+
+fn action<'a>(name: &'a str, secret: &'a str, environment: &'a str) -> Action<'a> {
+    Action { right: Right::SetSecrets, name, object: secret, environment: Some(environment) }
+}
+
+impl Tabular for SecretStatus {
+    const HEADINGS: &[&str] = &["name", "source", "set_by", "set_at"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.name.clone(), self.source.to_string(), cell(self.set_by.as_ref()), cell(self.set_at)]
+    }
+}

@@ -1,0 +1,5 @@
+//! Reads users' SQL: its statements, its `:name` parameters and the tables that it touches.
+
+pub mod query;
+pub mod script;
+pub mod tables;

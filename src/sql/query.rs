@@ -1,0 +1,72 @@
+//! Parses a load's query and its conditions, and gives their parameters values.
+//!
+//! A value enters the parsed tree as one literal. It is never part of any text that is parsed.
+
+use std::ops::ControlFlow;
+
+use sqlparser::ast::{
+    self, DataType, Expr, Query, TimezoneInfo, UnaryOperator, Value, VisitMut, visit_expressions_mut,
+};
+use sqlparser::dialect::GenericDialect;
+use sqlparser::parser::{Parser, ParserError};
+use sqlparser::tokenizer::Token;
+
+use crate::model::error::{Error, Result};
+use crate::model::param::{Param, ParamType, Params};
+
+pub fn parse_query(text: &str) -> Result<Box<Query>> {
+    let mut statements = Parser::parse_sql(&GenericDialect {}, text).map_err(explain)?;
+    match (statements.pop(), statements.is_empty()) {
+        (Some(ast::Statement::Query(query)), true) => Ok(query),
+        _ => Err(Error::invalid("a load's query must be one `select`")),
+    }
+}
+
+/// Exactly one expression, so that it cannot carry another clause or statement with it.
+pub fn parse_condition(text: &str) -> Result<Expr> {
+    let mut parser = Parser::new(&GenericDialect {}).try_with_sql(text).map_err(explain)?;
+    let condition = parser.parse_expr().map_err(explain)?;
+    match parser.peek_token().token {
+        Token::EOF => Ok(condition),
+        extra => Err(Error::invalid(format!("expected one SQL condition, but `{extra}` follows it"))),
+    }
+}
+
+pub fn bind(tree: &mut impl VisitMut, params: &Params) -> Result<()> {
+    let outcome = visit_expressions_mut(tree, |expression| {
+        if let Expr::Value(value) = expression
+            && let Value::Placeholder(placeholder) = &value.value
+        {
+            match placeholder.strip_prefix(':').and_then(|name| params.get(name)) {
+                Some(param) => *expression = literal(param),
+                None => {
+                    return ControlFlow::Break(Error::invalid(format!("the parameter `{placeholder}` has no value")));
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    });
+    outcome.break_value().map_or(Ok(()), Err)
+}
+
+fn literal(param: &Param) -> Expr {
+    let text = Value::SingleQuotedString(param.value.clone());
+    let number = |digits: &str| Expr::value(Value::Number(digits.trim_start_matches('+').to_owned(), false));
+    let typed = |data_type| {
+        Expr::TypedString(ast::TypedString { data_type, value: text.clone().into(), uses_odbc_syntax: false })
+    };
+    match param.kind {
+        ParamType::Text => Expr::value(text),
+        ParamType::Bool => Expr::value(Value::Boolean(param.value == "true")),
+        ParamType::Date => typed(DataType::Date),
+        ParamType::Timestamp => typed(DataType::Timestamp(Some(6), TimezoneInfo::None)),
+        ParamType::Int | ParamType::Decimal => match param.value.strip_prefix('-') {
+            Some(digits) => Expr::UnaryOp { op: UnaryOperator::Minus, expr: Box::new(number(digits)) },
+            None => number(&param.value),
+        },
+    }
+}
+
+fn explain(error: ParserError) -> Error {
+    Error::invalid(format!("the SQL cannot be read: {}", error.to_string().trim_start_matches("sql parser error: ")))
+}

@@ -1,0 +1,253 @@
+//! Fits a load's columns to its table, which it creates when it is missing and never alters.
+
+use crate::model::column::ColumnType;
+use crate::model::definition::load::{Lookup, Mode, OnDuplicate, TableTarget};
+use crate::model::error::{Error, Result};
+use crate::model::name::{hint, quoted_list};
+use crate::model::table::TableName;
+use crate::warehouse::connection::{Connection, TableColumn};
+use crate::warehouse::dialect::{Dialect, quote, quote_table};
+
+pub const UNKNOWN_MEMBER: i64 = -1;
+const MAX_NAME_BYTES: usize = 63;
+
+pub struct Shape<'a> {
+    pub(super) target: &'a TableTarget,
+    pub(super) table: TableName,
+    /// The query's columns, in its order, each with the type that its values must be given.
+    pub incoming: Vec<TableColumn>,
+    /// Those of the query's and the lookups' columns that the table keeps.
+    pub(super) stored: Vec<String>,
+    pub(super) joins: Vec<Join<'a>>,
+    pub(super) existing: Vec<TableColumn>,
+}
+
+/// A lookup, with what its dimension's table says about it.
+pub(super) struct Join<'a> {
+    pub lookup: &'a Lookup,
+    pub table: TableName,
+    pub columns: Vec<TableColumn>,
+    pub surrogate: String,
+    pub into: String,
+}
+
+pub(super) fn find<'a>(columns: &'a [TableColumn], name: &str) -> Option<&'a TableColumn> {
+    columns.iter().find(|column| column.name == name)
+}
+
+/// The first dimension of a lookup that has not been loaded yet.
+pub fn missing_dimension(warehouse: &mut dyn Connection, target: &TableTarget) -> Result<Option<TableName>> {
+    for table in target.lookups.iter().map(|lookup| TableName::from(lookup.dimension.as_str())) {
+        if warehouse.columns(&table)?.is_empty() {
+            return Ok(Some(table));
+        }
+    }
+    Ok(None)
+}
+
+impl<'a> Shape<'a> {
+    pub fn fit(
+        warehouse: &mut dyn Connection,
+        target: &'a TableTarget,
+        offered: &[(String, ColumnType)],
+    ) -> Result<Self> {
+        let dialect = warehouse.dialect();
+        let column = |name: &str, kind| TableColumn {
+            name: name.to_owned(),
+            declared: dialect.declare(kind),
+            kind: Some(kind),
+            primary: false,
+        };
+        let incoming: Vec<TableColumn> = offered.iter().map(|(name, kind)| column(name, *kind)).collect();
+        let joins = target.lookups.iter().map(|lookup| Join::read(warehouse, lookup)).collect::<Result<Vec<_>>>()?;
+        let given: Vec<TableColumn> =
+            incoming.iter().cloned().chain(joins.iter().map(|join| column(&join.into, ColumnType::Int))).collect();
+        check_references(target, &incoming, &given)?;
+
+        let period = target.effective.as_ref().and_then(|name| find(&incoming, name)?.kind).unwrap_or(ColumnType::Date);
+        let (first, last) = own_columns(target, period);
+        let own = |columns: Vec<(String, ColumnType)>| columns.into_iter().map(|(name, kind)| column(&name, kind));
+        // The effective date becomes `valid_from`. As an attribute too, it would make a version with every extract.
+        let is_listed =
+            |name: &str| target.type1.iter().chain(&target.type2).chain(&target.key).any(|listed| **listed == *name);
+        let kept = given
+            .into_iter()
+            .filter(|column| target.effective.as_deref() != Some(&column.name) || is_listed(&column.name));
+        let kept: Vec<TableColumn> = kept.collect();
+        let wanted: Vec<TableColumn> = own(first).chain(kept.iter().cloned()).chain(own(last)).collect();
+        check_names(&wanted)?;
+
+        let table = target.table();
+        let mut existing = warehouse.columns(&table)?;
+        if existing.is_empty() {
+            create(warehouse, target, &wanted)?;
+            existing = warehouse.columns(&table)?;
+        } else if dialect == Dialect::Postgres {
+            // Keeps out writers other than Backroom too, and lets readers go on.
+            warehouse.run(&format!("lock table {} in share row exclusive mode", quote_table(&table)))?;
+        }
+        let only_looked_up = |name: &str| {
+            let used = |lookup: &Lookup| lookup.on.keys().chain(&lookup.as_of).any(|used| **used == *name);
+            target.lookups.iter().any(used) && !is_listed(name)
+        };
+        let lacking: Vec<&TableColumn> = wanted
+            .iter()
+            .filter(|column| find(&existing, &column.name).is_none() && !only_looked_up(&column.name))
+            .collect();
+        if let [first, ..] = lacking[..] {
+            return Err(Error::invalid(format!(
+                "the table {table} has no column {}; a load never alters a table, so change the query or run `alter table {table} add column {} {}`",
+                quoted_list(lacking.iter().map(|column| &column.name)),
+                first.name,
+                first.declared
+            )));
+        }
+
+        let stored: Vec<String> =
+            kept.into_iter().map(|column| column.name).filter(|name| find(&existing, name).is_some()).collect();
+        let fitted = |offered: TableColumn| match find(&existing, &offered.name) {
+            Some(column) => TableColumn { kind: column.kind.or(offered.kind), ..column.clone() },
+            None => offered,
+        };
+        let shape =
+            Self { target, table, incoming: incoming.into_iter().map(fitted).collect(), stored, joins, existing };
+        shape.joins.iter().try_for_each(|join| join.check_types(&shape.incoming))?;
+        Ok(shape)
+    }
+
+    pub(super) fn keys(&self) -> Vec<&str> {
+        self.target.key.iter().map(AsRef::as_ref).collect()
+    }
+
+    /// The stored columns that are no part of the key.
+    pub(super) fn attributes(&self) -> Vec<&str> {
+        self.stored.iter().map(String::as_str).filter(|name| !self.keys().contains(name)).collect()
+    }
+}
+
+impl<'a> Join<'a> {
+    fn read(warehouse: &mut dyn Connection, lookup: &'a Lookup) -> Result<Self> {
+        let table = TableName::from(lookup.dimension.as_str());
+        let columns = warehouse.columns(&table)?;
+        if columns.is_empty() {
+            return Err(Error::invalid(format!(
+                "the dimension {table} does not exist; load it before the tables that look it up"
+            )));
+        }
+        let surrogate =
+            match (&lookup.surrogate, &columns.iter().filter(|column| column.primary).collect::<Vec<_>>()[..]) {
+                (Some(named), _) => named.to_string(),
+                (None, [primary]) => primary.name.clone(),
+                (None, _) => {
+                    return Err(Error::invalid(format!(
+                        "{table} has no primary key of one column; name the lookup's `surrogate`"
+                    )));
+                }
+            };
+        let history = lookup.as_of.iter().flat_map(|_| ["valid_from", "valid_to"]);
+        for needed in lookup.on.values().map(AsRef::as_ref).chain([surrogate.as_str()]).chain(history) {
+            if find(&columns, needed).is_none() {
+                let hint = hint(needed, columns.iter().map(|column| &column.name));
+                return Err(Error::invalid(format!("the lookup needs a column `{needed}` in {table}{hint}")));
+            }
+        }
+        let into = lookup.into.as_ref().map_or_else(|| surrogate.clone(), ToString::to_string);
+        Ok(Self { lookup, table, columns, surrogate, into })
+    }
+
+    /// One warehouse would refuse to compare text with a number, and the other would find nothing.
+    fn check_types(&self, incoming: &[TableColumn]) -> Result<()> {
+        for (ours, theirs) in &self.lookup.on {
+            let kinds = find(incoming, ours)
+                .and_then(|column| column.kind)
+                .zip(find(&self.columns, theirs).and_then(|column| column.kind));
+            if let Some((a, b)) = kinds.filter(|(a, b)| (*a == ColumnType::Text) != (*b == ColumnType::Text)) {
+                return Err(Error::invalid(format!(
+                    "`{ours}` is {a}, but {}.{theirs} is {b}; a lookup needs the same type on both sides",
+                    self.table
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_references(target: &TableTarget, incoming: &[TableColumn], given: &[TableColumn]) -> Result<()> {
+    for (key, name) in target.column_references() {
+        let setting = key.rsplit('.').next().unwrap_or_default();
+        let is_time = matches!(setting, "as_of" | "effective");
+        let known = if is_time || setting == "on" { incoming } else { given };
+        match find(known, name).and_then(|column| column.kind) {
+            None if setting == "as_of" && **name == *"business_date" => {}
+            None => {
+                let hint = hint(name, known.iter().map(|column| &column.name));
+                return Err(Error::invalid(format!(
+                    "`{setting}` names the column `{name}`, which the load does not have{hint}"
+                )));
+            }
+            Some(kind) if is_time && !kind.is_temporal() => {
+                return Err(Error::invalid(format!("`{setting}` needs a date or a timestamp, but `{name}` is {kind}")));
+            }
+            Some(_) => {}
+        }
+    }
+    Ok(())
+}
+
+fn check_names(columns: &[TableColumn]) -> Result<()> {
+    for (index, TableColumn { name, .. }) in columns.iter().enumerate() {
+        if find(&columns[..index], name).is_some() || name.starts_with("backroom_") {
+            return Err(Error::invalid(format!(
+                "the load adds a column `{name}` of its own; give the query's another name with `as`"
+            )));
+        }
+        if name.len() > MAX_NAME_BYTES {
+            return Err(Error::invalid(format!(
+                "the column name `{name}` is over {MAX_NAME_BYTES} bytes; shorten it with `as` in a query"
+            )));
+        }
+    }
+    Ok(())
+}
+
+type Columns = Vec<(String, ColumnType)>;
+
+/// The columns that the mode adds, before the query's and after them.
+fn own_columns(target: &TableTarget, period: ColumnType) -> (Columns, Columns) {
+    let (batch, updated) = (("batch_id", ColumnType::Int), ("updated_batch_id", ColumnType::Int));
+    let last = match (target.mode, target.on_duplicate) {
+        (Mode::Dimension, _) => {
+            vec![("valid_from", period), ("valid_to", period), ("is_current", ColumnType::Bool), batch, updated]
+        }
+        (_, Some(OnDuplicate::Update)) => vec![batch, updated],
+        _ => vec![batch],
+    };
+    let first = (target.mode == Mode::Dimension).then(|| (target.surrogate().to_string(), ColumnType::Int));
+    (first.into_iter().collect(), last.into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect())
+}
+
+fn create(warehouse: &mut dyn Connection, target: &TableTarget, columns: &[TableColumn]) -> Result<()> {
+    let (table, dialect) = (target.table(), warehouse.dialect());
+    let is_dimension = target.mode == Mode::Dimension;
+    let definition = |(index, column): (usize, &TableColumn)| {
+        let constraint = match column.name.as_str() {
+            _ if is_dimension && index == 0 => " primary key",
+            "valid_from" | "is_current" if is_dimension => " not null",
+            _ => "",
+        };
+        format!("{} {}{constraint}", quote(&column.name), column.declared)
+    };
+    let definitions: Vec<String> = columns.iter().enumerate().map(definition).collect();
+    let mut statements = vec![format!("create table {} ({})", quote_table(&table), definitions.join(", "))];
+    let key = target.key.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+    if is_dimension {
+        statements.push(dialect.create_index(&table, &key, true, "where is_current", "current"));
+        statements.push(dialect.create_index(&table, &format!("{key}, valid_from"), false, "", "history"));
+    } else if !key.is_empty() {
+        statements.push(dialect.create_index(&table, &key, true, "", "by_key"));
+    }
+    statements
+        .iter()
+        .try_for_each(|statement| warehouse.run(statement).map(drop))
+        .map_err(|error| error.within(format!("cannot create {table}")))
+}

@@ -1,0 +1,5 @@
+//! A PostgreSQL warehouse.
+
+mod copy;
+pub mod session;
+mod tls;
