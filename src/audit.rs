@@ -1,9 +1,12 @@
 //! Reads the audit log, and checks its chain of hashes.
 
+use std::fmt::{self, Display};
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::moment::Moment;
@@ -64,7 +67,21 @@ pub fn verify(context: &Context) -> Result<Verification> {
     }
 }
 
+impl Display for Verification {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.problem {
+            Some(problem) => write!(f, "The audit log has been tampered with: {problem}."),
+            None => write!(f, "The audit log is intact up to entry {}, whose hash is {}.", self.entries, self.head),
+        }
+    }
+}
+
 impl AuditEntry {
+    /// The run that it is about, if any.
+    pub fn run(&self) -> Option<BatchId> {
+        self.object.strip_prefix("run ").filter(|_| self.action.starts_with("run."))?.parse().ok()
+    }
+
     /// The detail as one line, without the parts that say nothing.
     pub fn summary(&self) -> String {
         let telling = |value: &serde_json::Value| !matches!(value.to_string().as_str(), "null" | "false" | "{}" | "[]");

@@ -62,10 +62,14 @@ pub fn login_name() -> String {
 impl Context {
     /// Acts as the operating-system user, who holds the repository and so is an admin.
     pub fn open(folder: &Path) -> Result<Self> {
+        Self::open_with(folder, std::env::var("BACKROOM_REPOSITORY").ok().filter(|text| !text.is_empty()))
+    }
+
+    /// `repository` overrides the project's own.
+    pub fn open_with(folder: &Path, repository: Option<String>) -> Result<Self> {
         let settings = read_settings(folder)?;
         let folder = folder.canonicalize().map_err(Error::file("find", folder))?;
-        let named =
-            std::env::var("BACKROOM_REPOSITORY").ok().filter(|text| !text.is_empty()).or(settings.repository.clone());
+        let named = repository.or(settings.repository.clone());
         let address = Address::parse(&named.unwrap_or(format!("sqlite:{STATE_FOLDER}/repository.db")), &folder);
         let repository = Repository::open(&address.map_err(|error| error.within("the repository"))?)?;
         Ok(Self { repository, folder, settings: settings.into(), actor: system_user(), projects: Arc::default() })
@@ -73,6 +77,11 @@ impl Context {
 
     pub fn acting_as(&self, actor: Actor) -> Self {
         Self { actor, ..self.clone() }
+    }
+
+    /// For a request whose sender is not known yet.
+    pub fn as_nobody(&self) -> Self {
+        self.acting_as(Actor { name: "nobody".to_owned(), role: Role::Viewer })
     }
 
     pub fn zone(&self) -> Tz {

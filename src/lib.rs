@@ -1,7 +1,14 @@
+//! Backroom is the system of record for a data warehouse's ETL.
+//!
+//! Programs use it through its commands, its JSON API and the runner's protocol. The modules are private, and each
+//! imports only from the layers below its own: see `docs/architecture.md`.
+
 mod access;
 mod audit;
+mod cli;
 mod context;
 mod crypto;
+mod demo;
 mod dispatch;
 mod files;
 mod model;
@@ -10,6 +17,10 @@ mod repository;
 mod runner;
 mod runs;
 mod secrets;
+mod service;
 mod sql;
 mod trace;
 mod warehouse;
+mod web;
+
+pub use cli::entry::main;

@@ -1,6 +1,7 @@
 //! Reports: what a runner says about an attempt, one JSON line each.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -86,6 +87,12 @@ pub struct Counts {
 pub struct Usage {
     pub cpu_ms: i64,
     pub peak_memory_bytes: i64,
+}
+
+impl Usage {
+    pub fn cpu(&self) -> Duration {
+        Duration::from_millis(self.cpu_ms.unsigned_abs())
+    }
 }
 
 /// A file that was read to its end.

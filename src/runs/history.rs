@@ -16,6 +16,7 @@ use crate::model::param::Values;
 use crate::model::report::{Counts, Usage};
 use crate::model::state::{AttemptState, RunKind, RunState};
 use crate::repository::attempts::AttemptRow;
+use crate::repository::events::PublishedEvent;
 pub use crate::repository::runs::RunFilter;
 use crate::repository::runs::RunRow;
 
@@ -83,6 +84,15 @@ pub fn list(context: &Context, environment: &str, filter: &RunFilter, paging: &P
     Ok(context.repository.read(|db| db.runs(environment, filter, paging))?.map(RunSummary::from))
 }
 
+/// What has happened to runs and tables, oldest first.
+pub fn events(context: &Context, paging: &Paging) -> Result<Page<PublishedEvent>> {
+    context.repository.read(|db| db.events(paging))
+}
+
+pub fn summary(context: &Context, id: BatchId) -> Result<RunSummary> {
+    Ok(context.repository.read(|db| db.run(id))?.into())
+}
+
 /// The run, with everything in it.
 pub fn show(context: &Context, id: BatchId) -> Result<Run> {
     show_in_place(context, id).map(|(_, run)| run)
@@ -148,9 +158,21 @@ impl RunSummary {
         Some(self.finished_at?.since(self.started_at?))
     }
 
+    /// False where the counts would be zeros that say nothing, as for a shell job.
+    pub fn counts_rows(&self) -> bool {
+        (self.kind == RunKind::Load && self.state.is_done())
+            || self.rows_read + self.rows_written + self.rows_rejected > 0
+    }
+
     /// The one thing to say about it: its error, or else its note.
     pub fn remark(&self) -> &str {
         self.error.as_deref().or(self.note.as_deref()).unwrap_or_default()
+    }
+}
+
+impl Attempt {
+    pub fn duration(&self) -> Option<Duration> {
+        self.duration_ms.map(Duration::from_millis)
     }
 }
 

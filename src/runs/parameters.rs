@@ -1,9 +1,12 @@
 //! Parameters by environment, and operators' overrides of them.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::start;
 use crate::context::{Action, Context};
 use crate::model::connection::redacted;
 use crate::model::error::{Error, Result};
@@ -36,6 +39,29 @@ pub struct Parameter {
 pub struct OverrideRequest {
     pub value: String,
     pub reason: Option<String>,
+}
+
+/// A parameter that can be given when a run starts.
+pub struct Settable {
+    pub name: String,
+    /// What it is otherwise. Several steps may each have their own, and an output of a step has none.
+    pub usual: Vec<String>,
+}
+
+pub fn settable(context: &Context, environment: &str, name: &str) -> Result<Vec<Settable>> {
+    let project = context.live(environment)?;
+    let plan = project.plan(name)?;
+    let overrides = context.repository.read(|db| db.override_values(environment))?;
+    let jobs = || (0..plan.nodes.len()).filter(|node| !plan.nodes[*node].is_batch);
+    let describe = |name: &str| {
+        let declared = |node| {
+            Some(&project.levels(environment, &plan, node).into_iter().find_map(|level| level.params.get(name))?.value)
+        };
+        let usual: BTreeSet<&String> =
+            overrides.get(name).map_or_else(|| jobs().filter_map(declared).collect(), |set| [set].into());
+        Settable { name: name.to_owned(), usual: usual.into_iter().map(|value| redacted(value)).collect() }
+    };
+    Ok(start::settable(&project, &plan, environment).into_iter().map(describe).collect())
 }
 
 pub fn list(context: &Context, environment: &str) -> Result<Vec<Parameter>> {

@@ -96,7 +96,7 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
 }
 
 /// The parameters that can be given when this plan is started.
-pub fn settable<'a>(project: &'a Project, plan: &'a Plan, environment: &str) -> BTreeSet<&'a str> {
+pub(super) fn settable<'a>(project: &'a Project, plan: &'a Plan, environment: &str) -> BTreeSet<&'a str> {
     let levels = (0..plan.nodes.len()).flat_map(|node| project.levels(environment, plan, node));
     let declared = levels.flat_map(|level| level.params.keys());
     let used = plan

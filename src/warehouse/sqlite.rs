@@ -134,7 +134,7 @@ fn storable(column: &TableColumn, array: &ArrayRef) -> Result<ArrayRef> {
                 .as_string::<i32>()
                 .iter()
                 .flatten()
-                .find(|value| significant_digits(value) > DOUBLE_DIGITS.into())
+                .find(|value| significant_digits(value) > usize::from(DOUBLE_DIGITS))
             {
                 Some(value) => refuse(format!(
                     "SQLite would round `{value}` to {DOUBLE_DIGITS} digits; declare the column as decimal_text(p,s)"
@@ -160,7 +160,7 @@ fn value_of(param: &Param) -> Value {
     let number = match param.kind {
         ParamType::Int => param.value.parse().ok().map(Value::Integer),
         ParamType::Bool => Some(Value::Integer((param.value == "true").into())),
-        ParamType::Decimal if significant_digits(&param.value) <= DOUBLE_DIGITS.into() => {
+        ParamType::Decimal if significant_digits(&param.value) <= usize::from(DOUBLE_DIGITS) => {
             param.value.parse().ok().map(Value::Real)
         }
         _ => None,

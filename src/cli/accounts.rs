@@ -1,0 +1,61 @@
+//! `user` and `token`.
+
+use serde_json::json;
+
+use super::arguments::{DEFAULT_ADDRESS, Token, User};
+use super::invocation::{Invocation, Verdict};
+use super::terminal::{note, read_secret};
+use crate::access::{invitations, tokens, users};
+use crate::context::Context;
+use crate::model::error::Result;
+use crate::web::links;
+
+pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    match command {
+        User::List => call.answer_with_table(&users::list(&context)?, "No users. `backroom user create` makes one."),
+        User::Create { name, role, email, password_stdin } => {
+            let password = password_stdin.then(|| read_secret("Password: ")).transpose()?;
+            let user = users::create(&context, &name, role, email.as_deref(), password.as_ref())?;
+            let link = (!password_stdin).then(|| invitation(&context, &user.name)).transpose()?;
+            let mut created = serde_json::to_value(&user)?;
+            created["link"] = json!(link);
+            call.answer(&created, |_| {
+                let how = link.as_deref().map(instructions).unwrap_or_default();
+                format!("Made the user {}, with the role {role}. {how}", user.name)
+            })
+        }
+        User::Invite { name } => {
+            let link = invitation(&context, &name)?;
+            call.answer(&json!({ "name": name, "link": link }), |_| instructions(&link))
+        }
+    }
+}
+
+pub fn token(call: &Invocation, command: Token) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    match command {
+        Token::List => {
+            call.answer_with_table(&tokens::list(&context)?, "No tokens. `backroom token create USER` makes one.")
+        }
+        Token::Create { user } => {
+            let (id, token) = tokens::create(&context, &user)?;
+            note(format!("The token {id} cannot be shown again."));
+            call.answer(&json!({ "id": id, "user": user, "token": token.expose() }), |_| token.expose().to_owned())
+        }
+        Token::Revoke { id } => {
+            tokens::revoke(&context, &id)?;
+            call.answer(&json!({ "id": id }), |_| format!("The token {id} is revoked."))
+        }
+    }
+}
+
+fn invitation(context: &Context, user: &str) -> Result<String> {
+    Ok(format!("http://{DEFAULT_ADDRESS}{}", links::invitation(&invitations::invite(context, user)?)))
+}
+
+fn instructions(link: &str) -> String {
+    format!(
+        "This link sets the password, once, within three days. Put your server's address in it if that differs:\n{link}"
+    )
+}

@@ -1,0 +1,269 @@
+//! Every command and flag. The doc comments are the help text.
+
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use strum::VariantArray;
+
+use crate::model::batch_id::BatchId;
+use crate::model::error::{Error, Result};
+use crate::model::param::parse_date;
+use crate::model::role::Role;
+use crate::model::state::RunState;
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8420";
+
+/// The system of record for a data warehouse's ETL.
+#[derive(Parser)]
+#[command(name = "backroom", version, max_term_width = 110)]
+#[command(after_help = "Exit status: 0 done, 1 failed or refused, 2 a wrong call or an invalid project.")]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Common {
+    /// The project's folder [default: here]
+    #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub project: Option<PathBuf>,
+    /// The environment [default: the first]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub env: Option<String>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a retail project, load some past days, and serve it
+    Demo {
+        /// [default: backroom-demo]
+        dir: Option<PathBuf>,
+        /// Stop after the loads
+        #[arg(long)]
+        no_serve: bool,
+        /// [default: 127.0.0.1:8420, or else a free port]
+        #[arg(long, value_name = "ADDRESS")]
+        listen: Option<String>,
+    },
+    /// Make a small working project under git
+    Init {
+        /// [default: here]
+        dir: Option<PathBuf>,
+    },
+    /// Report every problem in the project's definitions
+    Check,
+    /// Serve the web app and the API, and run what is queued
+    Serve {
+        #[arg(long, value_name = "ADDRESS", default_value = DEFAULT_ADDRESS)]
+        listen: String,
+    },
+    /// Run a job or a batch, and wait for it
+    Run(Run),
+    /// Go on with a run from where it failed or was cut off
+    Restart(Restart),
+    /// Stop a run, or one step of it, and wait until it has stopped
+    Cancel { id: BatchId },
+    /// List runs, show one, or read its log
+    #[command(subcommand)]
+    History(History),
+    /// Explain a batch ID: its run, parameters, source files and targets
+    Trace { id: BatchId },
+    /// List parameters, or override one
+    #[command(subcommand)]
+    Param(Param),
+    /// Store secrets, encrypted for one environment
+    #[command(subcommand)]
+    Secret(Secret),
+    /// The environment's age key
+    #[command(subcommand)]
+    Key(Key),
+    /// Accounts for the web app and the API
+    #[command(subcommand)]
+    User(User),
+    /// API tokens
+    #[command(subcommand)]
+    Token(Token),
+    /// Read or verify the audit log
+    #[command(subcommand)]
+    Audit(Audit),
+    /// A warehouse's record of what was committed
+    #[command(subcommand)]
+    Ledger(Ledger),
+    /// Carry out one order from standard input, and report on standard output
+    Runner,
+    /// Print a JSON Schema of the runner's protocol, or the API's OpenAPI document
+    Schema { of: Schema },
+    /// Print a script that completes commands in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// A job or a batch
+    pub name: String,
+    /// The business date, as 2024-05-29 [default: today, in the project's time zone]
+    #[arg(long, value_parser = parse_date)]
+    pub date: Option<NaiveDate>,
+    /// Set a parameter for this run; may be repeated
+    #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub params: Vec<(String, String)>,
+    /// Show each load's first rows and counts, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Args)]
+pub struct Restart {
+    /// The batch ID of the run, or of any part of it
+    pub id: BatchId,
+    /// Use the definitions as they are now, not those that the run began with
+    #[arg(long)]
+    pub mended: bool,
+    /// Do not run this step; may be repeated
+    #[arg(long, value_name = "STEP", requires = "reason")]
+    pub skip: Vec<String>,
+    /// Why, for the audit log
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Window {
+    /// Only rows that contain this text
+    #[arg(long, value_name = "TEXT")]
+    pub search: Option<String>,
+    /// The most rows to print [default: 50, or all with --json]
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+}
+
+#[derive(Subcommand)]
+pub enum History {
+    /// Outermost runs, newest first
+    List {
+        /// The runs of this job or batch, also those inside other runs
+        #[arg(long)]
+        name: Option<String>,
+        #[arg(long, value_parser = one_of::<RunState>())]
+        state: Option<RunState>,
+        /// The business date
+        #[arg(long, value_parser = parse_date)]
+        date: Option<NaiveDate>,
+        #[command(flatten)]
+        window: Window,
+    },
+    /// A run, with its steps and attempts
+    Show { id: BatchId },
+    /// What a run and its steps printed
+    Log {
+        id: BatchId,
+        /// Go on printing until the run ends
+        #[arg(long, short, conflicts_with = "json")]
+        follow: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Param {
+    /// Every parameter, with where it is declared
+    List,
+    /// Override a parameter for the runs that start from now on
+    Set {
+        /// The name, or NAME=VALUE
+        name: String,
+        #[arg(allow_negative_numbers = true)]
+        value: Option<String>,
+        /// Why, for the audit log
+        #[arg(long, value_name = "TEXT")]
+        reason: Option<String>,
+    },
+    /// Take an override away
+    Unset { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Secret {
+    /// The names of the secrets that are stored or needed
+    List,
+    /// Store a secret, read from standard input
+    Set { name: String },
+    /// Delete a stored secret
+    Unset { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Key {
+    /// Print the recipient, which is the key's public half
+    Show,
+}
+
+#[derive(Subcommand)]
+pub enum User {
+    /// Every account
+    List,
+    /// Make an account, and print a one-time link that sets its password
+    Create {
+        name: String,
+        #[arg(long, value_parser = one_of::<Role>())]
+        role: Role,
+        #[arg(long)]
+        email: Option<String>,
+        /// Read the password from standard input, and make no link
+        #[arg(long)]
+        password_stdin: bool,
+    },
+    /// Print a one-time link that sets a user's password
+    Invite { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Token {
+    /// Every token, by its ID
+    List,
+    /// Print a new token, which has the user's role
+    Create { user: String },
+    /// End a token
+    Revoke { id: String },
+}
+
+#[derive(Subcommand)]
+pub enum Audit {
+    /// Who changed what, newest first
+    List(Window),
+    /// Check that no entry has been changed or taken out
+    Verify,
+}
+
+#[derive(Subcommand)]
+pub enum Ledger {
+    /// Go on with a ledger that is ahead of the repository or behind it, as after a restore
+    Accept { connection: String },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Schema {
+    Order,
+    Report,
+    Api,
+}
+
+pub fn assignment(text: &str) -> Result<(String, String)> {
+    let (name, value) = text.split_once('=').ok_or_else(|| Error::invalid("write it as NAME=VALUE"))?;
+    Ok((name.trim().to_owned(), value.to_owned()))
+}
+
+/// Lets help and completions list an enum's words, without the model knowing clap.
+fn one_of<T>() -> impl TypedValueParser<Value = T>
+where
+    T: VariantArray + Copy + Send + Sync + Into<&'static str> + std::str::FromStr<Err = strum::ParseError>,
+{
+    PossibleValuesParser::new(T::VARIANTS.iter().map(|word| (*word).into())).try_map(|word| word.parse::<T>())
+}

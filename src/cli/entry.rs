@@ -1,0 +1,62 @@
+//! From arguments to an exit status.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use super::arguments::{Arguments, Command, Schema};
+use super::invocation::{Invocation, Verdict};
+use super::terminal::{note, print, print_json};
+use super::{accounts, audit, history, parameters, project, runs, serve};
+use crate::model::error::{Fault, Result};
+use crate::model::order::Order;
+use crate::model::report::Report;
+use crate::{runner, web};
+
+/// Runs the command that this process's arguments name.
+pub fn main() -> ExitCode {
+    let Arguments { command, common } = Arguments::parse();
+    let status = carry_out(command, &Invocation(common)).unwrap_or_else(|error| {
+        note(format!("error: {error}"));
+        if matches!(error.fault, Fault::Invalid | Fault::NotFound) { Verdict::Wrong } else { Verdict::Failed }
+    });
+    ExitCode::from(status as u8)
+}
+
+fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
+    if !matches!(command, Command::Runner) {
+        let is_server = matches!(command, Command::Serve { .. } | Command::Demo { .. });
+        let level = if is_server { tracing::Level::INFO } else { tracing::Level::WARN };
+        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+    }
+    match command {
+        Command::Demo { dir, no_serve, listen } => serve::demo(call, dir, no_serve, listen),
+        Command::Init { dir } => project::init(call, dir),
+        Command::Check => project::check(call),
+        Command::Serve { listen } => serve::serve(call, &listen),
+        Command::Run(run) => runs::run(call, run),
+        Command::Restart(restart) => runs::restart(call, restart),
+        Command::Cancel { id } => runs::cancel(call, id),
+        Command::History(command) => history::history(call, command),
+        Command::Trace { id } => history::trace(call, id),
+        Command::Param(command) => parameters::param(call, command),
+        Command::Secret(command) => parameters::secret(call, command),
+        Command::Key(command) => parameters::key(call, command),
+        Command::User(command) => accounts::user(call, command),
+        Command::Token(command) => accounts::token(call, command),
+        Command::Audit(command) => audit::audit(call, command),
+        Command::Ledger(command) => runs::ledger(call, command),
+        Command::Runner => std::process::exit(runner::obey::obey_standard_input().into()),
+        Command::Schema { of } => print_json(&match of {
+            Schema::Order => schemars::schema_for!(Order).to_value(),
+            Schema::Report => schemars::schema_for!(Report).to_value(),
+            Schema::Api => web::routes::openapi(),
+        })
+        .map(|()| Verdict::Done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "backroom", &mut script);
+            print(String::from_utf8_lossy(&script)).map(|()| Verdict::Done)
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The command line. A command parses its arguments, calls one operation and prints what comes back.
+//!
+//! Results go to standard output, and everything else to standard error.
+
+mod accounts;
+mod arguments;
+mod audit;
+pub mod entry;
+mod history;
+mod invocation;
+mod parameters;
+mod progress;
+mod project;
+mod run_text;
+mod runs;
+mod serve;
+mod terminal;

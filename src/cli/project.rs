@@ -1,0 +1,52 @@
+//! `init` and `check`. Neither needs a repository.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::invocation::{Invocation, Verdict};
+use crate::context::login_name;
+use crate::model::error::Result;
+use crate::model::wording::count;
+use crate::project::contents::read_settings_file;
+use crate::project::scaffold::{self, Sample};
+use crate::project::{check, snapshot};
+
+pub fn init(call: &Invocation, folder: Option<PathBuf>) -> Result<Verdict> {
+    let folder = folder.unwrap_or(call.folder().to_owned());
+    let committed = scaffold::write(Sample::Starter, &folder, &login_name())?;
+    call.answer(&json!({ "project": folder.display().to_string(), "committed": committed }), |_| {
+        let git = if committed { "and committed it to a new git repository" } else { "inside your git repository" };
+        let next = "  backroom check\n  backroom run daily\n  backroom serve";
+        format!("Made a project in {}, {git}. In that folder, try:\n{next}", folder.display())
+    })
+}
+
+pub fn check(call: &Invocation) -> Result<Verdict> {
+    read_settings_file(call.folder())?;
+    let project = check::checked(snapshot::read_folder(call.folder())?);
+    let errors = project.problems.iter().filter(|problem| problem.is_error()).count();
+    if errors == 0 {
+        project.settings.environment(call.0.env.as_deref())?;
+    }
+    let (jobs, batches) = (project.jobs.files.len(), project.batches.files.len());
+    let found = json!({
+        "valid": errors == 0,
+        "snapshot": project.snapshot.id,
+        "jobs": jobs,
+        "batches": batches,
+        "problems": project.problems,
+    });
+    call.answer(&found, |_| {
+        let listed: String = project.problems.iter().map(|problem| format!("{problem}\n")).collect();
+        match errors {
+            0 => format!(
+                "{listed}The project is valid: {}, {}.",
+                count(jobs as i64, "job"),
+                count(batches as i64, "batch")
+            ),
+            _ => format!("{listed}The project has {}.", count(errors as i64, "problem")),
+        }
+    })?;
+    Ok(if errors == 0 { Verdict::Done } else { Verdict::Wrong })
+}

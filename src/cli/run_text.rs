@@ -1,0 +1,124 @@
+//! Runs, dry runs and traces as text.
+
+use chrono_tz::Tz;
+
+use super::terminal::table;
+use crate::dispatch::dry_run::Trial;
+use crate::model::listing::cell;
+use crate::model::state::{RunKind, RunState};
+use crate::model::wording::{bytes, count, duration, excerpt, number};
+use crate::runs::history::{Attempt, Run, RunSummary};
+use crate::trace::Trace;
+
+pub fn ending(state: RunState) -> String {
+    match state {
+        RunState::Failed | RunState::Succeeded | RunState::Warned => state.to_string(),
+        RunState::Cancelled | RunState::Skipped => format!("was {state}"),
+        RunState::Queued | RunState::Waiting | RunState::Running => format!("is {state}"),
+    }
+}
+
+pub fn list(runs: &[RunSummary], zone: Tz) -> String {
+    let row = |run: &RunSummary| {
+        let what = [run.id.to_string(), run.name.clone(), run.state.to_string(), run.business_date.to_string()];
+        [&what[..], &[cell(run.started_at.map(|at| at.local(zone)))], &figures(run)].concat()
+    };
+    table(&["id", "name", "state", "date", "started", "took", "read", "written", "rejected"], runs.iter().map(row))
+}
+
+pub fn run(run: &Run, zone: Tz) -> String {
+    let steps = run.walk();
+    let row = |(depth, step): &(usize, &Run)| {
+        let what = [step.id.to_string(), format!("{}{}", "  ".repeat(*depth), step.name), step.state.to_string()];
+        [&what[..], &figures(step)].concat()
+    };
+    let tree = table(&["id", "name", "state", "took", "read", "written", "rejected"], steps.iter().map(row));
+    let telling = steps.iter().filter(|(_, step)| step.kind != RunKind::Batch && !step.remark().is_empty());
+    let remarks = telling.map(|(_, step)| format!("{} ({}): {}", step.name, step.id, step.remark()));
+    paragraphs([heading(run, zone), tree, remarks.collect::<Vec<_>>().join("\n")])
+}
+
+/// A job's attempts and a run's parameters as well.
+pub fn run_in_full(shown: &Run, zone: Tz) -> String {
+    let attempt = |attempt: &Attempt| {
+        vec![
+            attempt.number.to_string(),
+            attempt.state.to_string(),
+            attempt.started_at.local(zone),
+            cell(attempt.duration().map(duration)),
+            bytes(attempt.counts.bytes_read),
+            duration(attempt.usage.cpu()),
+            bytes(attempt.usage.peak_memory_bytes),
+            cell(attempt.error.as_ref()),
+        ]
+    };
+    let headings = ["attempt", "state", "started", "took", "size", "cpu", "memory", "error"];
+    let outputs = shown.outputs.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
+    paragraphs([
+        run(shown, zone),
+        table_if_any(&headings, shown.attempts.iter().map(attempt)),
+        parameters(shown),
+        table_if_any(&["output", "value"], outputs),
+    ])
+}
+
+pub fn trace(trace: &Trace, zone: Tz) -> String {
+    let around: Vec<String> = trace.part_of.iter().map(|run| format!("{} ({})", run.name, run.id)).collect();
+    let part_of = if around.is_empty() { String::new() } else { format!("\nPart of {}.", around.join(" > ")) };
+    let defined = format!("Defined by {} in snapshot {:.12}.", trace.file, trace.run.snapshot);
+    let sources = trace.sources.iter().map(|source| {
+        let file = &source.item;
+        let counts = format!("{}, {}", count(file.rows_read, "row"), bytes(file.bytes));
+        format!("Read {} ({counts}) in batch {}\n  SHA-256 {}", file.name, source.batch_id, file.sha256)
+    });
+    let reads = trace.reads.iter().map(|table| format!("Read the table {table}"));
+    let targets = trace.targets.iter().map(|target| {
+        let changes = cell(target.item.changes.map(|changes| format!(": {changes}")));
+        format!("Wrote {} in batch {}{changes}", target.item.table, target.batch_id)
+    });
+    let lineage = sources.chain(reads).chain(targets).collect::<Vec<_>>().join("\n");
+    paragraphs([format!("{}{part_of}\n{defined}", heading(&trace.run, zone)), lineage, parameters(&trace.run)])
+}
+
+pub fn trial(trial: &Trial) -> String {
+    paragraphs([trial_steps(trial), "This was a dry run: nothing was written.".to_owned()])
+}
+
+fn trial_steps(trial: &Trial) -> String {
+    if trial.kind == RunKind::Batch {
+        return paragraphs(trial.children.iter().map(trial_steps));
+    }
+    let remark = cell(trial.error.as_ref().or(trial.note.as_ref()).map(|remark| format!(": {remark}")));
+    let mut lines = vec![format!("{} {}{remark}", trial.name, ending(trial.state))];
+    lines.extend(trial.sources.iter().map(|file| format!("Read {} from {}", count(file.rows_read, "row"), file.name)));
+    lines.extend(trial.targets.iter().map(|target| format!("Would offer {} {}", target.table, cell(target.changes))));
+    lines.extend(trial.preview.iter().map(|preview| {
+        let value = |value: &Option<String>| value.as_deref().map_or("NULL".to_owned(), excerpt);
+        table_if_any(&preview.columns, preview.rows.iter().map(|row| row.iter().map(value).collect()))
+    }));
+    lines.join("\n")
+}
+
+fn heading(run: &Run, zone: Tz) -> String {
+    let what =
+        format!("Run {}: {} for {} in {} {}.", run.id, run.name, run.business_date, run.environment, ending(run.state));
+    format!("{what}\nStarted by {} at {}.", run.started_by, run.started_at.unwrap_or(run.queued_at).local(zone))
+}
+
+fn figures(run: &RunSummary) -> [String; 4] {
+    let rows = |rows| if run.counts_rows() { number(rows) } else { String::new() };
+    [cell(run.duration().map(duration)), rows(run.rows_read), rows(run.rows_written), rows(run.rows_rejected)]
+}
+
+fn parameters(run: &Run) -> String {
+    let row = |(name, value): (&String, &String)| vec![name.clone(), value.clone(), cell(run.param_origins.get(name))];
+    table_if_any(&["parameter", "value", "from"], run.params.iter().map(row))
+}
+
+fn table_if_any(headings: &[impl AsRef<str>], rows: impl ExactSizeIterator<Item = Vec<String>>) -> String {
+    if rows.len() == 0 { String::new() } else { table(headings, rows) }
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,137 @@
+//! `run`, `restart`, `cancel` and `ledger`. Each embeds a dispatcher that takes only its own run.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde_json::json;
+use signal_hook::consts::{SIGINT, SIGTERM};
+
+use super::arguments::{Ledger, Restart, Run};
+use super::invocation::{Invocation, Verdict};
+use super::progress::Progress;
+use super::run_text;
+use super::terminal::note;
+use crate::context::Context;
+use crate::dispatch::{dispatcher, dry_run};
+use crate::model::batch_id::BatchId;
+use crate::model::error::{Error, Result};
+use crate::model::param::Values;
+use crate::model::state::RunState;
+use crate::repository::leases::Lease;
+use crate::runs::restart::RestartRequest;
+use crate::runs::start::{StartRequest, start};
+use crate::runs::{self, history, ledgers};
+
+const REDRAW: Duration = Duration::from_millis(200);
+
+pub fn run(call: &Invocation, arguments: Run) -> Result<Verdict> {
+    let (context, environment) = call.open()?;
+    let mut params = Values::new();
+    for (name, value) in arguments.params {
+        if params.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+            return Err(Error::invalid(format!("--param gives `{name}` two values")));
+        }
+    }
+    let request =
+        StartRequest { name: arguments.name, environment: Some(environment), business_date: arguments.date, params };
+    if arguments.dry_run {
+        let trial = dry_run::dry_run(&context, &request)?;
+        call.answer(&trial, run_text::trial)?;
+        trial.error.iter().for_each(|error| note(format!("error: {error}")));
+        return Ok(Verdict::done_if(trial.state != RunState::Failed));
+    }
+    let interrupted = catch_interrupts()?;
+    let lease = start(&context, &request, Some(&dispatcher::name()))?;
+    see_through(&context, &lease, &interrupted)?;
+    conclude(call, &context, lease.run)
+}
+
+pub fn restart(call: &Invocation, Restart { id, mended, skip, reason }: Restart) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    let root = history::show(&context, id)?.root;
+    // After a crash this waits for the lease to run out. A holder that is alive makes the restart refuse.
+    dispatcher::has_live_holder(&context, root)?;
+    let interrupted = catch_interrupts()?;
+    match runs::restart::restart(&context, id, &RestartRequest { mended, skip, reason }, Some(&dispatcher::name()))? {
+        Some(lease) => see_through(&context, &lease, &interrupted)?,
+        None => note(format!("Run {root} is done, so there is nothing to restart.")),
+    }
+    conclude(call, &context, root)
+}
+
+pub fn cancel(call: &Invocation, id: BatchId) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    runs::cancel::cancel(&context, id)?;
+    loop {
+        let run = history::show(&context, id)?;
+        if run.state.is_finished() {
+            return call.answer(&run, |run| run_text::run(run, context.zone()));
+        }
+        // With no dispatcher left to end the run, this command does. One step is left to whoever runs the others.
+        if run.root == id {
+            dispatcher::take(&context, id)?.map(|lease| dispatcher::drive(&context, &lease)).transpose()?;
+        } else if !dispatcher::has_live_holder(&context, run.root)? && !history::show(&context, id)?.state.is_finished()
+        {
+            let root = run.root;
+            return Err(Error::conflict(format!(
+                "nothing is running run {root}; step {id} is cancelled when a server takes the run over, or cancel {root} itself"
+            )));
+        }
+        std::thread::sleep(REDRAW / 4);
+    }
+}
+
+pub fn ledger(call: &Invocation, Ledger::Accept { connection }: Ledger) -> Result<Verdict> {
+    let (context, environment) = call.open()?;
+    let highest = ledgers::accept(&context, &environment, &connection)?;
+    call.answer(&json!({ "connection": connection, "highest_batch_id": highest }), |_| match highest {
+        Some(id) => format!("Accepted the ledger of `{connection}`. New batch IDs are above {id}."),
+        None => format!("Accepted the ledger of `{connection}`, which is empty."),
+    })
+}
+
+/// The first Ctrl-C sets the flag. A second ends the process.
+fn catch_interrupts() -> Result<Arc<AtomicBool>> {
+    let interrupted = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::flag::register_conditional_shutdown(signal, Verdict::Failed as i32, Arc::clone(&interrupted))
+            .and_then(|_| signal_hook::flag::register(signal, Arc::clone(&interrupted)))
+            .map_err(Error::internal)?;
+    }
+    Ok(interrupted)
+}
+
+fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Result<()> {
+    let mut progress = Progress::begin(&history::show(context, lease.run)?);
+    let (sender, ended) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        let driver = scope.spawn(move || {
+            let _dropped_at_the_end = sender;
+            dispatcher::drive(context, lease)
+        });
+        let mut cancelling = false;
+        while ended.recv_timeout(REDRAW) == Err(mpsc::RecvTimeoutError::Timeout) {
+            if !cancelling && interrupted.load(Ordering::Relaxed) {
+                cancelling = runs::cancel::cancel(context, lease.run).is_ok();
+                progress.say("Cancelling. Press Ctrl-C again to leave at once.");
+            }
+            // The driver is the one to report a repository that is away.
+            if let Ok(run) = history::show(context, lease.run) {
+                progress.show(&run);
+            }
+        }
+        driver.join().unwrap_or_else(|_| Err(Error::internal("the dispatcher crashed")))
+    })
+}
+
+fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict> {
+    let run = history::show(context, id)?;
+    call.answer(&run, |run| run_text::run(run, context.zone()))?;
+    if !run.state.is_done() {
+        note(format!("error: run {id} {}: {}", run_text::ending(run.state), run.remark()));
+        note(format!("`backroom history log {id}` shows its log, and `backroom restart {id}` goes on from there."));
+    }
+    Ok(Verdict::done_if(run.state.is_done()))
+}

@@ -1,0 +1,76 @@
+//! `serve` and `demo`.
+
+use std::net::{SocketAddr, TcpListener};
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use super::arguments::DEFAULT_ADDRESS;
+use super::invocation::{Invocation, Verdict};
+use super::run_text::ending;
+use super::terminal::note;
+use crate::access::invitations;
+use crate::context::Context;
+use crate::model::error::{Error, Fault, Result};
+use crate::web::{links, server};
+use crate::{demo, service};
+
+pub fn serve(call: &Invocation, address: &str) -> Result<Verdict> {
+    let context = Context::open(call.folder())?;
+    context.settings.environment(call.0.env.as_deref())?;
+    let (listener, url) = listen(address)?;
+    let link = invitations::invite_first_admin(&context)?.map(|link| format!("{url}{}", links::invitation(&link)));
+    call.answer(&json!({ "url": url, "link": link }), |_| {
+        let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
+        format!("Serving {} at {url}\n{}", context.settings.name, first.unwrap_or_default())
+    })?;
+    run_server(context, listener)
+}
+
+pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address: Option<String>) -> Result<Verdict> {
+    let folder = folder.or(call.0.project.clone()).unwrap_or("backroom-demo".into());
+    // Before the loads, so that a wrong address costs no time.
+    let listening = (!no_serve).then(|| match address {
+        Some(address) => listen(&address),
+        None => listen(DEFAULT_ADDRESS).or_else(|_| listen("127.0.0.1:0")),
+    });
+    let listening = listening.transpose()?;
+    let context = demo::setup::open(&folder)?;
+    note(format!("The demo project is in {}.", folder.display()));
+    demo::setup::load_past_days(&context, |run| {
+        let why = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
+        note(format!("  Run {}: {} for {} {}{why}", run.id, run.name, run.business_date, ending(run.state)));
+    })?;
+    let project = context.folder.display().to_string();
+    let Some((listener, url)) = listening else {
+        return call.answer(&json!({ "project": project }), |_| {
+            format!("The demo is loaded. `backroom demo {}` serves it.", folder.display())
+        });
+    };
+    let link = format!("{url}{}", links::entry(&demo::setup::sign_in_link(&context)?));
+    call.answer(&json!({ "project": project, "url": url, "link": link }), |_| {
+        format!("This link signs you in. Ctrl-C stops the demo.\n{link}")
+    })?;
+    run_server(context, listener)
+}
+
+fn run_server(context: Context, listener: TcpListener) -> Result<Verdict> {
+    service::start_duties(&context);
+    server::serve(context, listener).map(|()| Verdict::Done)
+}
+
+/// A bare port is on loopback.
+fn listen(address: &str) -> Result<(TcpListener, String)> {
+    let full =
+        address.trim_start_matches(':').parse::<u16>().map_or(address.to_owned(), |port| format!("127.0.0.1:{port}"));
+    let cannot = |error: std::io::Error| {
+        let fault = if error.kind() == std::io::ErrorKind::InvalidInput { Fault::Invalid } else { Fault::Unavailable };
+        Error::new(fault, format!("cannot listen on `{address}`: {error}; give another with --listen HOST:PORT"))
+    };
+    let listener = TcpListener::bind(full).map_err(cannot)?;
+    let bound: SocketAddr = listener.local_addr().map_err(cannot)?;
+    if !bound.ip().is_loopback() {
+        note("warning: this address is open to the network, and Backroom speaks plain HTTP; put a TLS proxy in front");
+    }
+    Ok((listener, format!("http://{bound}")))
+}

@@ -1,0 +1,50 @@
+//! Finds out who is asking, and refuses a change that another site has made their browser ask for.
+
+use super::request::Request;
+use crate::access::{sessions, tokens};
+use crate::crypto::digest::sha256;
+use crate::model::error::{Error, Result};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Gate {
+    Open,
+    SignedIn,
+}
+
+pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
+    let token = request.header("authorization").and_then(|value| value.split_once(' '));
+    // Other schemes are left alone: a proxy in front may have a sign-in of its own.
+    let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.into());
+    let changes = !request.method.is_safe();
+    if changes && token.is_none() && is_from_another_site(request) {
+        return Err(Error::forbidden("this request came from another site"));
+    }
+    if gate == Gate::Open {
+        return Ok(());
+    }
+    request.context = match (&token, &request.session) {
+        (Some(token), _) => tokens::authenticate(&request.context, token)?,
+        (None, Some(session)) => sessions::authenticate(&request.context, session)?,
+        (None, None) => return Err(Error::unauthenticated("sign in, or send `Authorization: Bearer TOKEN`")),
+    };
+    request.is_signed_in = true;
+    if let Some(session) = request.session.as_ref().filter(|_| changes && token.is_none()) {
+        let sent = request.header("x-csrf-token").map_or_else(|| request.form().get("csrf").to_owned(), str::to_owned);
+        // Comparing hashes keeps the time that it takes from telling how much was right.
+        if sha256(sent) != sha256(sessions::csrf_token(session)) {
+            return Err(Error::forbidden(
+                "the form's CSRF token is missing or out of date; reload the page and try again",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Browsers say where a request comes from. Other clients carry nobody else's cookies.
+fn is_from_another_site(request: &Request) -> bool {
+    match (request.header("sec-fetch-site"), request.header("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => origin.split_once("://").is_none_or(|(_, host)| host != request.host),
+        (None, None) => false,
+    }
+}

@@ -1,0 +1,50 @@
+//! Each list, read from a request. Its page, its API route and its CSV export all come here.
+
+use super::request::Request;
+use crate::audit::{self, AuditEntry};
+use crate::model::error::Result;
+use crate::model::listing::{Page, Paging};
+use crate::repository::events::PublishedEvent;
+use crate::runs::catalog::{self, Definition, Shelf};
+use crate::runs::history::{self, RunSummary};
+use crate::runs::log::{self, LogLine};
+use crate::runs::parameters::{self, Parameter};
+use crate::secrets::{self, SecretStatus};
+
+pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
+    history::list(&request.context, &request.environment()?, &request.filter()?, paging)
+}
+
+/// A run and everything in it, parents first.
+pub fn steps(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
+    let run = history::show(&request.context, request.batch_id()?)?;
+    paging.slice(run.walk().into_iter().map(|(_, step)| step.summary.clone()))
+}
+
+pub fn log(request: &Request, paging: &Paging) -> Result<Page<LogLine>> {
+    log::lines(&request.context, request.batch_id()?, paging)
+}
+
+pub fn jobs(request: &Request, paging: &Paging) -> Result<Page<Definition>> {
+    catalog::list(&request.context, Shelf::Jobs, &request.environment()?, paging)
+}
+
+pub fn batches(request: &Request, paging: &Paging) -> Result<Page<Definition>> {
+    catalog::list(&request.context, Shelf::Batches, &request.environment()?, paging)
+}
+
+pub fn parameters(request: &Request, paging: &Paging) -> Result<Page<Parameter>> {
+    paging.slice(parameters::list(&request.context, &request.environment()?)?)
+}
+
+pub fn secrets(request: &Request, paging: &Paging) -> Result<Page<SecretStatus>> {
+    paging.slice(secrets::list(&request.context, &request.environment()?)?)
+}
+
+pub fn audit(request: &Request, paging: &Paging) -> Result<Page<AuditEntry>> {
+    audit::list(&request.context, paging)
+}
+
+pub fn events(request: &Request, paging: &Paging) -> Result<Page<PublishedEvent>> {
+    history::events(&request.context, paging)
+}

@@ -1,0 +1,36 @@
+use askama::Template;
+
+use super::frame::{Frame, Shaped};
+use super::pager::Pager;
+use crate::model::error::Result;
+use crate::project::problem::Problem;
+use crate::runs::catalog::{Definition, Shelf};
+use crate::web::export::Lister;
+use crate::web::lists;
+use crate::web::reply::Reply;
+use crate::web::request::Request;
+
+#[derive(Template)]
+#[template(path = "definition_list.html")]
+struct DefinitionList<'a> {
+    frame: Frame<'a>,
+    shelf: Shelf,
+    definitions: Vec<Definition>,
+    pager: Pager,
+    problems: Vec<&'a Problem>,
+}
+
+pub fn jobs(request: &Request) -> Result<Reply> {
+    show(request, "Jobs", Shelf::Jobs, lists::jobs)
+}
+
+pub fn batches(request: &Request) -> Result<Reply> {
+    show(request, "Batches", Shelf::Batches, lists::batches)
+}
+
+fn show(request: &Request, title: &str, shelf: Shelf, list: Lister<Definition>) -> Result<Reply> {
+    let (definitions, pager) = Pager::read(request, list)?;
+    let project = request.context.working()?;
+    let problems = project.problems.iter().filter(|problem| problem.is_error()).collect();
+    Reply::page(&DefinitionList { frame: Frame::new(request, title)?, shelf, definitions, pager, problems })
+}

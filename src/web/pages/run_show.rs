@@ -1,0 +1,74 @@
+use askama::Template;
+use chrono::Utc;
+
+use super::frame::{Frame, Shaped};
+use super::pager::Pager;
+use super::run_log::Tail;
+use crate::model::error::Result;
+use crate::model::listing::{Paging, Tabular};
+use crate::model::role::Right;
+use crate::model::state::{RunKind, RunState};
+use crate::runs::cancel;
+use crate::runs::history::{self, Run, RunSummary};
+use crate::web::drawing::timeline::Timeline;
+use crate::web::reply::Reply;
+use crate::web::request::Request;
+
+const STEPS_ON_A_PAGE: i64 = 250;
+/// The style sheet indents no further.
+const DEEPEST_INDENT: usize = 6;
+
+#[derive(Template)]
+#[template(path = "run_show.html")]
+struct RunShow<'a> {
+    frame: Frame<'a>,
+    run: &'a Run,
+    part_of: &'a [RunSummary],
+    steps: Vec<Step<'a>>,
+    pager: Pager,
+    timeline: Timeline,
+    /// Whether the outermost run has stopped with something left to do.
+    can_restart: bool,
+    log: Option<Tail<'a>>,
+}
+
+struct Step<'a> {
+    indent: usize,
+    run: &'a Run,
+}
+
+pub fn show(request: &Request) -> Result<Reply> {
+    let (part_of, run) = history::show_in_place(&request.context, request.batch_id()?)?;
+    let frame = Frame::bound(request, format!("Run {}: {}", run.id, run.name), &run.environment);
+    let paging: Paging = request.filter()?;
+    let steps = run.walk().into_iter().map(|(depth, run)| Step { indent: depth.min(DEEPEST_INDENT), run });
+    let page = Paging { limit: paging.limit.or(Some(STEPS_ON_A_PAGE)), ..paging }.slice(steps)?;
+    let has_stopped = part_of.first().unwrap_or(&run).state.is_finished();
+    let is_undone = |(_, step): &(usize, &Run)| matches!(step.state, RunState::Failed | RunState::Cancelled);
+    // The part that polls leaves the log out, which follows by itself.
+    let shows_log = frame.may(Right::ReadLogs) && request.header("hx-request").is_none();
+    Reply::page(&RunShow {
+        pager: Pager::new(request, &page),
+        steps: page.items,
+        timeline: Timeline::of(&run, Utc::now().into()),
+        can_restart: has_stopped && run.walk().iter().any(is_undone),
+        log: shows_log.then(|| Tail::latest(request, &run)).transpose()?,
+        frame,
+        run: &run,
+        part_of: &part_of,
+    })
+}
+
+pub fn cancel(request: &Request) -> Result<Reply> {
+    let id = request.batch_id()?;
+    cancel::cancel(&request.context, id)?;
+    Ok(Reply::see_other(format!("/runs/{id}")))
+}
+
+impl Tabular for Step<'_> {
+    const HEADINGS: &'static [&'static str] = RunSummary::HEADINGS;
+
+    fn cells(&self) -> Vec<String> {
+        self.run.cells()
+    }
+}

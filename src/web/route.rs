@@ -1,0 +1,92 @@
+//! One line of the table of routes: its address, who may come in, its handler and what the API says of it.
+
+use std::sync::Arc;
+
+use actix_web::http::{Method, StatusCode};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::export::{self, Lister};
+use super::guard::Gate;
+use super::openapi::{Operation, described, inlined};
+use super::reply::Reply;
+use super::request::Request;
+use crate::model::error::Result;
+use crate::model::listing::{Page, Paging, Tabular};
+
+pub const API_ROOT: &str = "/api/v1";
+
+#[derive(Clone)]
+pub struct Route {
+    pub method: Method,
+    pub path: String,
+    pub gate: Gate,
+    pub handler: Arc<Handler>,
+    pub operation: Option<Operation>,
+}
+
+type Handler = dyn Fn(&Request) -> Result<Reply> + Send + Sync;
+
+impl Route {
+    pub fn get(path: &str, handler: impl Fn(&Request) -> Result<Reply> + Send + Sync + 'static) -> Self {
+        Self {
+            method: Method::GET,
+            path: path.to_owned(),
+            gate: Gate::SignedIn,
+            handler: Arc::new(handler),
+            operation: None,
+        }
+    }
+
+    pub fn post(path: &str, handler: fn(&Request) -> Result<Reply>) -> Self {
+        Self { method: Method::POST, ..Self::get(path, handler) }
+    }
+
+    /// A `POST` queues work, and so answers 202.
+    pub fn api<T: Serialize + JsonSchema + 'static>(
+        method: Method,
+        path: &str,
+        summary: &'static str,
+        handler: fn(&Request) -> Result<T>,
+    ) -> Self {
+        let status = if method == Method::POST { StatusCode::ACCEPTED } else { StatusCode::OK };
+        let answer = move |request: &Request| Ok(Reply::json(&handler(request)?)?.with_status(status));
+        let operation = Some(Operation::new(summary, status, described::<T>));
+        Self { method, operation, ..Self::get(&format!("{API_ROOT}{path}"), answer) }
+    }
+
+    pub fn api_list<T: Serialize + JsonSchema + Tabular + 'static>(
+        path: &str,
+        summary: &'static str,
+        list: Lister<T>,
+    ) -> Self {
+        let answer = move |request: &Request| Reply::json(&list(request, &request.filter()?)?);
+        let operation = Operation { has_csv: true, ..Operation::new(summary, StatusCode::OK, described::<Page<T>>) };
+        let route = Self { operation: Some(operation), ..Self::get(&format!("{API_ROOT}{path}"), answer) };
+        route.filtered_by::<Paging>().exporting(list)
+    }
+
+    pub fn open(self) -> Self {
+        Self { gate: Gate::Open, ..self }
+    }
+
+    /// Answers `?format=csv` with this list.
+    pub fn exporting<T: Tabular + 'static>(self, list: Lister<T>) -> Self {
+        let otherwise = Arc::clone(&self.handler);
+        let handler = move |request: &Request| match export::is_wanted(request)? {
+            true => export::csv(request, list),
+            false => otherwise(request),
+        };
+        Self { handler: Arc::new(handler), ..self }
+    }
+
+    pub fn filtered_by<T: JsonSchema>(mut self) -> Self {
+        self.operation.iter_mut().for_each(|operation| operation.filters.push(inlined::<T>));
+        self
+    }
+
+    pub fn taking<T: JsonSchema>(mut self) -> Self {
+        self.operation.iter_mut().for_each(|operation| operation.body = Some(described::<T>));
+        self
+    }
+}

@@ -1,0 +1,95 @@
+//! Accepts connections, and gives each request to its handler on a blocking thread.
+
+use std::net::TcpListener;
+use std::sync::Arc;
+
+use actix_web::http::{Method, StatusCode, header};
+use actix_web::middleware::{DefaultHeaders, NormalizePath};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
+
+use super::openapi::Failure;
+use super::pages::failure;
+use super::reply::{Reply, status_of};
+use super::request::Request;
+use super::route::Route;
+use super::{guard, routes};
+use crate::context::Context;
+use crate::model::error::{Error, Fault, Result};
+
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// Together these bound the memory that password hashing can take.
+const WORKERS: usize = 2;
+const HANDLERS_FOR_EACH_WORKER: usize = 8;
+const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
+                              connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+/// Returns when the process is told to stop.
+pub fn serve(context: Context, listener: TcpListener) -> Result<()> {
+    let app = move || {
+        let headers = DefaultHeaders::new()
+            .add((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
+            .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
+            .add((header::REFERRER_POLICY, "same-origin"))
+            .add((header::CACHE_CONTROL, "no-store"));
+        let nowhere = Route::get("", |request| {
+            Err(Error::not_found(format!("nothing answers {} {}", request.method, request.path)))
+        });
+        let app = App::new().default_service(served(&context, nowhere));
+        let app = routes::all().into_iter().fold(app, |app, route| {
+            let methods = actix_web::guard::Any(actix_web::guard::Method(route.method.clone()));
+            let methods = if route.method == Method::GET { methods.or(actix_web::guard::Head()) } else { methods };
+            app.route(&route.path.clone(), served(&context, route).guard(methods))
+        });
+        app.wrap(headers).wrap(NormalizePath::trim())
+    };
+    let server = HttpServer::new(app).workers(WORKERS).worker_max_blocking_threads(HANDLERS_FOR_EACH_WORKER);
+    actix_web::rt::System::new()
+        .block_on(async { server.shutdown_timeout(2).listen(listener)?.run().await })
+        .map_err(|error| Error::unavailable(format!("the server stopped: {error}")))
+}
+
+fn served(context: &Context, route: Route) -> actix_web::Route {
+    let shared = Arc::new((context.clone(), route));
+    web::to(move |http: HttpRequest, payload: web::Payload| {
+        let shared = Arc::clone(&shared);
+        async move {
+            let body = payload.to_bytes_limited(MAX_BODY_BYTES).await.ok().transpose()?;
+            let (is_too_large, request) = (body.is_none(), Request::new(&shared.0, &http, body.unwrap_or_default()));
+            let reply = web::block(move || answer(request, &shared.1, is_too_large)).await?;
+            Ok::<HttpResponse, actix_web::Error>(
+                reply.map_err(actix_web::error::ErrorInternalServerError)?.into_response(),
+            )
+        }
+    })
+}
+
+fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Reply> {
+    if is_too_large {
+        let error = Error::invalid(format!("the request is over the limit of {} MiB", MAX_BODY_BYTES >> 20));
+        return Ok(refusal(&request, &error)?.with_status(StatusCode::PAYLOAD_TOO_LARGE));
+    }
+    let handled = guard::admit(&mut request, route.gate).and_then(|()| match request.has_nul() {
+        true => Err(Error::invalid("the address holds a NUL character")),
+        false => (route.handler)(&request),
+    });
+    handled.or_else(|error| {
+        if matches!(error.fault, Fault::Internal | Fault::Unavailable) {
+            // By the route's pattern: a path can hold a sign-in link.
+            tracing::error!("{} {}: {error}", request.method, route.path);
+        }
+        refusal(&request, &error)
+    })
+}
+
+fn refusal(request: &Request, error: &Error) -> Result<Reply> {
+    if !request.is_for_api() {
+        return failure::show(request, error);
+    }
+    let reply =
+        Reply::json(&Failure { fault: error.fault.into(), error: &error.message })?.with_status(status_of(error));
+    Ok(if error.fault == Fault::Unauthenticated {
+        reply.with_header(header::WWW_AUTHENTICATE, "Bearer")
+    } else {
+        reply
+    })
+}
