@@ -3,6 +3,8 @@
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::arguments::{Arguments, Command, Schema};
 use super::invocation::{Invocation, Verdict};
@@ -27,7 +29,9 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
     if !matches!(command, Command::Runner) {
         let is_server = matches!(command, Command::Serve { .. } | Command::Demo { .. });
         let level = if is_server { tracing::Level::INFO } else { tracing::Level::WARN };
-        tracing_subscriber::fmt().with_writer(std::io::stderr).with_max_level(level).with_target(false).init();
+        let own = Targets::new().with_default(tracing::Level::WARN).with_target("backroom", level);
+        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+        tracing_subscriber::registry().with(lines).with(own).init();
     }
     match command {
         Command::Demo { dir, no_serve, listen } => serve::demo(call, dir, no_serve, listen),

@@ -112,8 +112,10 @@ fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Re
             dispatcher::drive(context, lease)
         });
         let mut cancelling = false;
-        while ended.recv_timeout(REDRAW) == Err(mpsc::RecvTimeoutError::Timeout) {
-            if !cancelling && interrupted.load(Ordering::Relaxed) {
+        let mut is_going = true;
+        while is_going {
+            is_going = ended.recv_timeout(REDRAW) == Err(mpsc::RecvTimeoutError::Timeout);
+            if is_going && !cancelling && interrupted.load(Ordering::Relaxed) {
                 cancelling = runs::cancel::cancel(context, lease.run).is_ok();
                 progress.say("Cancelling. Press Ctrl-C again to leave at once.");
             }

@@ -18,7 +18,7 @@ use crate::runs::history::{self, RunFilter, RunSummary};
 use crate::runs::restart::{RestartRequest, restart};
 use crate::runs::start::{StartRequest, start};
 
-const PAST_DAYS: u64 = 5;
+const PAST_DAYS: u64 = 10;
 /// On this day the sales extract is held back until the run has failed for want of it.
 const DAYS_SINCE_LATE_EXTRACT: u64 = 3;
 const BATCH: &str = "nightly";

@@ -109,10 +109,6 @@ impl DelimitedFile {
         Ok(file)
     }
 
-    pub fn columns(&self) -> &[Column] {
-        &self.columns
-    }
-
     pub fn bytes_read(&self) -> i64 {
         self.digest.lock().unwrap_or_else(PoisonError::into_inner).1
     }

@@ -10,16 +10,15 @@ use crate::model::moment::Moment;
 use crate::model::report::{Counts, Usage};
 use crate::model::state::AttemptState;
 
-#[derive(Clone, Debug, Queryable)]
+#[derive(Clone, Debug, Queryable, Selectable)]
+#[diesel(table_name = attempts)]
 pub struct AttemptRow {
+    #[diesel(column_name = run_id)]
     pub run: BatchId,
     pub number: i32,
-    pub root: BatchId,
     pub state: AttemptState,
-    pub environment: String,
-    pub pool: String,
-    pub sole_writer_of: Option<String>,
     pub executor: String,
+    #[diesel(column_name = snapshot_id)]
     pub snapshot: String,
     pub host: Option<String>,
     pub pid: Option<i64>,
@@ -119,7 +118,8 @@ impl Db<'_> {
 
     /// Those of every job in an outermost run.
     pub fn attempts(&mut self, root: BatchId) -> Result<Vec<AttemptRow>> {
-        Ok(attempts::table.filter(attempts::root_id.eq(root.0)).order(attempts::number).load(self.connection)?)
+        let of_tree = attempts::table.filter(attempts::root_id.eq(root.0));
+        Ok(of_tree.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)?)
     }
 
     /// A runner stops when its dispatcher dies, so the attempts of a run that nobody holds take no slot.

@@ -36,7 +36,6 @@ pub struct Credential {
     pub hash: String,
     pub user: Option<String>,
     pub created_at: Moment,
-    pub expires_at: Option<Moment>,
 }
 
 impl Db<'_> {
@@ -84,7 +83,7 @@ impl Db<'_> {
     /// Those that are still good: all of a kind, or the one with this hash.
     pub fn credentials(&mut self, kind: CredentialKind, hash: Option<&str>) -> Result<Vec<Credential>> {
         let good = credentials::expires_at.is_null().or(credentials::expires_at.gt(self.now()?.naive()));
-        let columns = (credentials::hash, credentials::user_name, credentials::created_at, credentials::expires_at);
+        let columns = (credentials::hash, credentials::user_name, credentials::created_at);
         let mut query = credentials::table
             .filter(credentials::kind.eq(<&str>::from(kind)))
             .filter(good)

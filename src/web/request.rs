@@ -38,7 +38,7 @@ pub struct Form(pub Vec<(String, String)>);
 
 impl Request {
     pub fn new(context: &Context, http: &HttpRequest, body: Bytes) -> Self {
-        let connection = http.connection_info();
+        let connection = http.connection_info().clone();
         let query = url::form_urlencoded::parse(http.query_string().as_bytes()).into_owned();
         Self {
             context: context.as_nobody(),

@@ -46,6 +46,7 @@ pub enum OnFailure {
 #[serde(deny_unknown_fields)]
 pub struct Schedule {
     pub cron: String,
+    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
     pub timezone: Option<Zone>,
 }
 

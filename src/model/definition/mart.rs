@@ -7,6 +7,7 @@ use crate::model::table::TableName;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[expect(dead_code, reason = "reading the texts checks their types, and no feature shows them")]
 pub struct Mart {
     pub title: Option<String>,
     pub description: Option<String>,

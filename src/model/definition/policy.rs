@@ -14,6 +14,7 @@ pub struct Policy {
     pub tables: Vec<TableName>,
     pub keep: String,
     pub date_column: Option<String>,
+    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
     pub reason: Option<String>,
     pub archive: Option<Archive>,
 }
@@ -24,6 +25,7 @@ pub struct Archive {
     pub to: String,
     pub keep: Option<String>,
     #[serde(default, deserialize_with = "one_or_more")]
+    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
     pub recipients: Vec<String>,
 }
 

@@ -1,0 +1,30 @@
+//! Tells the tests which outside parts are there, so that those which lack one are reported as ignored.
+
+use std::path::Path;
+
+const PUBLIC_DATA: &str = "../shared/data/adventureworks/oltp/Vendor.csv";
+
+fn main() {
+    let parts = [
+        ("has_postgres", "BACKROOM_TEST_POSTGRES"),
+        ("has_postgres_tls", "BACKROOM_TEST_POSTGRES_CA"),
+        ("has_browser", "BACKROOM_TEST_WEBDRIVER"),
+    ];
+    for (flag, variable) in parts {
+        println!("cargo::rerun-if-env-changed={variable}");
+        declare(flag, std::env::var_os(variable).is_some_and(|value| !value.is_empty()));
+    }
+    let has_data = Path::new(PUBLIC_DATA).exists();
+    declare("has_public_data", has_data);
+    // Cargo would take a path that is missing for one that has changed, at every build.
+    for path in ["migrations", "static", "demo"].into_iter().chain(has_data.then_some(PUBLIC_DATA)) {
+        println!("cargo::rerun-if-changed={path}");
+    }
+}
+
+fn declare(flag: &str, is_set: bool) {
+    println!("cargo::rustc-check-cfg=cfg({flag})");
+    if is_set {
+        println!("cargo::rustc-cfg={flag}");
+    }
+}

@@ -1,0 +1,102 @@
+//! `check` finds every problem at once, each with its file and line.
+
+use crate::support::assert_has;
+use crate::support::project::{Project, each};
+
+#[track_caller]
+fn assert_finds(project: &Project, expected: &[(&str, &str)]) {
+    let said = project.call("check").exited(2).stdout;
+    for (place, part) in expected {
+        assert!(
+            said.lines().any(|line| line.starts_with(&format!("{place}: ")) && line.contains(part)),
+            "no {place} {part} in:\n{said}"
+        );
+    }
+    assert_eq!(said.lines().count(), expected.len() + 1, "{said}");
+}
+
+#[test]
+fn all_problems_are_reported_at_once() {
+    let project = Project::new();
+    project.write("environments/dev.toml", "[params]\nregion = 'eu'\n[connections]\nwarehouse = 'sqlite:w.db'");
+    project.job("typos", "descripton = 'x'\nretries = 'many'\n[shell]\ncommand = 'true'\nidempotant = true");
+    project.job("regional", "[sql]\nscript = '''\nselect 1;\nselect :region;\n'''");
+    project.job("elsewhere", "pool = 'big'\n[sql]\nconnection = 'warehuose'\nscript = 'select 1'");
+    project.markers(&["a", "b"]).batch("circle", "", &["a, after = 'b'", "b, after = 'a'"]).batch(
+        "lost",
+        "",
+        &["regionl", "a, after = 'z'"],
+    );
+    assert_finds(
+        &project,
+        &[
+            ("jobs/typos.toml:1", "did you mean `description`?"),
+            ("jobs/typos.toml:2", "many"),
+            ("jobs/typos.toml:5", "did you mean `idempotent`?"),
+            ("jobs/regional.toml:4", "`region` has no value in `prod`"),
+            ("jobs/elsewhere.toml:1", "`big`"),
+            ("jobs/elsewhere.toml:3", "did you mean `warehouse`?"),
+            ("batches/circle.toml:2", "a → b → a"),
+            ("batches/lost.toml:2", "did you mean `regional`?"),
+            ("batches/lost.toml:3", "`z`"),
+        ],
+    );
+    assert_eq!(project.call("check --json").exited(2).json()["problems"].as_array().unwrap().len(), 9);
+    project.call("run a").refused(2, "jobs/typos.toml:1");
+    assert_eq!(each(&project.ok("history list"), "id"), "");
+}
+
+#[test]
+fn cycles_through_tables_and_through_nesting_are_named() {
+    let project = Project::new();
+    project.shell("a", "reads = 'x'\nwrites = 'y'", "true").shell("b", "reads = 'y'\nwrites = 'x'", "true").batch(
+        "both",
+        "",
+        &["a", "b"],
+    );
+    project.batch("ouroboros", "", &["ouroboros"]);
+    assert_finds(
+        &project,
+        &[("batches/both.toml:2", "a → b → a"), ("batches/ouroboros.toml:2", "ouroboros → ouroboros")],
+    );
+}
+
+#[test]
+fn a_job_is_exactly_one_sound_thing() {
+    let project = Project::new();
+    project.job("nothing", "description = 'x'").job("two", "shell.command = 'true'\nsql.script = 'select 1'");
+    project
+        .job("commits", "[sql]\nscript = '''\nselect 1;\ncommit;\n'''")
+        .job("no_file", "sql.file = 'scripts/gone.sql'");
+    project.job("syntax", "[shell]\ncommand = 'open");
+    project.job("load", "[load]\nquery = 'select * from b'\n[load.from.a]\nfile = 'a.csv'\n[load.into]\ntable = 't'\nmode = 'dimension'");
+    project.job(
+        "types",
+        "[load.from.a]\nfile = 'a.csv'\ncolumns = [\n'a int',\n'b intt',\n]\n[load.into]\ntable = 't'\nmode = 'append'",
+    );
+    assert_finds(
+        &project,
+        &[
+            ("jobs/nothing.toml:1", "exactly one"),
+            ("jobs/two.toml:1", "exactly one"),
+            ("jobs/commits.toml:4", "transaction"),
+            ("jobs/no_file.toml:1", "scripts/gone.sql"),
+            ("jobs/syntax.toml:2", ""),
+            ("jobs/load.toml:2", "`b`"),
+            ("jobs/load.toml:7", "`key`"),
+            ("jobs/types.toml:5", "intt"),
+        ],
+    );
+}
+
+#[test]
+fn files_saved_on_windows_are_the_same_project() {
+    let project = Project::new();
+    project.write(
+        "jobs/sub folder/greet.toml",
+        "\u{feff}[shell]\r\ncommand = '''\r\nif true; then\r\n  echo hello\r\nfi\r\n'''\r\n",
+    );
+    assert_has(&project.call("check").exited(0).stdout, "1 job");
+    project.ok("run greet");
+    assert_eq!(each(&project.ok("history log 1"), "text"), "hello");
+}

@@ -1,0 +1,91 @@
+//! Chromium, through WebDriver.
+
+use serde_json::{Value, json};
+
+use super::client::Client;
+use super::process::eventually;
+use super::project::text;
+
+const QUIET: [&str; 7] = [
+    "--headless",
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+];
+
+pub struct Browser {
+    driver: Client,
+    session: String,
+}
+
+impl Browser {
+    pub fn open() -> Self {
+        let driver = Client::new(&std::env::var("BACKROOM_TEST_WEBDRIVER").unwrap());
+        // Chromium has no sandbox for root.
+        let flags: Vec<&str> =
+            QUIET.into_iter().chain(nix::unistd::Uid::effective().is_root().then_some("--no-sandbox")).collect();
+        let wanted = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "SEVERE" } });
+        let made =
+            driver.send_json("POST", "/session", &json!({ "capabilities": { "alwaysMatch": wanted } })).is(200).json();
+        let browser = Self { session: format!("/session/{}", text(&made["value"]["sessionId"])), driver };
+        browser.ask("/timeouts", json!({ "implicit": 30_000 }));
+        browser.resize(1280);
+        browser
+    }
+
+    pub fn resize(&self, width: u32) {
+        let params = json!({ "width": width, "height": 900, "deviceScaleFactor": 1, "mobile": false });
+        self.ask("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params }));
+    }
+
+    pub fn visit(&self, url: &str) {
+        self.ask("/url", json!({ "url": url }));
+    }
+
+    /// Tries again if a live part of the page was replaced in between.
+    pub fn click(&self, selector: &str) {
+        eventually(selector, || {
+            let path = format!("{}{}/click", self.session, self.element(selector));
+            (self.driver.send_json("POST", &path, &json!({})).status == 200).then_some(())
+        });
+    }
+
+    /// A line break presses Enter.
+    pub fn type_into(&self, selector: &str, keys: &str) {
+        self.ask(&format!("{}/value", self.element(selector)), json!({ "text": keys }));
+    }
+
+    #[track_caller]
+    pub fn wait_for(&self, selector: &str, part: &str) {
+        let script =
+            format!("return [...document.querySelectorAll({selector:?})].map(found => found.innerText).join(' ')");
+        eventually(&format!("`{part}` in {selector}"), || text(&self.evaluate(&script)).contains(part).then_some(()));
+    }
+
+    pub fn evaluate(&self, script: &str) -> Value {
+        self.ask("/execute/sync", json!({ "script": script, "args": [] }))
+    }
+
+    /// Such as a file that did not load, or a breach of the content security policy.
+    pub fn complaints(&self) -> Value {
+        self.ask("/se/log", json!({ "type": "browser" }))
+    }
+
+    fn element(&self, selector: &str) -> String {
+        let found = self.ask("/element", json!({ "using": "css selector", "value": selector }));
+        format!("/element/{}", text(found.as_object().unwrap().values().next().unwrap()))
+    }
+
+    fn ask(&self, path: &str, body: Value) -> Value {
+        self.driver.send_json("POST", &format!("{}{path}", self.session), &body).is(200).json()["value"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        self.driver.send("DELETE", &self.session, "");
+    }
+}

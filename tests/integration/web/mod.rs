@@ -1,0 +1,7 @@
+//! The web app and the API, on a real server.
+
+mod access;
+mod api;
+mod in_a_browser;
+mod lists;
+mod pages;
