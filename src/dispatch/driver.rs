@@ -35,9 +35,11 @@ struct Driver<'a> {
     prepared: HashMap<usize, Prepared>,
     attended: HashMap<usize, Attended>,
     /// Ended, and not yet recorded.
-    endings: Vec<(usize, Ending)>,
-    channel: (Sender<(usize, Ending)>, Receiver<(usize, Ending)>),
+    endings: Vec<NodeEnding>,
+    channel: (Sender<NodeEnding>, Receiver<NodeEnding>),
 }
+
+type NodeEnding = (usize, Ending);
 
 struct Attended {
     stop: Arc<AtomicBool>,

@@ -20,7 +20,7 @@ use crate::model::layout::Layout;
 use crate::model::wording::{count, excerpt};
 
 const BATCH_ROWS: usize = 8192;
-const BATCH_BYTES: usize = 4 << 20;
+const BATCH_BYTES: usize = 256 << 10;
 const OPENING_BYTES: u64 = 256 << 10;
 const MAX_COLUMNS: usize = 1600;
 
@@ -45,6 +45,8 @@ pub struct DelimitedFile {
     /// Each column's place in a record.
     positions: Vec<usize>,
     pub schema: SchemaRef,
+    /// The average length of the first lines.
+    pub row_bytes: usize,
     pub rows_read: i64,
     pub rows_rejected: i64,
 }
@@ -85,6 +87,7 @@ impl DelimitedFile {
         }
 
         let start = heading::find_start(&opening, source, &layout);
+        let row_bytes = opening.len() / (1 + memchr::memchr_iter(b'\n', &opening).count());
         let input = BufReader::with_capacity(256 << 10, Cursor::new(opening).chain(text));
         let mut file = Self {
             path: path.to_owned(),
@@ -97,6 +100,7 @@ impl DelimitedFile {
             columns: source.columns.clone(),
             positions: (0..source.columns.len()).collect(),
             schema: Arc::new(Schema::empty()),
+            row_bytes,
             rows_read: 0,
             rows_rejected: 0,
         };

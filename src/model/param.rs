@@ -6,7 +6,8 @@ use std::path::Path;
 
 use chrono::{NaiveDate, NaiveDateTime};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::batch_id::BatchId;
 use super::decimal;
@@ -79,6 +80,28 @@ impl Param {
     pub fn undeclared(text: &str) -> Self {
         text.parse().ok().map(Self::int).filter(|number| number.value == text).unwrap_or_else(|| Self::text(text))
     }
+}
+
+/// A value in JSON, where programs send a number as a number.
+pub fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    match serde_json::Value::deserialize(deserializer)? {
+        serde_json::Value::String(text) => Ok(text),
+        serde_json::Value::Number(number)
+            if number.is_f64() && decimal::significant_digits(&number.to_string()) > 15 =>
+        {
+            Err(D::Error::custom("JSON rounds a number of over 15 digits; put it in quotes"))
+        }
+        plain @ (serde_json::Value::Number(_) | serde_json::Value::Bool(_)) => Ok(plain.to_string()),
+        _ => Err(D::Error::custom("a parameter is text, a number, or true or false")),
+    }
+}
+
+pub fn scalars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Values, D::Error> {
+    #[derive(Deserialize)]
+    struct Scalar(#[serde(deserialize_with = "scalar")] String);
+
+    let given = BTreeMap::<String, Scalar>::deserialize(deserializer)?;
+    Ok(given.into_iter().map(|(name, Scalar(value))| (name, value)).collect())
 }
 
 pub fn check_value(text: &str) -> Result<()> {

@@ -13,7 +13,7 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::name::hint;
-use crate::model::param::{Param, ParamType, check_value};
+use crate::model::param::{Param, ParamType, check_value, scalar};
 use crate::model::role::Right;
 use crate::repository::overrides::Override;
 
@@ -37,6 +37,7 @@ pub struct Parameter {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OverrideRequest {
+    #[serde(deserialize_with = "scalar")]
     pub value: String,
     pub reason: Option<String>,
 }
@@ -136,6 +137,18 @@ pub fn remove_override(context: &Context, environment: &str, name: &str) -> Resu
 
 fn action<'a>(name: &'a str, parameter: &'a str, environment: &'a str) -> Action<'a> {
     Action { right: Right::Override, name, object: parameter, environment: Some(environment) }
+}
+
+impl Parameter {
+    /// The value that this declaration has among another environment's parameters.
+    pub fn value_among<'a>(&self, others: &'a [Self]) -> Option<&'a str> {
+        let is_environments = |parameter: &Self| parameter.origin.starts_with("environment ");
+        let is_same = |other: &&Self| {
+            other.name == self.name
+                && (other.origin == self.origin || (is_environments(other) && is_environments(self)))
+        };
+        others.iter().find(is_same).map(|other| other.value.as_str())
+    }
 }
 
 impl Tabular for Parameter {

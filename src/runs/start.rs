@@ -1,6 +1,6 @@
 //! Queues a run.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use chrono::{Datelike, NaiveDate};
@@ -13,7 +13,7 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::event::Event;
 use crate::model::name::hint;
-use crate::model::param::{BUILT_IN, Values, check_value};
+use crate::model::param::{BUILT_IN, Values, check_value, scalars};
 use crate::model::plan::Plan;
 use crate::model::role::Right;
 use crate::project::check::params::gaps;
@@ -33,7 +33,9 @@ pub struct StartRequest {
     /// By default today, in the project's time zone.
     #[serde(alias = "date")]
     pub business_date: Option<NaiveDate>,
-    #[serde(default)]
+    /// Each value is text, a number, or true or false.
+    #[serde(default, deserialize_with = "scalars")]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub params: Values,
 }
 

@@ -32,6 +32,7 @@ pub fn parse_condition(text: &str) -> Result<Expr> {
     }
 }
 
+/// Also makes a plain `timestamp` mean microseconds, as it does in a table.
 pub fn bind(tree: &mut impl VisitMut, params: &Params) -> Result<()> {
     let outcome = visit_expressions_mut(tree, |expression| {
         if let Expr::Value(value) = expression
@@ -43,6 +44,11 @@ pub fn bind(tree: &mut impl VisitMut, params: &Params) -> Result<()> {
                     return ControlFlow::Break(Error::invalid(format!("the parameter `{placeholder}` has no value")));
                 }
             }
+        }
+        if let Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) = expression
+            && let DataType::Timestamp(precision, _) = data_type
+        {
+            precision.get_or_insert(6);
         }
         ControlFlow::Continue(())
     });

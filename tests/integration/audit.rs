@@ -11,9 +11,9 @@ fn each_entry_holds_the_hash_of_the_one_before(project: &Project) {
     project.call_with("param set v 2", "", |call| call.env("BACKROOM_TOKEN", &token)).exited(0);
     project.call("param set v wrong").exited(2);
     let entries = project.ok("audit list");
-    assert_eq!(each(&entries, "action"), "param.set token.create user.create run.start");
+    assert_eq!(each(&entries, "action"), "param.set token.create user.invite user.create run.start");
     assert_eq!((&entries[0]["actor"], &entries[0]["previous_hash"]), (&"operator".into(), &entries[1]["hash"]));
-    assert_eq!(project.ok("audit verify")["entries"], 4);
+    assert_eq!(project.ok("audit verify")["entries"], 5);
 
     project.repository().rows("update audit set actor = 'somebody' where id = 3");
     assert_has(text(&project.fails("audit verify")["problem"]), "entry 3 has been changed");

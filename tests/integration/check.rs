@@ -31,7 +31,7 @@ fn all_problems_are_reported_at_once() {
         &project,
         &[
             ("jobs/typos.toml:1", "did you mean `description`?"),
-            ("jobs/typos.toml:2", "many"),
+            ("jobs/typos.toml:2", "expected a whole number"),
             ("jobs/typos.toml:5", "did you mean `idempotent`?"),
             ("jobs/regional.toml:4", "`region` has no value in `prod`"),
             ("jobs/elsewhere.toml:1", "`big`"),

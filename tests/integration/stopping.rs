@@ -29,7 +29,7 @@ fn cancel_ends_the_group_and_skips_the_rest(project: &Project) {
     let grandchild = project.wait_for_file("grandchild");
     assert_eq!(project.ok("cancel 1")["state"], "cancelled");
     assert!(!is_alive(&grandchild));
-    assert_eq!(states(&run.wait().exited(1).json()), "all:cancelled(slow:cancelled next:skipped tidy:succeeded)");
+    assert_eq!(states(&run.wait().exited(1).json()), "all:cancelled(slow:cancelled next:skipped tidy:skipped)");
     project.call("cancel 1").refused(1, "already ended");
 }
 

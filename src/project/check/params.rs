@@ -100,10 +100,10 @@ pub fn gaps<'a>(
             let Err(error) = result else { return };
             // What is missing is the first name in the message. A job that could not be read may give anything.
             let missing = error.message.split('`').nth(1).unwrap_or_default();
-            let unread = || plan.nodes.iter().any(|node| !node.is_batch && !project.facts.contains_key(&node.step.run));
-            if !(any_outputs && earlier.iter().any(|facts| facts.may_output(missing)))
-                && !(unread() && !project.declared.contains(missing))
-            {
+            let is_output = any_outputs && earlier.iter().any(|facts| facts.may_output(missing));
+            let may_be_output = !project.declared.contains(missing)
+                && plan.nodes.iter().any(|node| !node.is_batch && !project.facts.contains_key(&node.step.run));
+            if !is_output && !may_be_output {
                 gaps.push(Gap { job: &node.step.run, key: key.to_owned(), name: name.to_owned(), error });
             }
         };

@@ -6,11 +6,9 @@ use arrow::array::ArrayRef;
 use arrow::compute::kernels::numeric;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::common::tree_node::{Transformed, TransformedResult};
 use datafusion::common::{Column, DFSchema, DataFusionError, Result, ScalarValue};
 use datafusion::logical_expr::expr::{Cast, TryCast};
-use datafusion::logical_expr::expr_rewriter::NamePreserver;
-use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
     BinaryExpr, ColumnarValue, Expr, ExprSchemable, LogicalPlan, Operator, Projection, ReturnFieldArgs,
     ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, cast, lit,
@@ -18,6 +16,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 
 use super::exact;
+use super::rewriting::rewrite_expressions;
 use crate::model::error::Error;
 
 /// Runs after the engine has made the types of all operands agree.
@@ -31,15 +30,8 @@ impl AnalyzerRule for ExactNumbers {
 
     fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
         let rewrite_node = |plan: LogicalPlan| {
-            let (inputs, promised, names) =
-                (merge_schema(&plan.inputs()), plan.schema().clone(), NamePreserver::new(&plan));
-            let rewritten = plan.map_expressions(|expression| {
-                let name = names.save(&expression);
-                Ok(expression
-                    .transform_up(|part| Ok(rewrite(part, &inputs)))?
-                    .update_data(|expression| name.restore(expression)))
-            })?;
-            rewritten.map_data(|plan| narrow_again(plan.recompute_schema()?, &promised))
+            let promised = plan.schema().clone();
+            rewrite_expressions(plan, rewrite)?.map_data(|plan| narrow_again(plan, &promised))
         };
         plan.transform_up_with_subqueries(rewrite_node).data()
     }

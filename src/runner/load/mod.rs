@@ -4,6 +4,8 @@ mod arithmetic;
 mod checks;
 mod exact;
 pub mod execute;
+mod microseconds;
 mod query;
 mod rejects;
+mod rewriting;
 mod source;

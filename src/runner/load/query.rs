@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion::catalog::streaming::StreamingTable;
+use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::{Column, DataFusionError, TableReference};
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
@@ -18,6 +19,7 @@ use sqlparser::ast::{self, ExprWithAlias};
 use tokio::runtime::Runtime;
 
 use super::arithmetic::ExactNumbers;
+use super::microseconds::Microseconds;
 use super::source::Source;
 use crate::model::column::{ColumnType, column_name};
 use crate::model::definition::load::{Check, Load};
@@ -99,6 +101,8 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Session
     // Two partitions are the fewest with which the engine will merge-join. Without round robin, rows keep their order.
     let mut config = SessionConfig::new().with_target_partitions(2).with_round_robin_repartition(false);
     let options = config.options_mut();
+    options.execution.batch_size = ConfigNonZeroUsize::try_new(rows_in_a_batch(sources, memory))?;
+    options.execution.time_zone = Some("+00:00".parse()?);
     options.sql_parser.parse_float_as_decimal = true;
     options.execution.sort_spill_reservation_bytes = memory / 32;
     // A hash join is quicker but cannot spill, so it is only for sources that surely fit.
@@ -107,12 +111,19 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Session
         .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
         .with_temp_file_path(&attempt.workspace.folder);
     let session = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+    session.add_analyzer_rule(Arc::new(Microseconds));
     session.add_analyzer_rule(Arc::new(ExactNumbers));
     for source in sources {
         let table = StreamingTable::try_new(source.schema().clone(), vec![Arc::new(source.clone())])?;
         session.register_table(table_name(source), Arc::new(table))?;
     }
     Ok(session)
+}
+
+/// Each operator needs room for a few batches before it can spill, so wide rows come in smaller ones.
+fn rows_in_a_batch(sources: &[Source], memory: usize) -> usize {
+    let joined_width: usize = sources.iter().map(Source::row_bytes).sum();
+    (memory / 256 / joined_width.max(1)).clamp(1, 8192)
 }
 
 fn table_name(source: &Source) -> TableReference {

@@ -34,6 +34,7 @@ struct Shared {
     settings: FileSource,
     files: Vec<PathBuf>,
     schema: SchemaRef,
+    row_bytes: usize,
     attempt: Arc<Attempt>,
     rejects: Arc<Rejects>,
     /// The first file, opened to learn the columns. The scan that takes it is the one that counts.
@@ -51,6 +52,7 @@ impl Source {
             settings: settings.clone(),
             files,
             schema: first.schema.clone(),
+            row_bytes: first.row_bytes,
             attempt: Arc::clone(attempt),
             rejects: Arc::clone(rejects),
             opened: Mutex::new(Some(first)),
@@ -64,6 +66,11 @@ impl Source {
 
     pub fn bytes(&self) -> u64 {
         self.0.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+    }
+
+    /// An estimate, from the start of the first file.
+    pub fn row_bytes(&self) -> usize {
+        self.0.row_bytes
     }
 
     /// Returns once every file has been read to its end. The query's stream must have been dropped.

@@ -65,6 +65,10 @@ impl<'a> Frame<'a> {
         self.request.context.settings.environments.iter().map(tab).collect()
     }
 
+    pub fn is_first_environment(&self) -> bool {
+        self.environment == self.request.context.settings.first_environment()
+    }
+
     pub fn is_protected(&self) -> bool {
         self.request.context.settings.is_protected(&self.environment)
     }

@@ -16,6 +16,8 @@ struct ParameterList<'a> {
     frame: Frame<'a>,
     parameters: Vec<Parameter>,
     pager: Pager,
+    /// The other environments, each with its parameters.
+    elsewhere: Vec<(&'a String, Vec<Parameter>)>,
     /// The names that this user can override here.
     overridable: Vec<String>,
     sent: &'a Form,
@@ -60,5 +62,7 @@ fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply
         overridable.extend(parameters::list(&request.context, &frame.environment)?.into_iter().map(|known| known.name));
         overridable.dedup();
     }
-    Reply::form(&ParameterList { frame, parameters, pager, overridable, sent, problem }, problem)
+    let others = request.context.settings.environments.iter().filter(|name| **name != frame.environment);
+    let elsewhere = others.map(|name| Ok((name, parameters::list(&request.context, name)?))).collect::<Result<_>>()?;
+    Reply::form(&ParameterList { frame, parameters, pager, elsewhere, overridable, sent, problem }, problem)
 }
