@@ -56,7 +56,7 @@ pub fn accept(context: &Context, link: &Secret, name: &str, password: &Secret) -
         }
         change.db.remove_credential(&invitation.hash)?;
         change.db.remove_credentials_of(Session, Some(&actor.name))?;
-        change.db.set_password_hash(&actor.name, &hash)
+        change.db.set_password_hash(&actor.name, Some(&hash))
     })?;
     sessions::start(context, actor)
 }

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
+use strum::VariantArray;
 
 use super::credentials::action;
 use crate::context::Context;
@@ -14,7 +15,7 @@ use crate::model::name::hint;
 use crate::model::role::{Right, Role};
 use crate::model::secret::Secret;
 use crate::repository::db::Db;
-use crate::repository::users::UserRow;
+use crate::repository::users::{CredentialKind, UserRow};
 
 pub const SHORTEST_PASSWORD: usize = 10;
 const LONGEST_PASSWORD: usize = 1024;
@@ -45,8 +46,29 @@ pub fn create(
     context.change(action(Right::Administer, "user.create", &name), |change| {
         change.detail = json!({ "role": role, "email": email });
         insert(change.db, &name, role, email, &context.actor.name)?;
-        hash.iter().try_for_each(|hash| change.db.set_password_hash(&name, hash))?;
+        hash.iter().try_for_each(|hash| change.db.set_password_hash(&name, Some(hash)))?;
         Ok(existing(change.db, &name)?.into())
+    })
+}
+
+pub fn set_role(context: &Context, name: &str, role: Role) -> Result<User> {
+    context.change(action(Right::Administer, "user.role", name), |change| {
+        let user = existing(change.db, name)?;
+        change.detail = json!({ "from": user.role, "to": role });
+        change.db.set_role(&user.name, role)?;
+        Ok(UserRow { role, ..user }.into())
+    })
+}
+
+/// The account stays, so that its name in the audit log is never somebody else's.
+pub fn disable(context: &Context, name: &str) -> Result<User> {
+    context.change(action(Right::Administer, "user.disable", name), |change| {
+        let user = existing(change.db, name)?;
+        change.db.set_password_hash(&user.name, None)?;
+        CredentialKind::VARIANTS
+            .iter()
+            .try_for_each(|kind| change.db.remove_credentials_of(*kind, Some(&user.name)))?;
+        Ok(UserRow { password_hash: None, ..user }.into())
     })
 }
 

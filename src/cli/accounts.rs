@@ -25,6 +25,12 @@ pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
                 format!("Made the user {}, with the role {role}. {how}", user.name)
             })
         }
+        User::Role { name, role } => {
+            call.answer(&users::set_role(&context, &name, role)?, |user| format!("{} has the role {role}.", user.name))
+        }
+        User::Disable { name } => {
+            call.answer(&users::disable(&context, &name)?, |user| format!("{} can no longer sign in.", user.name))
+        }
         User::Invite { name } => {
             let link = invitation(&context, &name)?;
             call.answer(&json!({ "name": name, "link": link }), |_| instructions(&link))

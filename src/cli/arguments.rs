@@ -222,6 +222,14 @@ pub enum User {
     },
     /// Print a one-time link that sets a user's password
     Invite { name: String },
+    /// Change a user's role
+    Role {
+        name: String,
+        #[arg(value_parser = one_of::<Role>())]
+        role: Role,
+    },
+    /// End a user's password, sessions and tokens; `invite` lets them in again
+    Disable { name: String },
 }
 
 #[derive(Subcommand)]

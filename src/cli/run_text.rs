@@ -91,7 +91,9 @@ fn trial_steps(trial: &Trial) -> String {
     let remark = cell(trial.error.as_ref().or(trial.note.as_ref()).map(|remark| format!(": {remark}")));
     let mut lines = vec![format!("{} {}{remark}", trial.name, ending(trial.state))];
     lines.extend(trial.sources.iter().map(|file| format!("Read {} from {}", count(file.rows_read, "row"), file.name)));
-    lines.extend(trial.targets.iter().map(|target| format!("Would offer {} {}", target.table, cell(target.changes))));
+    lines.extend(
+        trial.targets.iter().filter_map(|target| Some(format!("Would offer {} {}", target.table, target.changes?))),
+    );
     lines.extend(trial.preview.iter().map(|preview| {
         let value = |value: &Option<String>| value.as_deref().map_or("NULL".to_owned(), excerpt);
         table_if_any(&preview.columns, preview.rows.iter().map(|row| row.iter().map(value).collect()))

@@ -134,6 +134,9 @@ fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict
     if !run.state.is_done() {
         note(format!("error: run {id} {}: {}", run_text::ending(run.state), run.remark()));
         note(format!("`backroom history log {id}` shows its log, and `backroom restart {id}` goes on from there."));
+        if context.live(&run.environment).is_ok_and(|now| now.snapshot.id != run.snapshot) {
+            note("The definitions have changed since it began; add --mended to use them.");
+        }
     }
     Ok(Verdict::done_if(run.state.is_done()))
 }

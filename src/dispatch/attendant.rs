@@ -43,7 +43,7 @@ pub enum End {
     Lost(String),
     /// Its dispatcher died.
     Abandoned,
-    /// It could not be fenced. The nonce still keeps it from committing twice.
+    /// It could not be fenced, so it may still run or commit. Of all attempts with its nonce, only one can commit.
     Unknown(String),
 }
 

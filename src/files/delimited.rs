@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cells::{self, Builder, Cell};
 use super::heading::{self, DELIMITERS};
-use super::records::{Broken, MAX_RECORD_BYTES, Record, Records};
+use super::records::{Broken, MAX_FIELDS, MAX_RECORD_BYTES, Record, Records};
 use crate::crypto::digest::Hasher;
 use crate::model::column::column_name;
 use crate::model::definition::load::{Column, FileSource};
@@ -39,6 +41,8 @@ pub struct DelimitedFile {
     layout: Layout,
     nulls: Vec<String>,
     trim: bool,
+    /// The encoding, if it is not UTF-8. Its decoder puts U+FFFD for what it cannot read.
+    decoded_from: Option<&'static Encoding>,
     /// Empty for a file without a header.
     header: Vec<String>,
     columns: Vec<Column>,
@@ -47,6 +51,8 @@ pub struct DelimitedFile {
     pub schema: SchemaRef,
     /// The average length of the first lines.
     pub row_bytes: usize,
+    /// Lines above the header that were taken for titles.
+    pub titles: u64,
     pub rows_read: i64,
     pub rows_rejected: i64,
 }
@@ -72,6 +78,10 @@ impl DelimitedFile {
         let layout = Layout::of(source).map_err(|mut mistakes| Error::invalid(mistakes.remove(0).1))?;
         let digest = Arc::default();
         let file = Hashing { file: File::open(path).map_err(Error::file("read", path))?, digest: Arc::clone(&digest) };
+        let mut mark = [0; 3];
+        let marked = file.file.read_exact_at(&mut mark, 0).ok().and_then(|()| Encoding::for_bom(&mark));
+        let decoded_from =
+            marked.map(|(encoding, _)| encoding).or(layout.encoding).filter(|encoding| *encoding != UTF_8);
         // UTF-8 passes untouched, so that a wrong byte is reported and not replaced.
         let mut text = DecodeReaderBytesBuilder::new()
             .encoding(layout.encoding)
@@ -87,6 +97,14 @@ impl DelimitedFile {
         }
 
         let start = heading::find_start(&opening, source, &layout);
+        if let Some(line) = start.row_above {
+            return Err(Error::invalid(format!(
+                "{}, line {line}: this looks like a row, but the header is on line {}; set `skip_lines = {}` if the lines above it are titles",
+                path.display(),
+                start.lines_above + 1,
+                start.lines_above
+            )));
+        }
         let row_bytes = opening.len() / (1 + memchr::memchr_iter(b'\n', &opening).count());
         let input = BufReader::with_capacity(256 << 10, Cursor::new(opening).chain(text));
         let mut file = Self {
@@ -96,11 +114,13 @@ impl DelimitedFile {
             layout,
             nulls: source.nulls.clone(),
             trim: source.trim.unwrap_or(false),
+            decoded_from,
             header: Vec::new(),
             columns: source.columns.clone(),
             positions: (0..source.columns.len()).collect(),
             schema: Arc::new(Schema::empty()),
             row_bytes,
+            titles: start.titles,
             rows_read: 0,
             rows_rejected: 0,
         };
@@ -199,6 +219,13 @@ impl DelimitedFile {
             let field = record.field(*position);
             let place = || format!(", column {} (`{}`)", position + 1, column_name(&column.name));
             let text = text_of(field.bytes).map_err(|reason| format!("{}: the value {reason}", place()))?;
+            if let Some(encoding) = self.decoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER)) {
+                return Err(format!(
+                    "{}: the value is not valid {}; is that the file's `encoding`?",
+                    place(),
+                    encoding.name()
+                ));
+            }
             let text = if self.trim && !field.quoted { text.trim() } else { text };
             if !field.quoted && (text.is_empty() || self.nulls.iter().any(|null| null == text.trim())) {
                 return Ok(Cell::Null);
@@ -248,6 +275,7 @@ impl DelimitedFile {
         match broken {
             Broken::UnclosedQuote => Error::invalid("a quote opens here and is never closed; is the file cut short? If it quotes nothing, set `quote = \"\"`"),
             Broken::TooLong => Error::invalid(format!("the record is over the limit of {} MiB; is a quote not closed?", MAX_RECORD_BYTES >> 20)),
+            Broken::TooWide => Error::invalid(format!("the record is over the limit of {MAX_FIELDS} fields")),
             Broken::Io(error) => Error::unavailable(error),
         }
         .within(self.place(line))

@@ -15,6 +15,10 @@ const LINES_SEARCHED: usize = 50;
 pub struct Start {
     pub delimiter: u8,
     pub lines_above: u64,
+    /// Of those, the ones that nobody asked to skip.
+    pub titles: u64,
+    /// The number of one of them that looks more like a row than a title.
+    pub row_above: Option<u64>,
 }
 
 /// `opening` is the start of the file.
@@ -27,7 +31,7 @@ pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start
     let skipped = u64::from(source.skip_lines).max(announced.is_some().into());
     let usual = if source.file.to_lowercase().ends_with(".tsv") { b'\t' } else { b',' };
     let given = layout.delimiter.or(announced);
-    let fallback = Start { delimiter: given.unwrap_or(usual), lines_above: skipped };
+    let fallback = Start { delimiter: given.unwrap_or(usual), lines_above: skipped, titles: 0, row_above: None };
     if !source.has_header() {
         return fallback;
     }
@@ -39,9 +43,24 @@ pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start
             true => first_full_line(&records)?,
             false => line_naming_most(&records, &source.columns)?,
         };
-        Some(((merit, header.len(), delimiter == usual), Start { delimiter, lines_above: header.line - 1 }))
+        let lines_above = header.line - 1;
+        let start =
+            Start { delimiter, lines_above, titles: lines_above - skipped, row_above: row_above(&records, header) };
+        Some(((merit, header.len(), delimiter == usual), start))
     });
     found.max_by_key(|(rank, _)| *rank).map_or(fallback, |(_, start)| start)
+}
+
+/// A line that is as full as the header, with no blank line between them to set it apart.
+fn row_above(records: &[Record], header: &Record) -> Option<u64> {
+    let adjoining =
+        records.iter().rev().skip_while(|record| record.line >= header.line).take_while(|record| !record.is_blank());
+    let is_row = |record: &&Record| record.len() == header.len() && filled(record) > (filled(header) / 2).max(1);
+    adjoining.filter(is_row).map(|record| record.line).last()
+}
+
+fn filled(record: &Record) -> usize {
+    record.fields().filter(|field| !field.is_blank()).count()
 }
 
 fn first_records(opening: &[u8], delimiter: u8, quote: Option<u8>, skipped: u64) -> Vec<Record> {
@@ -70,7 +89,6 @@ fn line_naming_most<'a>(records: &'a [Record], columns: &[Column]) -> Option<(&'
 /// With no names to look for, only lines that are clearly titles are passed over: those with one cell filled,
 /// which a spreadsheet has padded or a blank line sets apart from a wider table.
 fn first_full_line(records: &[Record]) -> Option<(&Record, usize)> {
-    let filled = |record: &Record| record.fields().filter(|field| !field.is_blank()).count();
     let first = records.iter().position(|record| filled(record) > 0)?;
     let wider = records.iter().position(|record| filled(record) > 1).unwrap_or(first);
     let above = &records[first..wider];

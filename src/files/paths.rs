@@ -23,7 +23,10 @@ pub fn matching(file: &str, project_dir: &Path) -> Result<Vec<PathBuf>> {
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let matches = glob::glob_with(&pattern, options).map_err(Error::file("search", &path))?;
     let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", &path))?;
-    files.retain(|file| !file.is_dir());
+    // Excel keeps a `~$` file beside each one that it has open.
+    files.retain(|file| {
+        !file.is_dir() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
+    });
     if files.is_empty() {
         return Err(Error::unavailable(format!("no file matches {}", path.display())));
     }

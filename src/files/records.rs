@@ -6,6 +6,7 @@
 use std::io::BufRead;
 
 pub const MAX_RECORD_BYTES: usize = 16 << 20;
+pub const MAX_FIELDS: usize = 20_000;
 
 #[derive(Debug, Default)]
 pub struct Record {
@@ -34,6 +35,7 @@ pub struct Field<'a> {
 pub enum Broken {
     UnclosedQuote,
     TooLong,
+    TooWide,
     Io(std::io::Error),
 }
 
@@ -144,6 +146,9 @@ impl<R: BufRead> Records<R> {
                         if ends_line {
                             self.input.consume(at);
                             return Ok(true);
+                        }
+                        if record.len() == MAX_FIELDS {
+                            return Err(Broken::TooWide);
                         }
                         (state, field_start) = (State::Start, record.bytes.len());
                     }

@@ -82,6 +82,10 @@ impl ColumnType {
         })
     }
 
+    pub fn is_number(self) -> bool {
+        matches!(self, Self::Int | Self::Decimal { .. } | Self::Float)
+    }
+
     pub fn is_temporal(self) -> bool {
         matches!(self, Self::Date | Self::Timestamp | Self::Timestamptz)
     }

@@ -32,6 +32,14 @@ impl Address {
         }
     }
 
+    /// Empty where there is none.
+    pub fn user(&self) -> &str {
+        let Self::Postgres(url) = self else { return "" };
+        let parts = UrlParts::of(url.expose());
+        let as_option = parts.options().find_map(|option| option.strip_prefix("user="));
+        as_option.or(parts.user.split(':').next()).unwrap_or_default()
+    }
+
     /// Names the database without its user or password, so it may be stored and shown.
     pub fn location(&self) -> String {
         match self {

@@ -79,6 +79,11 @@ impl Layout {
                     &format!("columns.{index}"),
                     "`format` is for dates and times; numbers take `decimal_mark` and `thousands_mark`",
                 );
+            } else if format.contains("%Z") {
+                wrong(
+                    &format!("columns.{index}"),
+                    "`%Z` cannot be read, since zones share their abbreviations; use `%z` for an offset",
+                );
             } else if !format.contains('%') || StrftimeItems::new(format).parse().is_err() {
                 wrong(&format!("columns.{index}"), &format!("`{format}` is not a format such as \"%d/%m/%Y\""));
             }

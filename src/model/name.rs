@@ -33,7 +33,7 @@ pub fn nearest<S: AsRef<str>>(name: &str, known: impl IntoIterator<Item = S>) ->
     let likeness = |other: &str| {
         let other = other.to_lowercase();
         let shortened = name.len().min(other.len()) >= 3 && (other.starts_with(&name) || name.starts_with(&other));
-        strsim::normalized_damerau_levenshtein(&name, &other).max(if shortened { 0.6 } else { 0.0 })
+        strsim::normalized_damerau_levenshtein(&name, &other).max(if shortened { 0.56 } else { 0.0 })
     };
     known
         .into_iter()

@@ -104,6 +104,10 @@ pub fn scalars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Values, D::
     Ok(given.into_iter().map(|(name, Scalar(value))| (name, value)).collect())
 }
 
+pub fn optional_date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NaiveDate>, D::Error> {
+    Option::<String>::deserialize(deserializer)?.map(|text| parse_date(&text).map_err(D::Error::custom)).transpose()
+}
+
 pub fn check_value(text: &str) -> Result<()> {
     if text.len() > MAX_VALUE_BYTES {
         return Err(Error::invalid(format!("the value is over the limit of {} KiB", MAX_VALUE_BYTES / 1024)));

@@ -55,8 +55,9 @@ impl Mask {
             // A lone brace from a key file would otherwise hide every brace in the log.
             forms.extend(secret.lines().map(str::trim).filter(|line| line.len() >= 4).map(str::to_owned));
             if secret.len() >= 6 {
-                // Whole groups of three bytes read the same whatever follows them, such as a line end.
-                forms.push(STANDARD_NO_PAD.encode(&secret.as_bytes()[..secret.len() / 3 * 3]));
+                // Whole groups of three bytes read the same whatever surrounds them, as in `user:password`.
+                let groups = (0..3).map(|start| &secret.as_bytes()[start..]).map(|rest| &rest[..rest.len() / 3 * 3]);
+                forms.extend(groups.map(|bytes| STANDARD_NO_PAD.encode(bytes)).filter(|form| form.len() >= 8));
                 forms.push(STANDARD_NO_PAD.encode(secret));
             }
         }
@@ -100,5 +101,14 @@ mod tests {
         assert_eq!(mask.apply("?p=defg%40h YWJjZGVm"), "?p=*** ***");
         assert_eq!(mask.apply("line two"), "***");
         assert_eq!(mask.apply_up_to("12 abcdef 34", 5), "12 ***");
+    }
+
+    #[test]
+    fn hides_base64_at_every_alignment() {
+        let mask = Mask::new(&["correct-horse-battery".into()]);
+        for user in ["a:", "ab:", "abc:"] {
+            let masked = mask.apply(&STANDARD_NO_PAD.encode(format!("{user}correct-horse-battery\n")));
+            assert!(masked.contains(HIDDEN) && masked.len() < 15, "{masked}");
+        }
     }
 }

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use super::document;
 use super::facts::{Facts, templates_in};
-use super::problem::{Problem, refusal};
+use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
 use crate::model::definition::batch::Batch;
 use crate::model::definition::environment::Environment;
@@ -211,7 +211,11 @@ impl<T: DeserializeOwned> Folder<T> {
             if name.ends_with(".toml") && ending.eq_ignore_ascii_case("txt") {
                 report(format!("this file is not read; rename it to {name}"));
             } else if !ending.eq_ignore_ascii_case("toml") {
-                continue;
+                if strsim::damerau_levenshtein(ending, "toml") <= 1 || ["yaml", "yml"].contains(&ending) {
+                    let problem =
+                        Problem::error(path, 1, format!("this file is not read; a definition is {name}.toml"));
+                    problems.push(Problem { severity: Severity::Warning, ..problem });
+                }
             } else if let Err(error) = check_name("a definition", name) {
                 report(error.message);
             } else if let Some(first) = read.files.get(name) {

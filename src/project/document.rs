@@ -12,6 +12,25 @@ use super::problem::Problem;
 use crate::model::name::{hint, nearest};
 
 const MAX_PROBLEMS_IN_A_FILE: usize = 100;
+/// Keys that no later check depends on, so that a wrong value in one hides no other problem.
+const INCONSEQUENTIAL: [&str; 16] = [
+    "always",
+    "catch_up",
+    "description",
+    "idempotent",
+    "max_rejects",
+    "memory_mb",
+    "missing",
+    "on_failure",
+    "owner",
+    "recovery",
+    "retries",
+    "retry_delay",
+    "scheduled",
+    "timeout",
+    "timezone",
+    "trim",
+];
 
 pub fn read<T: DeserializeOwned>(file: &str, content: &[u8], problems: &mut Vec<Problem>) -> Option<T> {
     let mut report =
@@ -47,7 +66,12 @@ pub fn read<T: DeserializeOwned>(file: &str, content: &[u8], problems: &mut Vec<
         let key = mend(root.get_mut(), &span, meant);
         let place = key.as_ref().map(|key| format!("`{key}`: ")).unwrap_or_default();
 
-        if starts("unknown field") {
+        if starts("unknown field") && is_top_level::<T>(subject) {
+            report(
+                span.start,
+                format!("unknown key `{subject}` in this table; move it above the file's first [table]"),
+            );
+        } else if starts("unknown field") {
             report(span.start, format!("unknown key `{subject}`{}", hint(subject, &choices)));
         } else if starts("unknown variant") {
             report(span.start, format!("{place}unknown value `{subject}`{}", hint(subject, &choices)));
@@ -57,10 +81,16 @@ pub fn read<T: DeserializeOwned>(file: &str, content: &[u8], problems: &mut Vec<
             report(span.start, format!("{place}the key `{subject}` is missing"));
         }
         // With a value left out, later checks would find faults that are not in the file.
-        whole &= starts("unknown field");
-        left_out.push(key?);
+        let key = key?;
+        whole &= starts("unknown field") || (!starts("missing field") && INCONSEQUENTIAL.contains(&key.as_str()));
+        left_out.push(key);
     }
     None
+}
+
+fn is_top_level<T: DeserializeOwned>(key: &str) -> bool {
+    // The refusal of a key lists those that would have been taken.
+    toml::from_str::<T>("'' = 0").is_err_and(|error| error.message().contains(&format!("`{key}`")))
 }
 
 /// Renames or removes the key or item at `span`, and gives the name of the key that it was under.

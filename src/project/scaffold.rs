@@ -28,15 +28,25 @@ pub fn write(sample: Sample, folder: &Path, author: &str) -> Result<bool> {
     };
     let paths =
         Samples::iter().filter_map(|path| Some((path.strip_prefix(prefix)?.to_owned(), Samples::get(&path)?.data)));
-    let files: Vec<_> = paths.collect();
+    let mut files: Vec<_> = paths.collect();
     if let Some((taken, _)) = files.iter().find(|(path, _)| folder.join(path).exists()) {
         let taken = if folder.join(SETTINGS_FILE).exists() { SETTINGS_FILE } else { taken };
         return Err(Error::conflict(format!("{} already has {taken}; name a new or empty folder", folder.display())));
     }
-    for (path, content) in &files {
+    let own_name =
+        std::path::absolute(folder).ok().and_then(|folder| Some(folder.file_name()?.to_string_lossy().into_owned()));
+    for (path, content) in &mut files {
+        if let (Sample::Starter, SETTINGS_FILE, Some(name)) = (sample, path.as_str(), &own_name) {
+            let named = String::from_utf8_lossy(content).replacen(
+                "\"warehouse\"",
+                &toml::Value::from(name.as_str()).to_string(),
+                1,
+            );
+            *content = named.into_bytes().into();
+        }
         let path = folder.join(path);
         std::fs::create_dir_all(path.parent().unwrap_or(folder))
-            .and_then(|()| std::fs::write(&path, content))
+            .and_then(|()| std::fs::write(&path, &content))
             .map_err(Error::file("write", &path))?;
     }
     let ignore_file = folder.join(".gitignore");

@@ -20,7 +20,7 @@ pub struct UserRow {
     pub created_at: Moment,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum CredentialKind {
     Session,
@@ -54,7 +54,12 @@ impl Db<'_> {
         Ok(())
     }
 
-    pub fn set_password_hash(&mut self, name: &str, hash: &str) -> Result<()> {
+    pub fn set_role(&mut self, name: &str, role: Role) -> Result<()> {
+        diesel::update(users::table.find(name)).set(users::role.eq(role.to_string())).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn set_password_hash(&mut self, name: &str, hash: Option<&str>) -> Result<()> {
         diesel::update(users::table.find(name)).set(users::password_hash.eq(hash)).execute(self.connection)?;
         Ok(())
     }

@@ -77,9 +77,11 @@ impl Attempt {
         if let Some(group) = group.take() {
             group.ask_to_stop();
             let deadline = Instant::now() + GRACE;
-            while !self.group_is_silent.load(Ordering::Acquire) && Instant::now() < deadline {
+            let is_gone = || self.group_is_silent.load(Ordering::Acquire) && group.mark.processes().is_empty();
+            while !is_gone() && Instant::now() < deadline {
                 std::thread::sleep(Duration::from_millis(10));
             }
+            group.mark.kill_all();
         }
         self.exit(Err(Failure { status: Status::Interrupted, error: Error::unavailable(why) }))
     }

@@ -6,6 +6,7 @@
 mod attempt;
 mod group;
 mod load;
+mod mark;
 pub mod obey;
 mod reporter;
 mod script;

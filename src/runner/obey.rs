@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::attempt::{Attempt, Failure, report_result};
+use super::mark::Mark;
 use super::reporter::Reporter;
 use super::workspace::{self, Workspace};
 use super::{load, script, shell, transaction};
@@ -100,6 +101,10 @@ fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
 
 fn fence(order: &Order) -> Result<Outcome, Failure> {
     workspace::end_attempts(order)?;
+    // A runner that had another temporary folder is not found by its lock.
+    if !Mark::of(order, order.attempt).kill_all() {
+        return Err(Error::unavailable(format!("the processes of attempt {} do not end", order.attempt)).into());
+    }
     let committed = if order.warehouse.is_some() { transaction::fence(order)? } else { None };
     committed
         .ok_or_else(|| Failure { status: Status::Fenced, error: Error::conflict("the attempt ended without a commit") })

@@ -9,8 +9,8 @@ use crate::model::report::{Body, Report};
 use crate::model::secret::Mask;
 use crate::model::state::Stream;
 
-/// The fields that hold the protocol's own words. A short secret must not garble them.
-const UNMASKED: [&str; 4] = ["type", "status", "stream", "sha256"];
+/// The fields that hold the protocol's own words and the definitions' names. A short secret must not garble them.
+const UNMASKED: [&str; 7] = ["type", "status", "stream", "sha256", "source", "reads", "targets"];
 
 pub struct Reporter {
     pub mask: Mask,

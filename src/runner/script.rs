@@ -30,8 +30,11 @@ pub fn run(attempt: &Attempt, script: &str, in_transaction: bool) -> Result<Outc
         execute(warehouse, attempt, statement)
             .map_err(|error| error.within(format!("line {} of the script", statement.line)))?;
     }
-    if !in_transaction && let Some(recorded) = transaction::begin(warehouse, attempt)? {
-        return Ok(recorded);
+    if !in_transaction {
+        ledger::reset_session(warehouse)?;
+        if let Some(recorded) = transaction::begin(warehouse, attempt)? {
+            return Ok(recorded);
+        }
     }
     let connection = Some(order.warehouse()?.connection.clone());
     let targets =
@@ -41,7 +44,7 @@ pub fn run(attempt: &Attempt, script: &str, in_transaction: bool) -> Result<Outc
 }
 
 fn execute(warehouse: &mut dyn Connection, attempt: &Attempt, statement: &Statement) -> Result<()> {
-    let (sql, params) = statement.bind(&attempt.order.params)?;
+    let (sql, params) = statement.bind(&attempt.order.params, warehouse.dialect().keeps_times_as_text())?;
     let rows = warehouse.execute(&sql, &params)?;
     if statement.writes_rows() {
         attempt.found().counts.rows_written += rows;

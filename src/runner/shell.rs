@@ -15,8 +15,9 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::attempt::{Attempt, locked};
 use super::group::Group;
+use super::mark::Mark;
 use crate::model::error::{Error, Result};
-use crate::model::name::check_variable;
+use crate::model::name::{check_variable, quoted_list};
 use crate::model::order::OrderFile;
 use crate::model::param::{BUILT_IN, Values, check_value};
 use crate::model::report::{Body, Outcome, Target};
@@ -42,7 +43,7 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
     command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
     command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
     command.env("BACKROOM_OUTPUT", &output).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let started = Group::start(&attempt.workspace.lock)
+    let started = Group::start(&attempt.workspace.lock, Mark::of(order, order.attempt))
         .and_then(|group| locked(&attempt.group).insert(group).spawn(&mut command));
     let mut shell = started.map_err(|error| Error::unavailable(format!("cannot start the command: {error}")))?;
 
@@ -65,8 +66,13 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
         return Err(failure(status, complaint));
     }
     let targets = order.writes.iter().map(|table| Target { connection: None, table: table.clone(), changes: None });
+    let (outputs, masked) = read_outputs(attempt, &output)?;
+    let note =
+        (!masked.is_empty()).then(|| format!("later steps get {} with a secret in it masked", quoted_list(masked)));
     Ok(Outcome {
-        outputs: read_outputs(attempt, &output)?,
+        outputs,
+        warned: note.is_some(),
+        note,
         reads: order.reads.clone(),
         targets: targets.collect(),
         ..Outcome::default()
@@ -116,29 +122,33 @@ fn failure(status: ExitStatus, complaint: Option<String>) -> Error {
     Error::invalid(complaint.map_or(how.clone(), |complaint| format!("{how}: {complaint}")))
 }
 
-fn read_outputs(attempt: &Attempt, path: &Path) -> Result<Values> {
+/// Also gives the names of those that held a secret.
+fn read_outputs(attempt: &Attempt, path: &Path) -> Result<(Values, Vec<String>)> {
     if fs::metadata(path).is_ok_and(|file| file.len() > MAX_OUTPUT_BYTES) {
         return Err(Error::invalid(format!("$BACKROOM_OUTPUT is over the limit of {} MiB", MAX_OUTPUT_BYTES >> 20)));
     }
     let text =
         fs::read_to_string(path).map_err(|error| Error::invalid(format!("cannot read $BACKROOM_OUTPUT: {error}")))?;
-    let output = |line: &str| {
+    let (mut outputs, mut masked) = (Values::new(), Vec::new());
+    for (number, written) in (1_u32..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
+        // Before the line is split or cut short, after which the mask would not know a secret.
+        let line = attempt.reporter.mask.apply(written);
         let (name, value) =
-            line.split_once('=').ok_or_else(|| Error::invalid(format!("`{}` is not `name=value`", excerpt(line))))?;
-        check_variable("an output", name.trim())?;
-        check_value(value)?;
-        if BUILT_IN.contains(&name.trim()) {
-            return Err(Error::invalid(format!("`{name}` is built in, and cannot be set")));
-        }
-        if attempt.reporter.mask.apply(value) != value {
-            attempt.reporter.log(format!("the output `{name}` holds a secret, so later steps get it masked"));
-        }
-        Ok((name.trim().to_owned(), value.to_owned()))
-    };
-    let lines = (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
-    lines
-        .map(|(number, line): (u32, _)| {
-            output(line).map_err(|error| error.within(format!("line {number} of $BACKROOM_OUTPUT")))
-        })
-        .collect()
+            output(&line).map_err(|error| error.within(format!("line {number} of $BACKROOM_OUTPUT")))?;
+        masked.extend((line != written).then(|| name.to_owned()));
+        outputs.insert(name.to_owned(), value.to_owned());
+    }
+    Ok((outputs, masked))
+}
+
+fn output(line: &str) -> Result<(&str, &str)> {
+    let (name, value) =
+        line.split_once('=').ok_or_else(|| Error::invalid(format!("`{}` is not `name=value`", excerpt(line))))?;
+    let name = name.trim();
+    check_variable("an output", name)?;
+    check_value(value)?;
+    if BUILT_IN.contains(&name) {
+        return Err(Error::invalid(format!("`{name}` is built in, and cannot be set")));
+    }
+    Ok((name, value))
 }

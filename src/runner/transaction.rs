@@ -1,7 +1,10 @@
 //! An order's transaction in its warehouse.
 
+use std::path::Component;
+
 use super::attempt::{Attempt, Failure};
-use crate::model::error::Result;
+use crate::model::connection::Address;
+use crate::model::error::{Error, Result};
 use crate::model::order::Order;
 use crate::model::report::{Outcome, Status};
 use crate::warehouse::connection::Connection;
@@ -9,10 +12,26 @@ use crate::warehouse::ledger;
 use crate::warehouse::open::{Session, open};
 
 pub fn connect(order: &Order) -> Result<Box<dyn Connection>> {
-    open(
-        &order.address()?,
-        &Session { label: &ledger::session_label(order), timezone: &order.timezone, create: !order.dry_run },
-    )
+    connect_as(order, &ledger::session_label(order))
+}
+
+fn connect_as(order: &Order, label: &str) -> Result<Box<dyn Connection>> {
+    let address = order.address()?;
+    if let Address::Sqlite(path) = &address
+        && let Some(folder) = path.parent().filter(|folder| !folder.is_dir())
+    {
+        // Elsewhere, a missing folder is a slip or a disk that is not mounted.
+        if !folder.starts_with(&order.project_dir) || folder.components().any(|part| part == Component::ParentDir) {
+            return Err(Error::unavailable(format!(
+                "cannot connect to {}: its folder does not exist",
+                address.location()
+            )));
+        }
+        if !order.dry_run {
+            std::fs::create_dir_all(folder).map_err(Error::file("create", folder))?;
+        }
+    }
+    open(&address, &Session { label, timezone: &order.timezone, create: !order.dry_run })
 }
 
 /// Gives the recorded result if an earlier attempt has committed, and otherwise leaves the transaction open.
@@ -36,7 +55,5 @@ pub fn commit(warehouse: &mut dyn Connection, attempt: &Attempt, mut outcome: Ou
 }
 
 pub fn fence(order: &Order) -> Result<Option<Outcome>> {
-    let mut warehouse =
-        open(&order.address()?, &Session { label: "backroom fence", timezone: &order.timezone, create: true })?;
-    ledger::fence(&mut *warehouse, order)
+    ledger::fence(&mut *connect_as(order, "backroom fence")?, order)
 }

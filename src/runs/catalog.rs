@@ -149,7 +149,7 @@ fn describe(project: &Project, shelf: Shelf, name: &str) -> Definition {
 }
 
 fn last_run(context: &Context, environment: &str, name: &str) -> Result<Option<RunSummary>> {
-    Ok(context.repository.read(|db| db.latest_run(environment, name))?.map(RunSummary::from))
+    Ok(context.repository.read(|db| db.latest_run(environment, name))?.map(|row| RunSummary::shown_to(context, row)))
 }
 
 impl Tabular for Definition {

@@ -14,6 +14,7 @@ use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::param::Values;
 use crate::model::report::{Counts, Usage};
+use crate::model::role::Right;
 use crate::model::state::{AttemptState, RunKind, RunState};
 use crate::repository::attempts::AttemptRow;
 use crate::repository::events::PublishedEvent;
@@ -81,7 +82,10 @@ pub struct Attempt {
 }
 
 pub fn list(context: &Context, environment: &str, filter: &RunFilter, paging: &Paging) -> Result<Page<RunSummary>> {
-    Ok(context.repository.read(|db| db.runs(environment, filter, paging))?.map(RunSummary::from))
+    Ok(context
+        .repository
+        .read(|db| db.runs(environment, filter, paging))?
+        .map(|row| RunSummary::shown_to(context, row)))
 }
 
 /// What has happened to runs and tables, oldest first.
@@ -90,7 +94,7 @@ pub fn events(context: &Context, paging: &Paging) -> Result<Page<PublishedEvent>
 }
 
 pub fn summary(context: &Context, id: BatchId) -> Result<RunSummary> {
-    Ok(context.repository.read(|db| db.run(id))?.into())
+    Ok(RunSummary::shown_to(context, context.repository.read(|db| db.run(id))?))
 }
 
 /// The run, with everything in it.
@@ -100,10 +104,12 @@ pub fn show(context: &Context, id: BatchId) -> Result<Run> {
 
 /// The batches around the run, from the outermost in, and the run.
 pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>, Run)> {
-    let (rows, attempts) = context.repository.read(|db| {
+    let (mut rows, mut attempts) = context.repository.read(|db| {
         let root = db.run(id)?.root;
         Ok((db.run_tree(root)?, db.attempts(root)?))
     })?;
+    let errors = rows.iter_mut().map(|row| &mut row.error).chain(attempts.iter_mut().map(|attempt| &mut attempt.error));
+    errors.for_each(|error| withhold(context, error));
     let row = |id: Option<BatchId>| rows.iter().find(|row| Some(row.id) == id);
     let own = row(Some(id)).ok_or_else(|| Error::internal(format!("run {id} is not in its own tree")))?.clone();
     let mut around: Vec<RunSummary> =
@@ -114,6 +120,13 @@ pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>,
     attempts.into_iter().for_each(|attempt| tree.attempts.entry(attempt.run).or_default().push(attempt.into()));
     rows.into_iter().for_each(|row| tree.children.entry(row.parent).or_default().push(row));
     Ok((around, tree.grow(own)))
+}
+
+/// An error can quote a row, as a log can.
+fn withhold(context: &Context, error: &mut Option<String>) {
+    if let Some(error) = error.as_mut().filter(|_| !context.may(Right::ReadLogs, None)) {
+        "the reason is shown to those who may read logs".clone_into(error);
+    }
 }
 
 #[derive(Default)]
@@ -153,6 +166,11 @@ impl std::ops::Deref for Run {
 }
 
 impl RunSummary {
+    pub fn shown_to(context: &Context, mut row: RunRow) -> Self {
+        withhold(context, &mut row.error);
+        row.into()
+    }
+
     /// None until it has both started and finished.
     pub fn duration(&self) -> Option<Duration> {
         Some(self.finished_at?.since(self.started_at?))

@@ -10,7 +10,7 @@ use chrono::NaiveDate;
 use crate::context::{Context, STATE_FOLDER};
 use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
-use crate::model::connection::{Address, passwords};
+use crate::model::connection::{Address, passwords, redacted};
 use crate::model::definition::job::{Job, Task};
 use crate::model::definition::load::Load;
 use crate::model::definition::settings::LOCAL_EXECUTOR;
@@ -62,9 +62,10 @@ struct Filler<'a> {
     masked: Vec<Secret>,
 }
 
-/// A hash, since even the host of a connection may come from a secret.
+/// A hash, since even the host of a connection may come from a secret. Each user may have a schema, and so a
+/// ledger, of their own.
 pub fn location_of(address: &Address) -> String {
-    sha256(address.location())
+    sha256(format!("{} {}", address.user(), address.location()))
 }
 
 impl OrderBook<'_> {
@@ -224,6 +225,7 @@ impl Filler<'_> {
                 Ok(_) | Err(_) => {}
             }
         }
+        self.masked.extend(params.values().flat_map(|resolved| passwords(&resolved.param.value)).map(Secret::from));
         for resolved in params.values().filter(|resolved| !resolved.secrets.is_empty()) {
             // A filter may have turned the secret into something that its own mask would miss.
             let plainly = resolved.secrets.values().all(|secret| resolved.param.value.contains(secret.expose()));
@@ -251,6 +253,6 @@ impl Filler<'_> {
 fn record(params: BTreeMap<String, Resolved>) -> RecordedParams {
     params
         .into_iter()
-        .map(|(name, resolved)| (name, RecordedParam { value: resolved.shown, origin: resolved.origin }))
+        .map(|(name, resolved)| (name, RecordedParam { value: redacted(&resolved.shown), origin: resolved.origin }))
         .collect()
 }

@@ -114,7 +114,7 @@ pub fn set_override(context: &Context, environment: &str, name: &str, request: &
     let reason = request.reason.clone().filter(|reason| !reason.trim().is_empty());
     reason.as_deref().map(check_value).transpose()?;
     context.change(action("param.set", name, environment), |change| {
-        change.detail = json!({ "value": request.value, "reason": reason });
+        change.detail = json!({ "value": redacted(&request.value), "reason": reason });
         let set = Override {
             name: name.to_owned(),
             value: request.value.clone(),

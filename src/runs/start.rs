@@ -10,10 +10,11 @@ use serde_json::json;
 
 use crate::context::{Action, Context};
 use crate::model::batch_id::BatchId;
+use crate::model::connection::redacted;
 use crate::model::error::{Error, Result};
 use crate::model::event::Event;
 use crate::model::name::hint;
-use crate::model::param::{BUILT_IN, Values, check_value, scalars};
+use crate::model::param::{BUILT_IN, Values, check_value, optional_date, scalars};
 use crate::model::plan::Plan;
 use crate::model::role::Right;
 use crate::project::check::params::gaps;
@@ -31,7 +32,7 @@ pub struct StartRequest {
     #[serde(alias = "env")]
     pub environment: Option<String>,
     /// By default today, in the project's time zone.
-    #[serde(alias = "date")]
+    #[serde(alias = "date", default, deserialize_with = "optional_date")]
     pub business_date: Option<NaiveDate>,
     /// Each value is text, a number, or true or false.
     #[serde(default, deserialize_with = "scalars")]
@@ -60,7 +61,8 @@ pub fn start(context: &Context, request: &StartRequest, holder: Option<&str>) ->
             ids.push(origin.insert(change.db, &plan, node, &ids)?);
         }
         change.object = format!("run {}", ids[0]);
-        change.detail = json!({ "name": request.name, "business_date": business_date, "params": request.params, "snapshot": project.snapshot.id });
+        let params: Values = request.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect();
+        change.detail = json!({ "name": request.name, "business_date": business_date, "params": params, "snapshot": project.snapshot.id });
         change.db.insert_lease(ids[0], &began_with)?;
         let root = change.db.run(ids[0])?;
         queue(change.db, &root, holder)

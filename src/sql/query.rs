@@ -5,7 +5,8 @@
 use std::ops::ControlFlow;
 
 use sqlparser::ast::{
-    self, DataType, Expr, Query, TimezoneInfo, UnaryOperator, Value, VisitMut, visit_expressions_mut,
+    self, BinaryOperator, DataType, Expr, Query, TimezoneInfo, UnaryOperator, Value, VisitMut, visit_expressions,
+    visit_expressions_mut,
 };
 use sqlparser::dialect::GenericDialect;
 use sqlparser::parser::{Parser, ParserError};
@@ -32,7 +33,22 @@ pub fn parse_condition(text: &str) -> Result<Expr> {
     }
 }
 
-/// Also makes a plain `timestamp` mean microseconds, as it does in a table.
+/// The bare names in a condition. With a subquery, it cannot be told whose they are, and there are none.
+pub fn columns_in(condition: &Expr) -> Vec<String> {
+    let mut names = Vec::new();
+    let outcome = visit_expressions(condition, |expression| {
+        match expression {
+            Expr::Subquery(_) | Expr::InSubquery { .. } | Expr::Exists { .. } => return ControlFlow::Break(()),
+            Expr::Identifier(name) if name.quote_style.is_some() => names.push(name.value.clone()),
+            Expr::Identifier(name) => names.push(name.value.to_lowercase()),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+    if outcome.is_break() { Vec::new() } else { names }
+}
+
+/// Also makes `timestamp` mean microseconds and `float` a double, as they do in a table.
 pub fn bind(tree: &mut impl VisitMut, params: &Params) -> Result<()> {
     let outcome = visit_expressions_mut(tree, |expression| {
         if let Expr::Value(value) = expression
@@ -45,10 +61,16 @@ pub fn bind(tree: &mut impl VisitMut, params: &Params) -> Result<()> {
                 }
             }
         }
-        if let Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) = expression
-            && let DataType::Timestamp(precision, _) = data_type
-        {
-            precision.get_or_insert(6);
+        match expression {
+            Expr::Cast { data_type, .. } | Expr::TypedString(ast::TypedString { data_type, .. }) => match data_type {
+                DataType::Timestamp(precision @ None, _) => *precision = Some(6),
+                DataType::Float(_) | DataType::Real | DataType::Float4 => *data_type = DataType::DoublePrecision,
+                _ => {}
+            },
+            Expr::BinaryOp { op: BinaryOperator::PGBitwiseShiftLeft, .. } => {
+                return ControlFlow::Break(Error::invalid("`<<` drops bits in silence; multiply instead"));
+            }
+            _ => {}
         }
         ControlFlow::Continue(())
     });

@@ -7,7 +7,7 @@ use sqlparser::dialect::PostgreSqlDialect;
 use sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use crate::model::error::{Error, Result};
-use crate::model::param::{Param, Params};
+use crate::model::param::{Param, ParamType, Params};
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Statement {
@@ -32,20 +32,34 @@ impl Statement {
     }
 
     /// The text with `$1`, `$2`… for its parameters, and their values in that order.
-    pub fn bind(&self, values: &Params) -> Result<(String, Vec<Param>)> {
+    ///
+    /// Where `times_are_text`, a date sorts before its own midnight. So a midnight that opens a range, or ends it
+    /// from outside, is given as the date, which is right for columns of either type.
+    pub fn bind(&self, values: &Params, times_are_text: bool) -> Result<(String, Vec<Param>)> {
         let (mut text, mut names, mut copied) = (String::new(), Vec::new(), 0);
         for (name, place) in &self.params {
             if !names.contains(&name) {
                 names.push(name);
             }
             let number = names.iter().take_while(|other| **other != name).count() + 1;
-            text += &format!("{}${number}", &self.text[copied..place.start]);
+            let is_midnight = |param: &Param| param.kind == ParamType::Timestamp && param.value.ends_with(" 00:00:00");
+            let as_date = times_are_text && values.get(name).is_some_and(is_midnight) && self.splits_below(place);
+            text += &self.text[copied..place.start];
+            text += &if as_date { format!("date(${number})") } else { format!("${number}") };
             copied = place.end;
         }
         let value = |name: &String| {
             values.get(name).cloned().ok_or_else(|| Error::invalid(format!("the parameter `{name}` has no value")))
         };
         Ok((text + &self.text[copied..], names.into_iter().map(value).collect::<Result<_>>()?))
+    }
+
+    /// Whether the parameter at this place is compared so that an equal value goes with the greater ones.
+    fn splits_below(&self, place: &Range<usize>) -> bool {
+        let (before, after) = (self.text[..place.start].trim_end().to_lowercase(), self.text[place.end..].trim_start());
+        [">=", "<", "between"].iter().any(|operator| before.ends_with(operator))
+            || after.starts_with("<=")
+            || (after.starts_with('>') && !after.starts_with(">="))
     }
 
     /// Whether it starts or ends a transaction, which would part a job's rows from its ledger row.
@@ -193,7 +207,7 @@ mod tests {
     fn only_real_parameters_are_bound() {
         let statement = split("select :b::text, ':a', x[1:n], y[:a] from t where c=:b -- :z").unwrap().remove(0);
         let values = Params::from([("a".to_owned(), Param::int(1)), ("b".to_owned(), Param::text("x"))]);
-        let (text, bound) = statement.bind(&values).unwrap();
+        let (text, bound) = statement.bind(&values, false).unwrap();
         assert_eq!(text, "select $1::text, ':a', x[1:n], y[$2] from t where c=$1");
         assert_eq!(bound, [Param::text("x"), Param::int(1)]);
     }

@@ -7,6 +7,8 @@ use crate::model::table::TableName;
 
 /// A double holds this many decimal digits exactly. SQLite has nothing else for a number with a fraction.
 pub const DOUBLE_DIGITS: u8 = 15;
+/// In SQLite, a column that holds a number where a double is exact, and its digits as text where not.
+pub const WIDE_DECIMAL: &str = "decimal_blob";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -24,9 +26,9 @@ impl Dialect {
             (_, ColumnType::Float) => "double precision".into(),
             (Self::Sqlite, ColumnType::Int) => "integer".into(),
             (Self::Postgres, ColumnType::Int) => "bigint".into(),
-            // SQLite keeps a value as it is when the name of its type contains "text".
+            // SQLite keeps a value as it is when the name of its type contains "blob".
             (Self::Sqlite, ColumnType::Decimal { precision, scale }) if precision > DOUBLE_DIGITS => {
-                format!("decimal_text({precision},{scale})")
+                format!("{WIDE_DECIMAL}({precision},{scale})")
             }
             (_, ColumnType::Decimal { precision, scale }) => format!("numeric({precision},{scale})"),
             (Self::Sqlite, ColumnType::Timestamp | ColumnType::Timestamptz) => kind.to_string(),
@@ -41,7 +43,7 @@ impl Dialect {
         let has = |parts: &[&str]| self == Self::Sqlite && parts.iter().any(|part| name.contains(part));
         Some(match name.trim() {
             _ if declared.ends_with("[]") => return None,
-            "numeric" | "decimal" | "decimal_text" => ColumnType::decimal_from_size(size)?,
+            "numeric" | "decimal" | WIDE_DECIMAL => ColumnType::decimal_from_size(size)?,
             "boolean" | "bool" => ColumnType::Bool,
             "date" => ColumnType::Date,
             "timestamptz" => ColumnType::Timestamptz,
@@ -65,6 +67,10 @@ impl Dialect {
             _ => false,
         };
         self == Self::Sqlite || declared == self.declare(kind) || (same_encoding && !declared.ends_with("[]"))
+    }
+
+    pub fn keeps_times_as_text(self) -> bool {
+        self == Self::Sqlite
     }
 
     pub fn date(self, date: NaiveDate) -> String {

@@ -67,11 +67,7 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
 
 /// Fills in the ledger row. The transaction is then ready for [`commit`].
 pub fn record(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) -> Result<()> {
-    if warehouse.dialect() == Dialect::Postgres {
-        // A script may have changed either, and the ledger must be found where it was.
-        warehouse.run("reset role")?;
-        warehouse.run("reset search_path")?;
-    }
+    reset_session(warehouse)?;
     let counts = [outcome.counts.rows_read, outcome.counts.rows_written, outcome.counts.rows_rejected].map(Param::int);
     let texts =
         [Utc::now().format("%F %T%.6f+00:00").to_string(), serde_json::to_string(outcome)?, order.nonce.clone()]
@@ -81,6 +77,15 @@ pub fn record(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) 
         1 => Ok(()),
         _ => Err(Error::invalid("the job removed its own row from backroom_ledger")),
     }
+}
+
+/// A script may have changed the role or the search path, and the ledger must be found where it was.
+pub fn reset_session(warehouse: &mut dyn Connection) -> Result<()> {
+    if warehouse.dialect() == Dialect::Postgres {
+        warehouse.run("reset role")?;
+        warehouse.run("reset search_path")?;
+    }
+    Ok(())
 }
 
 pub fn commit(warehouse: &mut dyn Connection) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The user's database: its drivers and dialects, the ledger, and the set-based SQL of each mode of loading.
 
 pub mod connection;
-mod dialect;
+pub mod dialect;
 pub mod ledger;
 pub mod load;
 pub mod open;

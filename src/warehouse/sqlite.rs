@@ -9,7 +9,7 @@ use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{ErrorCode, Statement};
 
 use super::connection::{Batches, Connection, Lock, Row, TableColumn};
-use super::dialect::{DOUBLE_DIGITS, Dialect, quote, quote_table};
+use super::dialect::{DOUBLE_DIGITS, Dialect, WIDE_DECIMAL, quote, quote_table};
 use crate::model::column::{ColumnType, as_text};
 use crate::model::decimal::significant_digits;
 use crate::model::error::{Error, Result};
@@ -18,14 +18,13 @@ use crate::model::table::TableName;
 
 const WAIT_FOR_OTHER_WRITERS: Duration = Duration::from_secs(60);
 
+const TOO_MANY_DIGITS: u8 = DOUBLE_DIGITS + 1;
+
 pub struct Sqlite(rusqlite::Connection);
 
 impl Sqlite {
     pub fn open(path: &Path, create: bool) -> Result<Self> {
         let is_new = !path.exists();
-        if is_new && create {
-            std::fs::create_dir_all(path.parent().unwrap_or(path)).map_err(Error::unavailable)?;
-        }
         // An empty name is a private database in a temporary file.
         let connection = rusqlite::Connection::open(if is_new && !create { Path::new("") } else { path })?;
         connection.busy_timeout(WAIT_FOR_OTHER_WRITERS)?;
@@ -93,13 +92,20 @@ impl Connection for Sqlite {
             vec!["?"; names.len()].join(", ")
         );
         let mut insert = self.0.prepare(&sql)?;
+        let wide: Vec<bool> = columns.iter().map(|column| column.declared.starts_with(WIDE_DECIMAL)).collect();
         let mut written = 0;
         while let Some(batch) = batches()? {
             let arrays = columns.iter().zip(batch.columns()).map(|(column, array)| storable(column, array));
             let arrays = arrays.collect::<Result<Vec<_>>>()?;
             for row in 0..batch.num_rows() {
                 for (index, array) in arrays.iter().enumerate() {
-                    insert.raw_bind_parameter(index + 1, ToSqlOutput::Borrowed(cell(array, row)))?;
+                    let value = match cell(array, row) {
+                        text @ ValueRef::Text(_) if wide[index] => {
+                            text.as_str().ok().and_then(exact_number).unwrap_or(text)
+                        }
+                        value => value,
+                    };
+                    insert.raw_bind_parameter(index + 1, ToSqlOutput::Borrowed(value))?;
                 }
                 written += insert.raw_execute()? as i64;
             }
@@ -125,25 +131,37 @@ fn storable(column: &TableColumn, array: &ArrayRef) -> Result<ArrayRef> {
         Some(ColumnType::Float) if array.as_primitive::<Float64Type>().iter().flatten().any(f64::is_nan) => {
             refuse("SQLite cannot keep NaN".into())
         }
-        Some(ColumnType::Text | ColumnType::Int | ColumnType::Float | ColumnType::Bool) => Ok(array.clone()),
-        Some(ColumnType::Decimal { precision, .. })
-            if precision > DOUBLE_DIGITS && !column.declared.contains("text") =>
+        Some(ColumnType::Int | ColumnType::Float | ColumnType::Bool) => Ok(array.clone()),
+        Some(ColumnType::Text | ColumnType::Decimal { precision: TOO_MANY_DIGITS.., .. })
+            if converts_text(&column.declared) =>
         {
             let text = as_text(array)?;
-            match text
-                .as_string::<i32>()
-                .iter()
-                .flatten()
-                .find(|value| significant_digits(value) > usize::from(DOUBLE_DIGITS))
-            {
-                Some(value) => refuse(format!(
-                    "SQLite would round `{value}` to {DOUBLE_DIGITS} digits; declare the column as decimal_text(p,s)"
+            let is_for_numbers = ["num", "dec", "money"].iter().any(|part| column.declared.contains(part));
+            let would_change = |value: &&str| match value.trim().parse::<f64>() {
+                Ok(number) if number.is_finite() && is_for_numbers => exact_number(value.trim()).is_none(),
+                Ok(number) => number.is_finite() && number.to_string() != **value,
+                Err(_) => false,
+            };
+            match text.as_string::<i32>().iter().flatten().find(would_change) {
+                Some(value) if is_for_numbers => refuse(format!(
+                    "SQLite would round `{value}` to {DOUBLE_DIGITS} digits; declare the column as {WIDE_DECIMAL}(p,s)"
                 )),
+                Some(value) => refuse(format!("SQLite would turn `{value}` into a number; declare the column as text")),
                 None => Ok(text),
             }
         }
         _ => as_text(array),
     }
+}
+
+/// Whether a column of this type turns text that looks like a number into one.
+fn converts_text(declared: &str) -> bool {
+    !declared.is_empty() && !["char", "clob", "text", "blob"].iter().any(|part| declared.contains(part))
+}
+
+fn exact_number(text: &str) -> Option<ValueRef<'static>> {
+    let real = || text.parse().ok().filter(|_| significant_digits(text) <= usize::from(DOUBLE_DIGITS));
+    text.parse().ok().map(ValueRef::Integer).or_else(|| real().map(ValueRef::Real))
 }
 
 fn cell(array: &ArrayRef, row: usize) -> ValueRef<'_> {

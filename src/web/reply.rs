@@ -8,7 +8,7 @@ use actix_web::{HttpResponse, web};
 use askama::Template;
 use serde::Serialize;
 
-use super::request::{Request, SESSION_COOKIE};
+use super::request::{Request, session_cookie};
 use crate::access::sessions::SESSION_LIFE;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::secret::Secret;
@@ -78,7 +78,7 @@ impl Reply {
     /// None signs the browser out.
     pub fn with_session(self, request: &Request, session: Option<&Secret>) -> Self {
         let life = session.map_or(0, |_| SESSION_LIFE.as_secs() as i64);
-        let cookie = Cookie::build(SESSION_COOKIE, session.map_or("", Secret::expose))
+        let cookie = Cookie::build(session_cookie(&request.host), session.map_or("", Secret::expose))
             .path("/")
             .http_only(true)
             .same_site(SameSite::Lax)

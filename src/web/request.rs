@@ -13,8 +13,6 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
 
-pub const SESSION_COOKIE: &str = "backroom_session";
-
 #[derive(Clone)]
 pub struct Request {
     /// Nobody's, with no rights, until the guard has found out who is asking.
@@ -43,7 +41,7 @@ impl Request {
         Self {
             context: context.as_nobody(),
             is_signed_in: false,
-            session: http.cookie(SESSION_COOKIE).map(|cookie| cookie.value().into()),
+            session: http.cookie(&session_cookie(connection.host())).map(|cookie| cookie.value().into()),
             method: http.method().clone(),
             path: http.path().to_owned(),
             query: query.filter(|(_, value)| !value.trim().is_empty()).collect(),
@@ -123,6 +121,12 @@ impl Form {
     pub fn all(&self, name: &str) -> Vec<String> {
         self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
     }
+}
+
+/// Browsers send a host's cookies to all of its ports, so two servers there need two names.
+pub fn session_cookie(host: &str) -> String {
+    let port = host.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
+    port.map_or("backroom_session".to_owned(), |port| format!("backroom_session_{port}"))
 }
 
 fn first<'a>(pairs: &'a [(String, String)], name: &str) -> &'a str {

@@ -100,3 +100,22 @@ fn files_saved_on_windows_are_the_same_project() {
     project.ok("run greet");
     assert_eq!(each(&project.ok("history log 1"), "text"), "hello");
 }
+
+#[test]
+fn one_mistake_does_not_hide_another() {
+    let project = Project::new();
+    project.batch("all", "", &["load, on_failure = 'ignore'", "nowhere"]);
+    let load = "[load]\nfrom.s = { file = 'in.csv', columns = ['id'] }\nchecks = [{ name = 'c', rule = 'idd > 0' }]";
+    project.job("load", &format!("{load}\n[load.into]\ntable = 't'\nmode = 'append'\nretries = 2"));
+    project.write("jobs/forgotten.tml", "");
+    assert_finds(
+        &project,
+        &[
+            ("batches/all.toml:2", "unknown value `ignore`"),
+            ("batches/all.toml:3", "`nowhere`"),
+            ("jobs/load.toml:3", "unknown column `idd`"),
+            ("jobs/load.toml:7", "move it above the file's first [table]"),
+            ("jobs/forgotten.tml:1", "warning: this file is not read"),
+        ],
+    );
+}

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::support::assert_has;
-use crate::support::project::{Project, each, states, text};
+use crate::support::project::{Project, SETTINGS, each, states, text};
 
 on_both_databases!(
     a_dry_run_shows_rows_and_writes_nothing,
@@ -138,4 +138,39 @@ fn a_database_that_cannot_be_reached_is_named_without_its_password() {
         assert_has(&ended.stderr, &closed.to_string());
         assert!(!format!("{ended:?}").contains("hunter2"));
     }
+}
+
+#[test]
+fn a_query_reads_instants_by_the_clock_of_the_project() {
+    let project = Project::new();
+    project.write("backroom.toml", format!("timezone = 'America/New_York'\n{SETTINGS}"));
+    let query = "select cast(at as date) as day, cast(at as timestamp) as local, at from s where at >= :window_start and at < :window_end";
+    let source = "load.from.s = { file = 'in.csv', columns = ['at timestamptz'] }";
+    project.job("load", &format!("load.query = '{query}'\n{source}\nload.into = {{ table = 't', mode = 'append' }}"));
+    project.write("in.csv", "at\n2024-01-01T04:59:59Z\n2024-01-02T04:59:59Z\n").ok("run load --date 2024-01-01");
+    let row = "2024-01-01|2024-01-01 23:59:59|2024-01-02 04:59:59+00:00";
+    assert_eq!(project.warehouse().rows("select day, local, at from t"), [row]);
+}
+
+#[test]
+fn long_queries_run_and_absurd_records_are_refused() {
+    let project = Project::new();
+    let (sum, source) = (vec!["n"; 600].join(" + "), "load.from.s = { file = '*.csv', columns = ['n int'] }");
+    let into = "load.into = { table = 't', mode = 'append' }";
+    project.job("load", &format!("load.query = 'select {sum} as total from s'\n{source}\n{into}"));
+    project.write("in.csv", "n\n1\n").write("~$in.csv", "a spreadsheet's lock").ok("run load");
+    assert_eq!(project.warehouse().value("select total from t"), "600");
+    project.write("in.csv", format!("n\n{}\n", ",".repeat(100_000)));
+    assert_has(text(&project.fails("run load")["error"]), "line 2: the record is over the limit of 20000 fields");
+}
+
+#[test]
+fn sqlite_neither_makes_a_number_of_text_nor_a_folder_outside_the_project() {
+    let project = Project::new();
+    project.warehouse().rows("create table t (code string, batch_id int)");
+    project.job("load", "load.from.s.file = 'in.csv'\nload.into = { table = 't', mode = 'append' }");
+    project.write("in.csv", "code\n7\n007\n");
+    assert_has(text(&project.fails("run load")["error"]), "SQLite would turn `007` into a number");
+    project.write("environments/dev.toml", "connections.warehouse = 'sqlite:../no such folder/w.db'");
+    assert_has(text(&project.fails("run load")["error"]), "its folder does not exist");
 }

@@ -53,7 +53,26 @@ fn a_load_fits_the_types_of_a_table_in_another_schema() {
     project.write("in.csv", format!("id,doc,code,x\n{id},[1],ab,1.5\n")).ok("run load");
     assert_eq!(project.warehouse().value("select * from mart.t"), format!("{id}|[1]|ab|1.5|1"));
     project.write("in.csv", format!("id,doc,code,x\n{id},[1],abc,1.5\n"));
-    assert_has(text(&project.fails("run load")["error"]), "too long");
+    assert_has(text(&project.fails("run load")["error"]), "`abc` does not fit character varying(2)");
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs BACKROOM_TEST_POSTGRES")]
+fn a_narrow_column_does_not_round() {
+    let project = Project::on(Backend::Postgres);
+    for (declared, kind, fits, misfit) in [
+        ("real", "float", "0.1", "16777217"),
+        ("money", "decimal(9,3)", "1.25", "1.255"),
+        ("timestamp(0)", "timestamp", "2024-01-01 10:00:00", "2024-01-01 10:00:00.7"),
+        ("smallint", "int", "32767", "32768"),
+    ] {
+        project.warehouse().rows(&format!("drop table if exists t; create table t (x {declared}, batch_id int)"));
+        let source = format!("load.from.s = {{ file = 'in.csv', columns = ['x {kind}'] }}");
+        project.job("load", &format!("{source}\nload.into = {{ table = 't', mode = 'append' }}"));
+        project.write("in.csv", format!("x\n{fits}\n")).ok("run load");
+        let error = &project.write("in.csv", format!("x\n{misfit}\n")).fails("run load")["error"];
+        assert_has(text(error), &format!("`{misfit}` does not fit {declared}"));
+    }
 }
 
 #[test]
@@ -62,7 +81,7 @@ fn a_script_can_do_without_a_transaction_and_hold_functions() {
     let project = Project::on(Backend::Postgres);
     let script = "create table t as select :batch_id::int as n, '1:2'::text as s;
                   create function twice(n int) returns int as $$ begin return n * 2; end; $$ language plpgsql;
-                  create index concurrently on t (n); vacuum t;";
+                  create index concurrently on t (n); vacuum t; set search_path = pg_catalog;";
     project.job("upkeep", &format!("[sql]\ntransaction = false\nscript = '''\n{script}\n'''")).ok("run upkeep");
     assert_eq!(project.warehouse().value("select twice(n), s from t"), "2|1:2");
 }

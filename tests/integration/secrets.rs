@@ -72,3 +72,17 @@ fn each_environment_has_its_own_key_and_a_lost_one_is_not_replaced() {
     project.remove(".backroom/keys/dev.key");
     project.call_with("secret set other", "x", |call| call).refused(1, "put it back");
 }
+
+#[test]
+fn a_secret_leaks_through_no_output_and_a_password_through_no_parameter() {
+    let project = Project::new();
+    set(&project, "key", "S3CR3T+padded==");
+    project.shell("bare", "shell.secrets = 'key'", "echo \"$key\" >> \"$BACKROOM_OUTPUT\"");
+    assert_has(text(&project.fails("run bare")["error"]), "`***` is not `name=value`");
+    project.shell("named", "shell.secrets = 'key'", "echo \"file=$key.csv\" >> \"$BACKROOM_OUTPUT\"");
+    assert_eq!(project.ok("run named")["state"], "warned");
+
+    project.shell("echo", "params.url = ''", "echo \"$url\"").ok("run echo --param url=postgres://etl:hunter22@db/dw");
+    let shown = ["history show 3", "history log 3", "audit list --json"].map(|command| project.call(command).stdout);
+    assert!(shown.iter().all(|text| text.contains("etl:***@") && !text.contains("hunter22")), "{shown:?}");
+}

@@ -3,7 +3,7 @@
 use nix::sys::signal::Signal;
 
 use crate::support::assert_has;
-use crate::support::process::is_alive;
+use crate::support::process::{eventually, is_alive, kill_outright};
 use crate::support::project::{Project, each, states, text};
 use crate::support::server::Server;
 
@@ -13,8 +13,8 @@ on_both_databases!(
     a_frozen_dispatcher_is_taken_over_and_shut_out,
 );
 
-/// Leaves a grandchild that ignores SIGTERM.
-const LINGER: &str = "sh -c 'trap \"\" TERM; echo $$ > grandchild; exec sleep 120' >/dev/null 2>&1 & wait";
+/// Leaves a grandchild that ignores SIGTERM, in a process group of its own.
+const LINGER: &str = "timeout 120 sh -c 'trap \"\" TERM; echo $$ > grandchild; exec sleep 120' >/dev/null 2>&1 & wait";
 
 /// The first attempt lingers. The second succeeds only if nothing of the first is left.
 fn linger_once() -> String {
@@ -60,6 +60,28 @@ fn ctrl_c_cancels_the_run() {
     run.signal(Signal::SIGINT);
     assert_eq!(states(&run.wait().exited(1).json()), "slow:cancelled");
     assert!(!is_alive(&grandchild));
+}
+
+#[test]
+fn a_job_has_its_grace_period_also_when_its_output_goes_elsewhere() {
+    let project = Project::new();
+    let command =
+        "exec >/dev/null 2>&1; trap 'sleep 0.5; echo tidied > trail' TERM; echo up > started; sleep 120 & wait";
+    let _run = project.shell("slow", "", command).spawn("run slow");
+    project.wait_for_file("started");
+    project.ok("cancel 1");
+    assert_eq!(project.trail(), ["tidied"]);
+}
+
+#[test]
+fn a_job_does_not_outlive_a_runner_that_is_killed() {
+    let project = Project::new();
+    let run = project.shell("slow", "", LINGER).spawn("run slow");
+    let grandchild = project.wait_for_file("grandchild");
+    let started = project.wait_for_run(1, |run| run["attempts"][0]["pid"].is_i64());
+    run.signal(Signal::SIGSTOP);
+    kill_outright(started["attempts"][0]["pid"].as_i64().unwrap());
+    eventually("the job to end", || (!is_alive(&grandchild)).then_some(()));
 }
 
 #[test]

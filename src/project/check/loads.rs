@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use super::findings::{Findings, at};
 use crate::model::column::{column_name, heading_key};
-use crate::model::definition::load::{FileSource, Load, Mode, TableTarget};
+use crate::model::definition::load::{FileSource, Load, Lookup, Mode, TableTarget};
 use crate::model::layout::Layout;
 use crate::model::name::{hint, nearest};
 use crate::model::table::TableName;
 use crate::model::template;
 use crate::project::facts::templates_in;
-use crate::sql::query::{parse_condition, parse_query};
+use crate::sql::query::{columns_in, parse_condition, parse_query};
 use crate::sql::tables::read_by;
 
 /// PostgreSQL cuts longer names short without a word.
@@ -69,21 +69,37 @@ fn check_query(findings: &mut Findings<'_>, file: &str, load: &Load) {
         (None, _) if sources.len() > 1 => {
             findings.error(at(file, "load"), "a load with several sources needs a `query`")
         }
-        (None, Some(source)) if !source.columns.is_empty() => {
-            let columns: Vec<String> = source.columns.iter().map(|column| column_name(&column.name)).collect();
-            for (key, column) in load.into.column_references() {
-                let may_be_looked_up =
-                    !load.into.lookups.is_empty() && !key.starts_with("lookups") && key != "effective";
-                let is_date = **column == *"business_date" && key.ends_with("as_of");
-                if !columns.iter().any(|name| *name == **column) && !may_be_looked_up && !is_date {
-                    findings.error(
-                        at(file, format!("load.into.{key}")),
-                        format!("unknown column `{column}`{}", hint(column, &columns)),
-                    );
-                }
-            }
-        }
+        (None, Some(source)) if !source.columns.is_empty() => check_columns(findings, file, load, source),
         (None, Some(_)) => {}
+    }
+}
+
+/// Without a query, the rows have the source's columns.
+fn check_columns(findings: &mut Findings<'_>, file: &str, load: &Load, source: &FileSource) {
+    let own: Vec<String> = source.columns.iter().map(|column| column_name(&column.name)).collect();
+    let filled_by = |lookup: &Lookup| {
+        let of_its_job = || Some(findings.project.dimension(&lookup.dimension.as_str().into())?.surrogate());
+        Some(lookup.into.clone().or(lookup.surrogate.clone()).or_else(of_its_job)?.to_string())
+    };
+    let looked_up: Option<Vec<String>> = load.into.lookups.iter().map(filled_by).collect();
+    let mut expect = |key: String, column: &str| {
+        if !own.iter().any(|name| name == column) {
+            findings.error(at(file, key), format!("unknown column `{column}`{}", hint(column, &own)));
+        }
+    };
+    for (key, column) in load.into.column_references() {
+        let may_be_looked_up = !key.starts_with("lookups")
+            && key != "effective"
+            && looked_up.as_ref().is_none_or(|names| names.iter().any(|name| *name == **column));
+        let is_date = **column == *"business_date" && key.ends_with("as_of");
+        if !may_be_looked_up && !is_date {
+            expect(format!("load.into.{key}"), column);
+        }
+    }
+    for (index, check) in load.checks.iter().enumerate() {
+        for column in parse_condition(&check.rule).iter().flat_map(columns_in) {
+            expect(format!("load.checks.{index}.rule"), &column);
+        }
     }
 }
 
@@ -141,7 +157,7 @@ fn check_lookups(findings: &mut Findings<'_>, file: &str, target: &TableTarget) 
         if lookup.on.is_empty() {
             findings.error(place("on"), "`on` needs at least one column");
         }
-        let same_column = |other: &crate::model::definition::load::Lookup| {
+        let same_column = |other: &Lookup| {
             other.into == lookup.into && (lookup.into.is_some() || other.dimension == lookup.dimension)
         };
         if target.lookups[..index].iter().any(same_column) {

@@ -46,11 +46,14 @@ fn rewrite(mut expression: Expr, inputs: &DFSchema) -> Transformed<Expr> {
             op: op @ (Operator::Plus | Operator::Minus | Operator::Multiply),
             right,
         }) if type_of(left).is_integer() && type_of(left) == type_of(right) => {
-            call(Operation::Checked(*op), type_of(left), vec![*left.clone(), *right.clone()])
+            let (mut operators, mut operands) = chain_in(left);
+            operators.push(*op);
+            operands.push(*right.clone());
+            call(Operation::Checked(operators), type_of(left), operands)
         }
         Expr::Negative(value) if type_of(value).is_signed_integer() => {
             let zero = ScalarValue::new_zero(&type_of(value)).unwrap_or(ScalarValue::Null);
-            call(Operation::Checked(Operator::Minus), type_of(value), vec![lit(zero), *value.clone()])
+            call(Operation::Checked(vec![Operator::Minus]), type_of(value), vec![lit(zero), *value.clone()])
         }
         Expr::Cast(Cast { expr, field }) if may_round(&type_of(expr), field.data_type()) => {
             call(Operation::Cast, field.data_type().clone(), vec![*expr.clone()])
@@ -70,6 +73,16 @@ fn rewrite(mut expression: Expr, inputs: &DFSchema) -> Transformed<Expr> {
     }
 }
 
+/// A long sum becomes one call. The time to plan nested calls grows with the cube of their depth.
+fn chain_in(expression: &Expr) -> (Vec<Operator>, Vec<Expr>) {
+    if let Expr::ScalarFunction(call) = expression
+        && let Some(Exact { operation: Operation::Checked(operators), .. }) = call.func.inner().downcast_ref()
+    {
+        return (operators.clone(), call.args.clone());
+    }
+    (Vec::new(), vec![expression.clone()])
+}
+
 fn may_round(from: &DataType, to: &DataType) -> bool {
     let places = |data_type: &DataType| match data_type {
         DataType::Decimal32(_, scale)
@@ -78,9 +91,13 @@ fn may_round(from: &DataType, to: &DataType) -> bool {
         | DataType::Decimal256(_, scale) => Some(*scale),
         other => other.is_integer().then_some(0),
     };
-    places(to).is_some_and(|kept| {
-        from.is_floating() || (from.is_string() && !to.is_integer()) || places(from).is_some_and(|given| given > kept)
-    })
+    let outgrows_a_double = matches!(from, DataType::Int64 | DataType::UInt64) && *to == DataType::Float64;
+    outgrows_a_double
+        || places(to).is_some_and(|kept| {
+            from.is_floating()
+                || (from.is_string() && !to.is_integer())
+                || places(from).is_some_and(|given| given > kept)
+        })
 }
 
 /// Gives a sum a type so wide that it cannot wrap around.
@@ -113,9 +130,10 @@ fn narrow_again(plan: LogicalPlan, promised: &DFSchema) -> Result<LogicalPlan> {
     Ok(LogicalPlan::Projection(Projection::try_new(columns.collect(), Arc::new(plan))?))
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Operation {
-    Checked(Operator),
+    /// Applied from left to right.
+    Checked(Vec<Operator>),
     Cast,
     TryCast,
 }
@@ -136,15 +154,18 @@ impl Exact {
     }
 
     fn compute(&self, arrays: &[ArrayRef]) -> Result<ArrayRef, Error> {
-        let kernel = match self.operation {
+        let operators = match &self.operation {
             Operation::Cast => return exact::convert(&arrays[0], &self.result),
             Operation::TryCast => return exact::convert_or_null(&arrays[0], &self.result),
-            Operation::Checked(Operator::Plus) => numeric::add,
-            Operation::Checked(Operator::Minus) => numeric::sub,
-            Operation::Checked(_) => numeric::mul,
+            Operation::Checked(operators) => operators,
         };
-        kernel(&arrays[0], &arrays[1])
-            .map_err(|error| Error::invalid(format!("{error}; cast to a decimal for more room")))
+        let step = |left: ArrayRef, (operator, right): (&Operator, &ArrayRef)| match operator {
+            Operator::Plus => numeric::add(&left, right),
+            Operator::Minus => numeric::sub(&left, right),
+            _ => numeric::mul(&left, right),
+        };
+        let result = operators.iter().zip(&arrays[1..]).try_fold(arrays[0].clone(), step);
+        result.map_err(|error| Error::invalid(format!("{error}; cast to a decimal for more room")))
     }
 }
 

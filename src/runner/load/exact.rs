@@ -23,10 +23,11 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     }
     let row = (0..array.len()).find(|row| converted.is_null(*row) && array.is_valid(*row)).unwrap_or(0);
     let value = arrow::util::display::array_value_to_string(array, row)?;
-    let advice = if to.is_numeric() && array.data_type().is_numeric() {
-        "; if it may be rounded, say so with round()"
-    } else {
-        ""
+    let has_fraction = value.contains('.') && !value.trim_end_matches('0').ends_with('.');
+    let advice = match to.is_numeric() && array.data_type().is_numeric() {
+        true if has_fraction => "; if it may be rounded, say so with round(), or else use a wider decimal",
+        true => "; use a wider decimal",
+        false => "",
     };
     Err(Error::invalid(format!("`{}` does not fit {} exactly{advice}", excerpt(&value), name_of(to))))
 }

@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::checks::{Checks, values};
 use super::exact;
-use super::query::Query;
+use super::query::{Query, STACK_BYTES};
 use super::rejects::Rejects;
 use super::source::Source;
 use crate::model::column::ColumnType;
@@ -19,6 +19,7 @@ use crate::runner::transaction;
 use crate::sql::query::parse_condition;
 use crate::sql::script::split;
 use crate::warehouse::connection::Connection;
+use crate::warehouse::dialect::Dialect;
 use crate::warehouse::ledger;
 use crate::warehouse::load::apply::{Loader, Slice};
 use crate::warehouse::load::shape::{Shape, missing_dimension};
@@ -34,11 +35,19 @@ struct Flow<'a> {
     rejects: Arc<Rejects>,
     offered: i64,
     rejected_by_checks: i64,
+    warning: Option<String>,
     /// Only in a dry run.
     preview: Option<Preview>,
 }
 
 pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || lead(attempt, load));
+        thread.map_err(Error::internal)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
     let order = &attempt.order;
     // A first attempt finds a missing file or a wrong query before it touches the warehouse. A later one asks the
     // ledger first, since the files of a committed load may be gone.
@@ -90,6 +99,7 @@ impl<'a> Flow<'a> {
             rejects,
             offered: 0,
             rejected_by_checks: 0,
+            warning: None,
             preview,
         })
     }
@@ -98,19 +108,22 @@ impl<'a> Flow<'a> {
         let order = &self.attempt.order;
         let shape = Shape::fit(warehouse, &load.into, &self.query.columns)?;
         let kinds: Vec<ColumnType> = shape.incoming.iter().map(|column| column.kind.unwrap_or_default()).collect();
-        let slice = load.into.slice.as_deref().map(|condition| self.slice(condition)).transpose()?;
+        let slice =
+            load.into.slice.as_deref().map(|condition| self.slice(condition, warehouse.dialect())).transpose()?;
         let mut loader = Loader { warehouse, shape: &shape, order, slice, changes: Changes::default() };
 
         loader.receive(&mut || self.next(&kinds))?;
         self.finish_reading()?;
         loader.resolve(&mut |reason, names, row| self.rejects.add_row(reason, names, row))?;
         self.rejects.verdict()?;
-        let mut changes = loader.apply()?;
+        let had_rejects = self.attempt.found().counts.rows_rejected > 0;
+        let (mut changes, warning) = loader.apply(had_rejects)?;
+        self.warning = warning;
         changes.offered = self.offered;
         changes.rejected += self.rejected_by_checks;
         if !changes.balance() {
             return Err(Error::conflict(format!(
-                "the rows do not balance, so nothing was loaded; does the table have a trigger or repeated keys? {changes:?}"
+                "the rows do not balance ({changes}), so nothing was loaded; does the table have a trigger or repeated keys?"
             )));
         }
         Ok(changes)
@@ -148,11 +161,13 @@ impl<'a> Flow<'a> {
         self.rejects.verdict()
     }
 
-    fn slice(&self, condition: &str) -> Result<Slice> {
+    fn slice(&self, condition: &str, dialect: Dialect) -> Result<Slice> {
         parse_condition(condition)?;
         let statements = split(condition).map_err(|(_, reason)| Error::invalid(reason))?;
-        let (text, params) =
-            statements.first().ok_or_else(|| Error::invalid("`where` is empty"))?.bind(&self.attempt.order.params)?;
+        let (text, params) = statements
+            .first()
+            .ok_or_else(|| Error::invalid("`where` is empty"))?
+            .bind(&self.attempt.order.params, dialect.keeps_times_as_text())?;
         Ok((format!("({text})"), params))
     }
 
@@ -165,13 +180,20 @@ impl<'a> Flow<'a> {
         outcome.targets = vec![Target { connection, table: load.into.table(), changes }];
 
         let mut notes = self.checks.warnings();
+        notes.extend(self.warning.clone());
         outcome.warned = !notes.is_empty();
         notes.extend(self.rejects.note());
         if let Some(changes) = changes {
             outcome.counts.rows_written = changes.written();
             self.attempt.reporter.log(format!("{}: {changes}", load.into.table()));
             match changes {
-                _ if changes.written() + changes.closed + changes.deleted > 0 => {}
+                _ if changes.written() > 0 => {}
+                Changes { deleted: 1.., .. } => {
+                    notes.push(format!("deleted {} and added none", count(changes.deleted, "row")))
+                }
+                Changes { closed: 1.., .. } => {
+                    notes.push(format!("closed {} that the extract lacks", count(changes.closed, "member")))
+                }
                 Changes { unchanged: 1.., .. } => {
                     notes.push(format!("nothing new: the table already has the {}", count(changes.unchanged, "row")))
                 }

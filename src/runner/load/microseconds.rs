@@ -1,4 +1,4 @@
-//! Keeps a query's timestamps in microseconds.
+//! Keeps a query's timestamps in microseconds, and by the project's clock when they lose their zone.
 //!
 //! The engine compares a date with a timestamp in nanoseconds, which end in the year 2262. A warehouse's extracts are
 //! full of rows that are valid until 9999-12-31.
@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, Result};
+use datafusion::functions::datetime::to_local_time;
 use datafusion::logical_expr::expr::{Cast, TryCast};
 use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, cast, try_cast};
 use datafusion::optimizer::AnalyzerRule;
@@ -34,7 +35,20 @@ impl AnalyzerRule for Microseconds {
     }
 }
 
-fn rewrite(expression: Expr, inputs: &DFSchema) -> Transformed<Expr> {
+fn rewrite(mut expression: Expr, inputs: &DFSchema) -> Transformed<Expr> {
+    if let Expr::Cast(Cast { expr, field }) | Expr::TryCast(TryCast { expr, field }) = &mut expression
+        && matches!(
+            (expr.get_type(inputs), field.data_type()),
+            (Ok(DataType::Timestamp(_, Some(_))), DataType::Timestamp(_, None))
+        )
+    {
+        **expr = to_local_time().call(vec![*expr.clone()]);
+        return Transformed::yes(coarsen(expression, inputs).data);
+    }
+    coarsen(expression, inputs)
+}
+
+fn coarsen(expression: Expr, inputs: &DFSchema) -> Transformed<Expr> {
     let Ok(DataType::Timestamp(TimeUnit::Nanosecond, zone)) = expression.get_type(inputs) else {
         return Transformed::no(expression);
     };

@@ -29,6 +29,8 @@ use crate::runner::attempt::Attempt;
 use crate::sql::query::{bind, parse_condition, parse_query};
 
 const DEFAULT_MEMORY_MB: u32 = 256;
+/// The engine recurses once for each term of an expression. Only the part that is used takes memory.
+pub const STACK_BYTES: usize = 256 << 20;
 
 pub struct Query {
     /// The query's own columns. In each batch they are followed by one boolean for each check.
@@ -40,7 +42,11 @@ pub struct Query {
 
 impl Query {
     pub fn plan(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build().map_err(Error::internal)?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .thread_stack_size(STACK_BYTES)
+            .enable_all()
+            .build()
+            .map_err(Error::internal)?;
         let session = session(load, sources, attempt)?;
         let params = &attempt.order.params;
         let frame = match (&load.query, sources) {
@@ -102,7 +108,7 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Session
     let mut config = SessionConfig::new().with_target_partitions(2).with_round_robin_repartition(false);
     let options = config.options_mut();
     options.execution.batch_size = ConfigNonZeroUsize::try_new(rows_in_a_batch(sources, memory))?;
-    options.execution.time_zone = Some("+00:00".parse()?);
+    options.execution.time_zone = Some(attempt.order.timezone.parse()?);
     options.sql_parser.parse_float_as_decimal = true;
     options.execution.sort_spill_reservation_bytes = memory / 32;
     // A hash join is quicker but cannot spill, so it is only for sources that surely fit.

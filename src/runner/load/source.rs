@@ -10,7 +10,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -51,7 +52,7 @@ impl Source {
             name: name.to_owned(),
             settings: settings.clone(),
             files,
-            schema: first.schema.clone(),
+            schema: in_zone(&first.schema, &attempt.order.timezone),
             row_bytes: first.row_bytes,
             attempt: Arc::clone(attempt),
             rejects: Arc::clone(rejects),
@@ -125,16 +126,26 @@ impl Shared {
                 }
                 let Some(batch) = batch? else { break };
                 delivered += batch.num_rows() as i64;
-                deliver(batch.project(&order)?);
+                let columns = order
+                    .iter()
+                    .zip(self.schema.fields())
+                    .map(|(index, field)| cast(batch.column(*index), field.data_type()));
+                deliver(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?);
             }
             let (rows_read, rows_rejected, bytes) = (file.rows_read, file.rows_rejected, file.bytes_read());
             if rows_read != delivered + rows_rejected {
                 return Err(Error::internal(format!("the rows of {} do not balance", path.display())));
             }
+            let titles = file.titles;
             let (name, sha256) = (path.display().to_string(), file.sha256());
             hashes.push(sha256.clone());
             if counts {
-                self.attempt.reporter.log(format!("read {} from {name}", count(rows_read, "row")));
+                let above = if titles > 0 {
+                    format!(", and passed over {} above the header", count(titles as i64, "line"))
+                } else {
+                    String::new()
+                };
+                self.attempt.reporter.log(format!("read {} from {name}{above}", count(rows_read, "row")));
                 self.attempt.found().sources.push(report::Source {
                     source: self.name.clone(),
                     name,
@@ -153,6 +164,17 @@ impl Shared {
         let order = self.schema.fields().iter().map(|field| file.schema.index_of(field.name()).ok());
         order.collect::<Option<Vec<_>>>().filter(|order| order.len() == file.schema.fields().len())
     }
+}
+
+/// The engine reads an instant's day and hour in the zone of its type.
+fn in_zone(schema: &Schema, zone: &str) -> SchemaRef {
+    let zoned = |field: &FieldRef| match field.data_type() {
+        DataType::Timestamp(unit, Some(_)) => {
+            field.as_ref().clone().with_data_type(DataType::Timestamp(*unit, Some(zone.into())))
+        }
+        _ => field.as_ref().clone(),
+    };
+    Arc::new(Schema::new(schema.fields().iter().map(zoned).collect::<Vec<_>>()))
 }
 
 impl PartitionStream for Source {

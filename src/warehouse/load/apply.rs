@@ -65,12 +65,21 @@ impl Loader<'_> {
         Ok(())
     }
 
-    pub fn apply(mut self) -> Result<Changes> {
+    /// Gives what changed, and perhaps a warning.
+    pub fn apply(mut self, had_rejects: bool) -> Result<(Changes, Option<String>)> {
+        let mut warning = None;
         let (shape, batch_id) = (self.shape, self.order.batch_id);
         match shape.target.mode {
             _ if self.direct_columns().is_some() => {}
             Mode::Dimension => {
-                dimension::apply(self.warehouse, shape, batch_id, self.order.business_date, &mut self.changes)?
+                warning = dimension::apply(
+                    self.warehouse,
+                    shape,
+                    batch_id,
+                    self.order.business_date,
+                    had_rejects,
+                    &mut self.changes,
+                )?
             }
             Mode::Fact if !shape.target.key.is_empty() => {
                 fact::apply(self.warehouse, shape, batch_id, &mut self.changes)?
@@ -87,7 +96,7 @@ impl Loader<'_> {
             // The facts that follow at once are planned with these statistics.
             self.warehouse.run(&format!("analyze {}", quote_table(&shape.table)))?;
         }
-        Ok(self.changes)
+        Ok((self.changes, warning))
     }
 
     /// The columns to write, with the batch ID last, if no stage is needed.

@@ -4,7 +4,7 @@
 //! current version and opens another, unless both have the same date, when it corrects it. A change to a type 1
 //! column is written to every version of the key. In the SQL, `s` is the source's row and `t` the table's.
 
-use chrono::NaiveDate;
+use chrono::{Days, NaiveDate, Utc};
 
 use super::shape::{Shape, UNKNOWN_MEMBER, find};
 use super::stage::{self, STAGE, assign, differ, list, same};
@@ -14,6 +14,7 @@ use crate::model::column::ColumnType;
 use crate::model::error::{Error, Result};
 use crate::model::param::Param;
 use crate::model::report::Changes;
+use crate::model::wording::count;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
 
@@ -32,13 +33,15 @@ struct Dimension<'a> {
     type2: Vec<&'a str>,
 }
 
+/// Gives a warning, if members that the extract lacks were left open.
 pub fn apply(
     warehouse: &mut dyn Connection,
     shape: &Shape<'_>,
     batch_id: BatchId,
     business_date: NaiveDate,
+    had_rejects: bool,
     changes: &mut Changes,
-) -> Result<()> {
+) -> Result<Option<String>> {
     let target = shape.target;
     let is_type1 = |name: &&str| match target.type2.is_empty() {
         true => target.type1.iter().any(|listed| **listed == **name),
@@ -63,16 +66,25 @@ pub fn apply(
         return Err(duplicates);
     }
     let differing = dimension.compare(warehouse)?;
-    let missing = dimension.find_missing(warehouse)?;
+    let mut missing = dimension.find_missing(warehouse)?;
+    let mut warning = None;
+    // A rejected row may not even have a readable key, so any of the missing members could be its own.
+    if had_rejects && missing > 0 {
+        warehouse.run("delete from backroom_missing")?;
+        warning =
+            Some(format!("left {} open that the extract lacks, since rows were rejected", count(missing, "member")));
+        missing = 0;
+    }
     changes.unchanged += warehouse.count(STAGE)? - differing;
     dimension.add_unknown_member(warehouse)?;
     if differing + missing > 0 {
-        dimension.refuse_older(warehouse)?;
+        dimension.refuse_older_extract(warehouse)?;
+        dimension.refuse_older_versions(warehouse)?;
         dimension.refuse_short_extract(warehouse, missing)?;
         dimension.change_rows(warehouse, changes)?;
         changes.inserted = dimension.add_versions(warehouse)?;
     }
-    Ok(())
+    Ok(warning)
 }
 
 impl Dimension<'_> {
@@ -121,36 +133,45 @@ impl Dimension<'_> {
         warehouse.count("backroom_missing")
     }
 
-    fn refuse_older(&self, warehouse: &mut dyn Connection) -> Result<()> {
+    fn refuse_older_extract(&self, warehouse: &mut dyn Connection) -> Result<()> {
         let Self { table, business_date, shape, .. } = self;
-        let later = format!(
-            "select 1 from {table} t where {} and coalesce(t.valid_to, t.valid_from) > s.backroom_from",
-            same(&self.keys)
-        );
-        let outdated = stage::examples(warehouse, &self.keys, &format!("backroom_changes s where exists ({later})"))?;
-        let closes_too_early =
-            warehouse.count(&format!("backroom_missing where valid_from > {}", self.date(*business_date)))? > 0;
-        // Loads from before the oldest row went into an earlier table of this name.
+        // Loads from before the oldest row went into an earlier table of this name. One for a mistyped date in the
+        // future that changed nothing must not lock the table until then.
         let loads = format!(
-            "select cast(max(business_date) as text) from backroom_ledger where target_table = $1 and batch_id >= (select min(batch_id) from {table})"
+            "select cast(max(business_date) as text) from backroom_ledger
+             where target_table = $1 and batch_id >= (select min(batch_id) from {table})
+               and (rows_written > 0 or business_date <= {})",
+            self.dialect.date(Utc::now().date_naive() + Days::new(1))
         );
         let latest = warehouse.value(&loads, &[Param::text(shape.table.identity())])?;
-        let problem = match (
-            latest.filter(|latest| *latest > business_date.to_string() && shape.target.effective.is_none()),
-            outdated,
-        ) {
-            (Some(latest), _) => format!(
-                "was already loaded for {latest}, and this older extract, for {business_date}, differs from it; run it for {latest} or later"
-            ),
-            (None, Some(keys)) => {
-                format!("already has later versions than this extract, for {keys}; give these changes a later date")
-            }
-            (None, None) if closes_too_early => format!(
-                "has versions that began after {business_date}, which this extract would close; run it for a later date"
-            ),
-            (None, None) => return Ok(()),
-        };
-        Err(Error::invalid(format!("{} {problem}", shape.table)))
+        match latest.filter(|latest| *latest > business_date.to_string()) {
+            Some(latest) => Err(Error::invalid(format!(
+                "{} was already loaded for {latest}, and this older extract, for {business_date}, differs from it; run it for {latest} or later",
+                shape.table
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn refuse_older_versions(&self, warehouse: &mut dyn Connection) -> Result<()> {
+        let Self { table, business_date, shape, .. } = self;
+        let later = format!(
+            "backroom_changes s where exists (select 1 from {table} t where {} and coalesce(t.valid_to, t.valid_from) > s.backroom_from)",
+            same(&self.keys)
+        );
+        if let Some(keys) = stage::examples(warehouse, &self.keys, &later)? {
+            return Err(Error::invalid(format!(
+                "{} already has later versions than this extract, for {keys}; give these changes a later date",
+                shape.table
+            )));
+        }
+        if warehouse.count(&format!("backroom_missing where valid_from > {}", self.date(*business_date)))? > 0 {
+            return Err(Error::invalid(format!(
+                "{} has versions that began after {business_date}, which this extract would close; run it for a later date",
+                shape.table
+            )));
+        }
+        Ok(())
     }
 
     fn refuse_short_extract(&self, warehouse: &mut dyn Connection, missing: i64) -> Result<()> {

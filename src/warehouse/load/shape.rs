@@ -86,6 +86,17 @@ impl<'a> Shape<'a> {
             // Keeps out writers other than Backroom too, and lets readers go on.
             warehouse.run(&format!("lock table {} in share row exclusive mode", quote_table(&table)))?;
         }
+        if target.mode == Mode::Dimension {
+            check_current_flag(warehouse, &table, &existing)?;
+            if let Some(kept) = find(&existing, "valid_from")
+                .and_then(|column| column.kind)
+                .filter(|kept| mixes_clocks((period, *kept)))
+            {
+                return Err(Error::invalid(format!(
+                    "`effective` is {period}, but {table}.valid_from is {kept}; cast it in the query"
+                )));
+            }
+        }
         let only_looked_up = |name: &str| {
             let used = |lookup: &Lookup| lookup.on.keys().chain(&lookup.as_of).any(|used| **used == *name);
             target.lookups.iter().any(used) && !is_listed(name)
@@ -151,25 +162,50 @@ impl<'a> Join<'a> {
                 return Err(Error::invalid(format!("the lookup needs a column `{needed}` in {table}{hint}")));
             }
         }
+        check_current_flag(warehouse, &table, &columns)?;
         let into = lookup.into.as_ref().map_or_else(|| surrogate.clone(), ToString::to_string);
         Ok(Self { lookup, table, columns, surrogate, into })
     }
 
-    /// One warehouse would refuse to compare text with a number, and the other would find nothing.
+    /// The warehouses would not agree on what matches, or one would refuse and the other find nothing.
     fn check_types(&self, incoming: &[TableColumn]) -> Result<()> {
+        let kinds = |ours: &str, theirs: &str| find(incoming, ours)?.kind.zip(find(&self.columns, theirs)?.kind);
+        let mismatch = |ours: &str, theirs: &str, (a, b): (ColumnType, ColumnType)| {
+            Err(Error::invalid(format!(
+                "`{ours}` is {a}, but {}.{theirs} is {b}; a lookup needs the same type on both sides",
+                self.table
+            )))
+        };
         for (ours, theirs) in &self.lookup.on {
-            let kinds = find(incoming, ours)
-                .and_then(|column| column.kind)
-                .zip(find(&self.columns, theirs).and_then(|column| column.kind));
-            if let Some((a, b)) = kinds.filter(|(a, b)| (*a == ColumnType::Text) != (*b == ColumnType::Text)) {
-                return Err(Error::invalid(format!(
-                    "`{ours}` is {a}, but {}.{theirs} is {b}; a lookup needs the same type on both sides",
-                    self.table
-                )));
+            if let Some(pair) = kinds(ours, theirs).filter(|(a, b)| a != b && !(a.is_number() && b.is_number())) {
+                return mismatch(ours, theirs, pair);
             }
         }
-        Ok(())
+        match self.lookup.as_of.as_ref().and_then(|ours| Some((ours, kinds(ours, "valid_from")?))) {
+            Some((ours, pair)) if mixes_clocks(pair) => mismatch(ours, "valid_from", pair),
+            _ => Ok(()),
+        }
     }
+}
+
+fn mixes_clocks(kinds: (ColumnType, ColumnType)) -> bool {
+    use ColumnType::{Timestamp, Timestamptz};
+    matches!(kinds, (Timestamp, Timestamptz) | (Timestamptz, Timestamp))
+}
+
+/// SQLite takes a flag such as 'Y' for false, and would find no current member.
+fn check_current_flag(warehouse: &mut dyn Connection, table: &TableName, columns: &[TableColumn]) -> Result<()> {
+    let Some(flag) = find(columns, "is_current") else { return Ok(()) };
+    let is_boolean = match warehouse.dialect() {
+        Dialect::Postgres => flag.kind == Some(ColumnType::Bool),
+        Dialect::Sqlite => {
+            flag.kind != Some(ColumnType::Text)
+                && warehouse.count(&format!("{} where is_current not in (0, 1)", quote_table(table)))? == 0
+        }
+    };
+    is_boolean
+        .then_some(())
+        .ok_or_else(|| Error::invalid(format!("{table}.is_current must be a boolean: true or false")))
 }
 
 fn check_references(target: &TableTarget, incoming: &[TableColumn], given: &[TableColumn]) -> Result<()> {

@@ -27,13 +27,27 @@ pub fn fill(warehouse: &mut dyn Connection, columns: &[TableColumn], batches: &m
         columns.iter().map(definition).collect::<Vec<_>>().join(", ")
     ))?;
     let rows = warehouse.write_in_bulk(&STAGE.into(), columns, batches)?;
-    for column @ TableColumn { declared, .. } in columns.iter().filter(|column| interim(column).is_some()) {
-        let name = quote(&column.name);
-        let converted = warehouse
-            .run(&format!("alter table {STAGE} alter column {name} type {declared} using cast({name} as {declared})"));
-        converted.map_err(|error| error.within(format!("the column `{}`", column.name)))?;
+    for (column, interim) in columns.iter().filter_map(|column| Some((column, interim(column)?))) {
+        narrow(warehouse, column, &interim).map_err(|error| error.within(format!("the column `{}`", column.name)))?;
     }
     Ok(rows)
+}
+
+/// Gives a staged column the type that it has in the table, unless that would change a number or a time.
+fn narrow(warehouse: &mut dyn Connection, column: &TableColumn, interim: &str) -> Result<()> {
+    let (name, declared) = (quote(&column.name), &column.declared);
+    let converted = format!("cast({name} as {declared})");
+    if column.kind.is_some_and(|kind| kind.is_number() || kind.is_temporal()) {
+        // By way of text, a `real` comes back as the number that it shows.
+        let way = if declared == "money" { "numeric" } else { "text" };
+        let changed = format!(
+            "select cast({name} as text) from {STAGE} where cast(cast({converted} as {way}) as {interim}) <> {name} limit 1"
+        );
+        if let Some(value) = warehouse.value(&changed, &[])? {
+            return Err(Error::invalid(format!("`{value}` does not fit {declared} exactly")));
+        }
+    }
+    warehouse.run(&format!("alter table {STAGE} alter column {name} type {declared} using {converted}")).map(drop)
 }
 
 /// Makes a temporary table quick to join by these columns.

@@ -1,5 +1,6 @@
 //! A PostgreSQL warehouse.
 
 mod copy;
+mod limits;
 pub mod session;
 mod tls;

@@ -11,7 +11,7 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Statement};
 
-use super::{copy, tls};
+use super::{copy, limits, tls};
 use crate::model::error::{Error, Result};
 use crate::model::param::{Param, ParamType};
 use crate::model::secret::Secret;
@@ -132,6 +132,7 @@ impl Connection for Postgres {
         let mut sink = Box::pin(self.runtime.block_on(self.client.copy_in::<_, Bytes>(&sql))?);
         self.runtime.block_on(sink.send(copy::HEADER.into()))?;
         while let Some(batch) = batches()? {
+            columns.iter().zip(batch.columns()).try_for_each(|(column, values)| limits::check(column, values))?;
             self.runtime.block_on(sink.send(copy::encode(&batch)))?;
         }
         self.runtime.block_on(sink.send(copy::TRAILER.into()))?;

@@ -108,3 +108,18 @@ fn a_change_with_a_cookie_needs_the_csrf_token_and_this_origin() {
     assert_eq!(project.ok("history list"), json!([]));
     user.with("origin", &server.url).submit("/runs", &start).is(303);
 }
+
+#[test]
+fn an_error_is_shown_by_the_role_of_the_moment_and_a_disabled_user_is_shut_out() {
+    let project = Project::new();
+    project.shell("job", "", "echo salary $((91 * 1000)) >&2; false").batch("all", "", &["job"]).fails("run all");
+    let server = Server::start(&project);
+    let user = server.with_token("viewer");
+    let paths = ["/api/v1/runs", "/api/v1/runs/1", "/api/v1/trace/2", "/api/v1/jobs", "/runs/2", "/runs?format=csv"];
+    let showing = || paths.into_iter().filter(|path| user.get(path).is(200).body.contains("91000")).count();
+    assert_eq!(showing(), 0);
+    project.ok("user role viewer auditor");
+    assert_eq!(showing(), paths.len());
+    project.ok("user disable viewer");
+    user.get("/api/v1/runs").is(401);
+}
