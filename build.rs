@@ -9,6 +9,7 @@ fn main() {
         ("has_postgres", "BACKROOM_TEST_POSTGRES"),
         ("has_postgres_tls", "BACKROOM_TEST_POSTGRES_CA"),
         ("has_browser", "BACKROOM_TEST_WEBDRIVER"),
+        ("has_mail_server", "BACKROOM_TEST_MAILPIT"),
     ];
     for (flag, variable) in parts {
         println!("cargo::rerun-if-env-changed={variable}");

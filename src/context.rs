@@ -1,26 +1,28 @@
 //! The repository, the project and the actor: what every operation starts from.
 
-use std::collections::VecDeque;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+mod bell;
+mod definitions;
 
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use bell::Bell;
 use chrono::{NaiveDate, Utc};
 use chrono_tz::Tz;
+use definitions::Parsed;
 use nix::unistd::{Uid, User};
 use serde_json::{Value, json};
 
 use crate::model::connection::Address;
-use crate::model::definition::settings::Settings;
+use crate::model::definition::settings::{DEFAULT_ADDRESS, Settings};
 use crate::model::error::{Error, Result};
 use crate::model::role::{Actor, Right, Role};
-use crate::project::contents::{Project, read_settings};
-use crate::project::{check, snapshot};
+use crate::project::contents::read_settings;
 use crate::repository::db::Db;
 use crate::repository::pool::Repository;
 
 /// Where a project keeps what does not belong in git.
 pub const STATE_FOLDER: &str = ".backroom";
-const PROJECTS_KEPT: usize = 8;
 
 #[derive(Clone)]
 pub struct Context {
@@ -30,8 +32,11 @@ pub struct Context {
     /// `backroom.toml` as it was when this process started.
     pub settings: Arc<Settings>,
     pub actor: Actor,
-    /// Recently parsed snapshots.
-    projects: Arc<Mutex<VecDeque<Arc<Project>>>>,
+    /// A server goes on with its last good snapshot where a command would refuse an invalid project.
+    pub is_server: bool,
+    /// Rung when a run has been queued for this process's dispatcher.
+    pub bell: Arc<Bell>,
+    parsed: Arc<Mutex<Parsed>>,
 }
 
 /// A change as the audit log will describe it.
@@ -72,7 +77,19 @@ impl Context {
         let named = repository.or(settings.repository.clone());
         let address = Address::parse(&named.unwrap_or(format!("sqlite:{STATE_FOLDER}/repository.db")), &folder);
         let repository = Repository::open(&address.map_err(|error| error.within("the repository"))?)?;
-        Ok(Self { repository, folder, settings: settings.into(), actor: system_user(), projects: Arc::default() })
+        Ok(Self {
+            repository,
+            folder,
+            settings: settings.into(),
+            actor: system_user(),
+            is_server: false,
+            bell: Arc::default(),
+            parsed: Arc::default(),
+        })
+    }
+
+    pub fn for_a_server(self) -> Self {
+        Self { is_server: true, ..self }
     }
 
     pub fn acting_as(&self, actor: Actor) -> Self {
@@ -82,6 +99,16 @@ impl Context {
     /// For a request whose sender is not known yet.
     pub fn as_nobody(&self) -> Self {
         self.acting_as(Actor { name: "nobody".to_owned(), role: Role::Viewer })
+    }
+
+    /// Where people reach the web app: as the project says, or else where a server last listened.
+    pub fn url(&self) -> Result<String> {
+        let url = self
+            .settings
+            .url
+            .clone()
+            .map_or_else(|| self.repository.read(|db| db.server_url()), |url| Ok(Some(url)))?;
+        Ok(url.map_or(format!("http://{DEFAULT_ADDRESS}"), |url| url.trim_end_matches('/').to_owned()))
     }
 
     pub fn zone(&self) -> Tz {
@@ -123,41 +150,5 @@ impl Context {
             )?;
             Ok(value)
         })
-    }
-
-    /// The working folder as it is now, with whatever problems it has.
-    pub fn working(&self) -> Result<Arc<Project>> {
-        let snapshot = snapshot::read_folder(&self.folder)?;
-        self.remembered(&snapshot.id.clone(), || Ok(check::checked(snapshot)))
-    }
-
-    /// The definitions that a new run in this environment would use.
-    pub fn live(&self, environment: &str) -> Result<Arc<Project>> {
-        let project = self.working()?;
-        project.ensure_valid()?;
-        let first = self.settings.first_environment();
-        if environment != first {
-            return Err(Error::conflict(format!(
-                "no release is live in `{environment}`; only `{first}` runs from the working folder"
-            )));
-        }
-        Ok(project)
-    }
-
-    /// The definitions that a run began with.
-    pub fn stored(&self, snapshot: &str) -> Result<Arc<Project>> {
-        self.remembered(snapshot, || Ok(check::checked(self.repository.read(|db| db.snapshot(snapshot))?)))
-    }
-
-    fn remembered(&self, id: &str, read: impl FnOnce() -> Result<Project>) -> Result<Arc<Project>> {
-        let projects = || self.projects.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = projects().iter().find(|project| project.snapshot.id == id) {
-            return Ok(Arc::clone(known));
-        }
-        let project = Arc::new(read()?);
-        let mut projects = projects();
-        projects.push_front(Arc::clone(&project));
-        projects.truncate(PROJECTS_KEPT);
-        Ok(project)
     }
 }

@@ -63,7 +63,7 @@ pub fn unset(context: &Context, environment: &str, name: &str) -> Result<()> {
 /// Those that are stored, and those that the working folder needs.
 pub fn list(context: &Context, environment: &str) -> Result<Vec<SecretStatus>> {
     let mut all = BTreeMap::new();
-    for name in context.working()?.secrets_needed(environment) {
+    for name in context.shown()?.secrets_needed(environment) {
         let source =
             if from_process(environment, &name).is_some() { SecretSource::Variable } else { SecretSource::Missing };
         all.insert(name.clone(), SecretStatus { name, source, set_by: None, set_at: None });

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::arguments::{DEFAULT_ADDRESS, Token, User};
+use super::arguments::{Token, User};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret};
 use crate::access::{invitations, tokens, users};
@@ -57,7 +57,7 @@ pub fn token(call: &Invocation, command: Token) -> Result<Verdict> {
 }
 
 fn invitation(context: &Context, user: &str) -> Result<String> {
-    Ok(format!("http://{DEFAULT_ADDRESS}{}", links::invitation(&invitations::invite(context, user)?)))
+    Ok(format!("{}{}", context.url()?, links::invitation(&invitations::invite(context, user)?)))
 }
 
 fn instructions(link: &str) -> String {

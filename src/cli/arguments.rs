@@ -1,5 +1,7 @@
 //! Every command and flag. The doc comments are the help text.
 
+pub mod unattended;
+
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
@@ -8,12 +10,11 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use strum::VariantArray;
 
 use crate::model::batch_id::BatchId;
+use crate::model::definition::settings::DEFAULT_ADDRESS;
 use crate::model::error::{Error, Result};
 use crate::model::param::parse_date;
 use crate::model::role::Role;
 use crate::model::state::RunState;
-
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8420";
 
 /// The system of record for a data warehouse's ETL.
 #[derive(Parser)]
@@ -60,7 +61,7 @@ pub enum Command {
     },
     /// Report every problem in the project's definitions
     Check,
-    /// Serve the web app and the API, and run what is queued
+    /// Serve the web app and the API, keep the schedules, run what is queued, and send notices
     Serve {
         #[arg(long, value_name = "ADDRESS", default_value = DEFAULT_ADDRESS)]
         listen: String,
@@ -71,6 +72,20 @@ pub enum Command {
     Restart(Restart),
     /// Stop a run, or one step of it, and wait until it has stopped
     Cancel { id: BatchId },
+    /// Run a range of business dates, oldest first, until one fails
+    Backfill(unattended::Backfill),
+    /// List, preview, pause or resume schedules and triggers
+    #[command(subcommand)]
+    Schedule(unattended::Schedule),
+    /// Read or acknowledge notices, or try a route
+    #[command(subcommand)]
+    Notice(unattended::Notice),
+    /// Override a parameter, a connection or a route for a while
+    #[command(subcommand)]
+    Override(unattended::Override),
+    /// Write definitions from a crontab or a spreadsheet
+    #[command(subcommand)]
+    Job(unattended::Job),
     /// List runs, show one, or read its log
     #[command(subcommand)]
     History(History),
@@ -124,7 +139,7 @@ pub struct Run {
 pub struct Restart {
     /// The batch ID of the run, or of any part of it
     pub id: BatchId,
-    /// Use the definitions as they are now, not those that the run began with
+    /// Use the definitions and overrides as they are now, not those that the run began with
     #[arg(long)]
     pub mended: bool,
     /// Do not run this step; may be repeated
@@ -181,9 +196,8 @@ pub enum Param {
         name: String,
         #[arg(allow_negative_numbers = true)]
         value: Option<String>,
-        /// Why, for the audit log
-        #[arg(long, value_name = "TEXT")]
-        reason: Option<String>,
+        #[command(flatten)]
+        terms: unattended::Terms,
     },
     /// Take an override away
     Unset { name: String },

@@ -9,7 +9,7 @@ use tracing_subscriber::prelude::*;
 use super::arguments::{Arguments, Command, Schema};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, print, print_json};
-use super::{accounts, audit, history, parameters, project, runs, serve};
+use super::{accounts, audit, history, import, notices, parameters, project, runs, schedules, serve};
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
 use crate::model::report::Report;
@@ -41,6 +41,11 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Run(run) => runs::run(call, run),
         Command::Restart(restart) => runs::restart(call, restart),
         Command::Cancel { id } => runs::cancel(call, id),
+        Command::Backfill(backfill) => runs::backfill(call, backfill),
+        Command::Schedule(command) => schedules::schedule(call, command),
+        Command::Notice(command) => notices::notice(call, command),
+        Command::Override(command) => parameters::overriding(call, command),
+        Command::Job(command) => import::job(call, command),
         Command::History(command) => history::history(call, command),
         Command::Trace { id } => history::trace(call, id),
         Command::Param(command) => parameters::param(call, command),

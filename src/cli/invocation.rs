@@ -76,7 +76,7 @@ impl Invocation {
             }
         }
         if window.limit.is_none() {
-            note(format!("These are the newest {limit}; --limit shows more."));
+            note(format!("These are the first {limit}; --limit shows more."));
         }
         Ok(rows)
     }

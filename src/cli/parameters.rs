@@ -1,36 +1,52 @@
-//! `param`, `secret` and `key`.
+//! `param`, `override`, `secret` and `key`.
 
 use serde_json::json;
 
+use super::arguments::unattended::{Override, Terms};
 use super::arguments::{Key, Param, Secret, assignment};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::read_secret;
 use crate::model::error::{Error, Result};
-use crate::runs::parameters::{self, OverrideRequest};
+use crate::model::overrides::OverrideKind;
+use crate::runs::overrides::{self, OverrideRequest};
+use crate::runs::parameters;
 use crate::secrets;
 
 pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
         Param::List => {
-            context.working()?.ensure_valid()?;
+            context.valid()?;
             let none = format!("No parameters. Declare them under [params] in environments/{environment}.toml.");
             call.answer_with_table(&parameters::list(&context, &environment)?, &none)
         }
-        Param::Set { name, value, reason } => {
+        Param::Set { name, value, terms } => {
             let (name, value) = match value {
                 Some(value) => (name, value),
                 None => {
                     assignment(&name).map_err(|_| Error::invalid(format!("give a value: `param set {name} VALUE`")))?
                 }
             };
-            parameters::set_override(&context, &environment, &name, &OverrideRequest { value: value.clone(), reason })?;
-            call.answer(&json!({ "name": name, "value": value, "environment": environment }), |_| {
-                format!("`{name}` is overridden in {environment}, for runs that start from now on.")
+            overriding(call, Override::Set { kind: OverrideKind::Param, name, value, terms })
+        }
+        Param::Unset { name } => overriding(call, Override::Unset { kind: OverrideKind::Param, name }),
+    }
+}
+
+pub fn overriding(call: &Invocation, command: Override) -> Result<Verdict> {
+    let (context, environment) = call.open()?;
+    match command {
+        Override::List => call.answer_with_table(&overrides::list(&context, &environment)?, "Nothing is overridden."),
+        Override::Set { kind, name, value, terms: Terms { reason, expires } } => {
+            let set = overrides::set(&context, &environment, kind, &name, &OverrideRequest { value, reason, expires })?;
+            call.answer(&set, |set| {
+                let until = set.expires_at.map_or("it is unset".to_owned(), |at| at.local(context.zone()));
+                let scope = if kind == OverrideKind::Route { "notices that are sent" } else { "runs that start" };
+                format!("`{name}` is overridden in {environment}, for {scope} from now until {until}.")
             })
         }
-        Param::Unset { name } => {
-            parameters::remove_override(&context, &environment, &name)?;
+        Override::Unset { kind, name } => {
+            overrides::remove(&context, &environment, kind, &name)?;
             changed(call, &name, &environment, "has its declared value again")
         }
     }

@@ -16,6 +16,7 @@ const RUNNING_JOBS_SHOWN: usize = 8;
 pub struct Progress {
     bar: ProgressBar,
     seen: HashMap<BatchId, RunState>,
+    notes: HashMap<BatchId, String>,
 }
 
 impl Progress {
@@ -25,7 +26,7 @@ impl Progress {
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
         let bar = ProgressBar::new(jobs(run).count() as u64).with_style(style).with_finish(ProgressFinish::AndClear);
         bar.enable_steady_tick(Duration::from_millis(100));
-        Self { bar, seen: jobs(run).map(|job| (job.id, job.state)).collect() }
+        Self { bar, notes: HashMap::new(), seen: jobs(run).map(|job| (job.id, job.state)).collect() }
     }
 
     pub fn say(&self, line: &str) {
@@ -33,9 +34,18 @@ impl Progress {
     }
 
     pub fn show(&mut self, run: &Run) {
+        for (_, held) in
+            run.walk().into_iter().filter(|(_, part)| matches!(part.state, RunState::Queued | RunState::Waiting))
+        {
+            if let Some(note) =
+                held.note.as_ref().filter(|note| self.notes.insert(held.id, (*note).clone()).as_ref() != Some(note))
+            {
+                self.say(&format!("  {} ({}): {note}", held.name, held.id));
+            }
+        }
         for job in jobs(run) {
             let changed = self.seen.insert(job.id, job.state) != Some(job.state);
-            if changed && (job.state != RunState::Running || self.bar.is_hidden()) {
+            if changed && (job.state.is_finished() || (job.state == RunState::Running && self.bar.is_hidden())) {
                 let took = job.duration().map(|took| format!(" after {}", duration(took))).unwrap_or_default();
                 self.say(&format!("  {} ({}) {}{took}", job.name, job.id, job.state));
             }

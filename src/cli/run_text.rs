@@ -33,9 +33,19 @@ pub fn run(run: &Run, zone: Tz) -> String {
         [&what[..], &figures(step)].concat()
     };
     let tree = table(&["id", "name", "state", "took", "read", "written", "rejected"], steps.iter().map(row));
-    let telling = steps.iter().filter(|(_, step)| step.kind != RunKind::Batch && !step.remark().is_empty());
+    let telling = steps.iter().filter(|(_, step)| step.has_own_remark());
     let remarks = telling.map(|(_, step)| format!("{} ({}): {}", step.name, step.id, step.remark()));
-    paragraphs([heading(run, zone), tree, remarks.collect::<Vec<_>>().join("\n")])
+    let overrides = run.overrides.iter().map(|set| {
+        format!(
+            "The {} `{}` was overridden with `{}` by {}{}",
+            set.kind.noun(),
+            set.name,
+            set.value,
+            set.set_by,
+            cell(set.reason.as_ref().map(|why| format!(": {why}")))
+        )
+    });
+    paragraphs([heading(run, zone), tree, remarks.chain(overrides).collect::<Vec<_>>().join("\n")])
 }
 
 /// A job's attempts and a run's parameters as well.
@@ -104,7 +114,16 @@ fn trial_steps(trial: &Trial) -> String {
 fn heading(run: &Run, zone: Tz) -> String {
     let what =
         format!("Run {}: {} for {} in {} {}.", run.id, run.name, run.business_date, run.environment, ending(run.state));
-    format!("{what}\nStarted by {} at {}.", run.started_by, run.started_at.unwrap_or(run.queued_at).local(zone))
+    let cause = run
+        .scheduled_at
+        .map(|at| format!(", for its slot at {}", at.local(zone)))
+        .or(run.signal.as_ref().map(|signal| format!(", on the signal {signal}")));
+    format!(
+        "{what}\nStarted by {} at {}{}.",
+        run.started_by,
+        run.started_at.unwrap_or(run.queued_at).local(zone),
+        cell(cause)
+    )
 }
 
 fn figures(run: &RunSummary) -> [String; 4] {

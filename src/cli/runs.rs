@@ -1,4 +1,4 @@
-//! `run`, `restart`, `cancel` and `ledger`. Each embeds a dispatcher that takes only its own run.
+//! `run`, `backfill`, `restart`, `cancel` and `ledger`. Each embeds a dispatcher that takes only its own run.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
+use super::arguments::unattended::Backfill;
 use super::arguments::{Ledger, Restart, Run};
 use super::invocation::{Invocation, Verdict};
 use super::progress::Progress;
@@ -19,7 +20,10 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::param::Values;
 use crate::model::state::RunState;
+use crate::model::wording::count;
+use crate::notify::courier;
 use crate::repository::leases::Lease;
+use crate::runs::backfill::BackfillRequest;
 use crate::runs::restart::RestartRequest;
 use crate::runs::start::{StartRequest, start};
 use crate::runs::{self, history, ledgers};
@@ -28,12 +32,7 @@ const REDRAW: Duration = Duration::from_millis(200);
 
 pub fn run(call: &Invocation, arguments: Run) -> Result<Verdict> {
     let (context, environment) = call.open()?;
-    let mut params = Values::new();
-    for (name, value) in arguments.params {
-        if params.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
-            return Err(Error::invalid(format!("--param gives `{name}` two values")));
-        }
-    }
+    let params = values_of(arguments.params)?;
     let request =
         StartRequest { name: arguments.name, environment: Some(environment), business_date: arguments.date, params };
     if arguments.dry_run {
@@ -48,17 +47,54 @@ pub fn run(call: &Invocation, arguments: Run) -> Result<Verdict> {
     conclude(call, &context, lease.run)
 }
 
+pub fn backfill(
+    call: &Invocation,
+    Backfill { name, first, last, params, again, no_wait }: Backfill,
+) -> Result<Verdict> {
+    let (context, environment) = call.open()?;
+    let (request, holder) =
+        (BackfillRequest { name, first, last, params: values_of(params)?, again }, dispatcher::name());
+    let interrupted = catch_interrupts()?;
+    let (planned, lease) = runs::backfill::backfill(&context, &environment, &request, (!no_wait).then_some(&holder))?;
+    if !planned.done.is_empty() {
+        note(format!("Already done, and left out without --again: {}.", count(planned.done.len() as i64, "date")));
+    }
+    let ids = match lease {
+        Some(lease) if no_wait => vec![lease.run],
+        Some(lease) => see_all_through(&context, lease, &interrupted)?,
+        None => Vec::new(),
+    };
+    let runs = ids.iter().map(|id| history::show(&context, *id)).collect::<Result<Vec<_>>>()?;
+    call.answer(&runs, |runs| match runs.is_empty() {
+        true => "There is nothing to run.".to_owned(),
+        false => run_text::list(&runs.iter().map(|run| run.summary.clone()).collect::<Vec<_>>(), context.zone()),
+    })?;
+    runs.last().filter(|_| !no_wait).map_or(Ok(Verdict::Done), |last| judge(&context, last))
+}
+
+fn values_of(assignments: Vec<(String, String)>) -> Result<Values> {
+    let mut params = Values::new();
+    for (name, value) in assignments {
+        if params.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
+            return Err(Error::invalid(format!("--param gives `{name}` two values")));
+        }
+    }
+    Ok(params)
+}
+
 pub fn restart(call: &Invocation, Restart { id, mended, skip, reason }: Restart) -> Result<Verdict> {
     let (context, _) = call.open()?;
     let root = history::show(&context, id)?.root;
     // After a crash this waits for the lease to run out. A holder that is alive makes the restart refuse.
     dispatcher::has_live_holder(&context, root)?;
     let interrupted = catch_interrupts()?;
-    match runs::restart::restart(&context, id, &RestartRequest { mended, skip, reason }, Some(&dispatcher::name()))? {
-        Some(lease) => see_through(&context, &lease, &interrupted)?,
-        None => note(format!("Run {root} is done, so there is nothing to restart.")),
-    }
-    conclude(call, &context, root)
+    let Some(lease) =
+        runs::restart::restart(&context, id, &RestartRequest { mended, skip, reason }, Some(&dispatcher::name()))?
+    else {
+        note(format!("Run {root} is done, so there is nothing to restart."));
+        return conclude(call, &context, root);
+    };
+    conclude(call, &context, see_all_through(&context, lease, &interrupted)?.pop().unwrap_or(root))
 }
 
 pub fn cancel(call: &Invocation, id: BatchId) -> Result<Verdict> {
@@ -67,7 +103,7 @@ pub fn cancel(call: &Invocation, id: BatchId) -> Result<Verdict> {
     loop {
         let run = history::show(&context, id)?;
         if run.state.is_finished() {
-            return call.answer(&run, |run| run_text::run(run, context.zone()));
+            return call.answer(&run, |run| run_text::run(run, context.zone())).inspect(|_| tell_people(&context));
         }
         // With no dispatcher left to end the run, this command does. One step is left to whoever runs the others.
         if run.root == id {
@@ -103,7 +139,20 @@ fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     Ok(interrupted)
 }
 
-fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Result<()> {
+/// The run, and those that follow it in a backfill.
+fn see_all_through(context: &Context, first: Lease, interrupted: &AtomicBool) -> Result<Vec<BatchId>> {
+    let (mut next, mut ids) = (Some(first), Vec::new());
+    while let Some(lease) = next {
+        ids.push(lease.run);
+        if interrupted.load(Ordering::Relaxed) {
+            runs::cancel::cancel(context, lease.run)?;
+        }
+        next = see_through(context, &lease, interrupted)?;
+    }
+    Ok(ids)
+}
+
+fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Result<Option<Lease>> {
     let mut progress = Progress::begin(&history::show(context, lease.run)?);
     let (sender, ended) = mpsc::channel::<()>();
     std::thread::scope(|scope| {
@@ -131,12 +180,32 @@ fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Re
 fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict> {
     let run = history::show(context, id)?;
     call.answer(&run, |run| run_text::run(run, context.zone()))?;
+    judge(context, &run)
+}
+
+fn judge(context: &Context, run: &history::Run) -> Result<Verdict> {
+    let id = run.id;
     if !run.state.is_done() {
         note(format!("error: run {id} {}: {}", run_text::ending(run.state), run.remark()));
-        note(format!("`backroom history log {id}` shows its log, and `backroom restart {id}` goes on from there."));
+        let rest = if run.later_dates.is_empty() {
+            String::new()
+        } else {
+            format!(", through {} more", count(run.later_dates.len() as i64, "date"))
+        };
+        note(format!(
+            "`backroom history log {id}` shows its log, and `backroom restart {id}` goes on from there{rest}."
+        ));
         if context.live(&run.environment).is_ok_and(|now| now.snapshot.id != run.snapshot) {
             note("The definitions have changed since it began; add --mended to use them.");
         }
     }
+    tell_people(context);
     Ok(Verdict::done_if(run.state.is_done()))
+}
+
+/// Trouble with notices is not the run's, and loses none.
+fn tell_people(context: &Context) {
+    if let Err(error) = courier::deliver_if_no_server_does(context) {
+        note(format!("warning: notices will be sent later, because {error}"));
+    }
 }

@@ -5,26 +5,28 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::arguments::DEFAULT_ADDRESS;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::ending;
 use super::terminal::note;
 use crate::access::invitations;
 use crate::context::Context;
+use crate::demo;
+use crate::model::definition::settings::DEFAULT_ADDRESS;
 use crate::model::error::{Error, Fault, Result};
+use crate::service::duties;
 use crate::web::{links, server};
-use crate::{demo, service};
 
 pub fn serve(call: &Invocation, address: &str) -> Result<Verdict> {
     let context = Context::open(call.folder())?;
     context.settings.environment(call.0.env.as_deref())?;
     let (listener, url) = listen(address)?;
+    let context = duties::start(context, &url)?;
     let link = invitations::invite_first_admin(&context)?.map(|link| format!("{url}{}", links::invitation(&link)));
     call.answer(&json!({ "url": url, "link": link }), |_| {
         let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
         format!("Serving {} at {url}\n{}", context.settings.name, first.unwrap_or_default())
     })?;
-    run_server(context, listener)
+    run_server(context, listener, &url)
 }
 
 pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address: Option<String>) -> Result<Verdict> {
@@ -47,16 +49,17 @@ pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address:
             format!("The demo is loaded. `backroom demo {}` serves it.", folder.display())
         });
     };
+    let context = duties::start(context, &url)?;
     let link = format!("{url}{}", links::entry(&demo::setup::sign_in_link(&context)?));
     call.answer(&json!({ "project": project, "url": url, "link": link }), |_| {
         format!("This link signs you in. Ctrl-C stops the demo.\n{link}")
     })?;
-    run_server(context, listener)
+    run_server(context, listener, &url)
 }
 
-fn run_server(context: Context, listener: TcpListener) -> Result<Verdict> {
-    service::start_duties(&context);
-    server::serve(context, listener).map(|()| Verdict::Done)
+fn run_server(context: Context, listener: TcpListener, url: &str) -> Result<Verdict> {
+    server::serve(context.clone(), listener)?;
+    duties::take_leave(&context, url).map(|()| Verdict::Done)
 }
 
 /// A bare port is on loopback.

@@ -1,6 +1,9 @@
-//! SHA-256 and random identifiers, as hexadecimal text.
+//! SHA-256, signatures made with it, and random identifiers.
 
+use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
+
+use crate::model::error::{Error, Result};
 
 #[derive(Default)]
 pub struct Hasher(Sha256);
@@ -27,4 +30,9 @@ pub fn nonce() -> String {
 /// 256 bits from a cryptographic generator, for what must not be guessed.
 pub fn token() -> String {
     hex::encode(rand::random::<[u8; 32]>())
+}
+
+pub fn hmac_sha256(key: &[u8], message: impl AsRef<[u8]>) -> Result<Vec<u8>> {
+    let signer = Hmac::<Sha256>::new_from_slice(key).map_err(Error::internal)?;
+    Ok(signer.chain_update(message).finalize().into_bytes().to_vec())
 }

@@ -12,6 +12,7 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::Paging;
 use crate::model::role::Role;
 use crate::model::secret::Secret;
+use crate::notify::courier;
 use crate::project::scaffold::{self, Sample};
 use crate::repository::leases::Lease;
 use crate::runs::history::{self, RunFilter, RunSummary};
@@ -44,6 +45,7 @@ pub fn load_past_days(context: &Context, report: impl Fn(&RunSummary)) -> Result
     let (today, holder) = (context.today(), dispatcher::name());
     let see_through = |lease: &Lease| {
         dispatcher::drive(context, lease)?;
+        courier::deliver_if_no_server_does(context)?;
         history::summary(context, lease.run).inspect(&report)
     };
     for days_ago in (1..=PAST_DAYS).rev() {
@@ -69,7 +71,15 @@ pub fn load_past_days(context: &Context, report: impl Fn(&RunSummary)) -> Result
             return Err(Error::conflict(format!("the demo's run {} did not succeed: {}", run.id, run.remark())));
         }
     }
-    extracts::write(&data, today, Extract::ALL)
+    extracts::write(&data, today, Extract::ALL)?;
+    // For the trigger to find once the server runs.
+    let (stock, recounts) = (data.join(format!("{today}/{}.csv", Extract::Stock)), data.join("recounts"));
+    if !recounts.exists() {
+        std::fs::create_dir(&recounts)
+            .and_then(|()| std::fs::copy(stock, recounts.join("first.csv")))
+            .map_err(Error::file("write", &recounts))?;
+    }
+    Ok(())
 }
 
 pub fn sign_in_link(context: &Context) -> Result<Secret> {

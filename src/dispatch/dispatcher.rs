@@ -15,7 +15,7 @@ use crate::repository::leases::Lease;
 
 const POLL: Duration = Duration::from_millis(200);
 /// Each has a thread. Runs beyond these wait in the queue.
-const MAX_RUNS_AT_ONCE: usize = 256;
+const MAX_RUNS_AT_ONCE: usize = 1000;
 
 /// How this process signs its leases.
 pub fn name() -> String {
@@ -26,49 +26,53 @@ pub fn dispatch_forever(context: &Context) -> ! {
     let mut drivers: HashMap<BatchId, JoinHandle<()>> = HashMap::new();
     loop {
         drivers.retain(|_, driver| !driver.is_finished());
-        let free = context
-            .repository
-            .read(|db| db.free_leases())
-            .inspect_err(|error| tracing::warn!("{error}"))
-            .unwrap_or_default();
-        for run in free.into_iter().map(|lease| lease.run) {
-            if drivers.len() >= MAX_RUNS_AT_ONCE || drivers.contains_key(&run) {
-                continue;
-            }
-            if let Some(lease) =
-                take(context, run).inspect_err(|error| tracing::warn!("run {run}: {error}")).ok().flatten()
-            {
-                let context = context.clone();
-                let driver = move || match drive(&context, &lease) {
-                    Ok(()) => tracing::info!("run {run} has ended"),
-                    Err(error) => tracing::warn!("run {run}: {error}"),
-                };
-                drivers.insert(run, std::thread::spawn(driver));
-            }
+        for lease in take_free(context, &drivers).inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default() {
+            let context = context.clone();
+            drivers.insert(lease.run, std::thread::spawn(move || drive_in_turn(&context, lease)));
         }
-        std::thread::sleep(POLL);
+        context.bell.wait(POLL);
+    }
+}
+
+fn take_free(context: &Context, drivers: &HashMap<BatchId, JoinHandle<()>>) -> Result<Vec<Lease>> {
+    let free = context.repository.read(|db| db.free_leases())?.into_iter().map(|lease| lease.run);
+    let runs: Vec<BatchId> =
+        free.filter(|run| !drivers.contains_key(run)).take(MAX_RUNS_AT_ONCE - drivers.len()).collect();
+    if runs.is_empty() {
+        return Ok(Vec::new());
+    }
+    context.repository.write(|db| runs.iter().filter_map(|run| take_if_free(context, db, *run).transpose()).collect())
+}
+
+fn drive_in_turn(context: &Context, first: Lease) {
+    let mut next = Some(first);
+    while let Some(lease) = next {
+        let ended = drive(context, &lease).inspect(|_| tracing::info!("run {} has ended", lease.run));
+        next = ended.inspect_err(|error| tracing::warn!("run {}: {error}", lease.run)).unwrap_or_default();
     }
 }
 
 /// None if the run has ended, or somebody holds it.
 pub fn take(context: &Context, run: BatchId) -> Result<Option<Lease>> {
-    context.repository.write(|db| {
-        let lease = db.lease(run)?;
-        if !is_free(db, &lease)? {
-            return Ok(None);
-        }
-        if let Some(silent) = &lease.holder {
-            let environment = db.run(run)?.environment;
-            db.append_audit(
-                &context.actor.name,
-                "run.take_over",
-                &format!("run {run}"),
-                Some(&environment),
-                &json!({ "from": silent, "by": name() }),
-            )?;
-        }
-        db.assign_lease(run, Some(&name())).map(Some)
-    })
+    context.repository.write(|db| take_if_free(context, db, run))
+}
+
+fn take_if_free(context: &Context, db: &mut Db<'_>, run: BatchId) -> Result<Option<Lease>> {
+    let lease = db.lease(run)?;
+    if !is_free(db, &lease)? {
+        return Ok(None);
+    }
+    if let Some(silent) = &lease.holder {
+        let environment = db.run(run)?.environment;
+        db.append_audit(
+            &context.actor.name,
+            "run.take_over",
+            &format!("run {run}"),
+            Some(&environment),
+            &json!({ "from": silent, "by": name() }),
+        )?;
+    }
+    db.assign_lease(run, Some(&name())).map(Some)
 }
 
 /// Watches a held lease until it runs out or is renewed. True if its holder has shown that it is alive.

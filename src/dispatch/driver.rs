@@ -5,19 +5,23 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::attendant::{Attendant, End, Ending};
+use super::gates::Gates;
 use super::journal::Journal;
 use super::tree::Tree;
 use crate::context::Context;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::state::RunState;
+use crate::project::contents::Project;
 use crate::repository::attempts::{Measures, Slot};
 use crate::repository::db::Db;
 use crate::repository::leases::{LEASE_TIME, Lease};
+use crate::runs::backfill;
 use crate::runs::orders::{OrderBook, Prepared};
 
 const IDLE_PAUSE: Duration = Duration::from_millis(200);
@@ -27,22 +31,31 @@ const RENEW_AFTER: Duration = Duration::from_secs(1);
 /// How long the repository may be away before the run is left for another dispatcher.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-struct Driver<'a> {
+/// With many runs at once, each looks less often, so that together they leave the repository time for work.
+const PAUSE_FOR_EACH_DRIVER: Duration = Duration::from_millis(3);
+
+static DRIVERS: AtomicU32 = AtomicU32::new(0);
+
+struct Driver<'a, W> {
+    project: &'a Arc<Project>,
     book: OrderBook<'a>,
     lease: &'a Lease,
     tree: Tree<'a>,
+    gates: Gates<'a, W>,
     /// The orders of jobs that wait for a slot.
     prepared: HashMap<usize, Prepared>,
     attended: HashMap<usize, Attended>,
     /// Ended, and not yet recorded.
     endings: Vec<NodeEnding>,
-    channel: (Sender<NodeEnding>, Receiver<NodeEnding>),
+    /// None only asks for a turn.
+    channel: (Sender<Option<NodeEnding>>, Receiver<Option<NodeEnding>>),
 }
 
 type NodeEnding = (usize, Ending);
 
 struct Attended {
     stop: Arc<AtomicBool>,
+    thread: JoinHandle<()>,
     /// The warehouse whose ledger gets a row if the attempt succeeds.
     location: Option<String>,
 }
@@ -52,38 +65,38 @@ struct Turn {
     launches: Vec<(usize, Prepared)>,
     to_stop: Vec<usize>,
     waiting: bool,
+    successor: Option<Lease>,
 }
 
-pub fn drive(context: &Context, lease: &Lease) -> Result<()> {
+/// Gives the run that follows this one in a backfill, which has the same holder.
+pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
     let root = context.repository.read(|db| db.run(lease.run))?;
     let project = context.stored(&root.snapshot)?;
     let plan = project.plan(&root.definition)?;
     let (environment, business_date) = (root.environment.as_str(), root.business_date);
     let book =
         OrderBook { context, project: &project, plan: &plan, environment, business_date, request: &lease.request.0 };
-    let tree = context.repository.read(|db| Tree::load(db, &plan, root.id))?;
-    let mut driver = Driver {
-        book,
-        lease,
-        tree,
-        prepared: HashMap::new(),
-        attended: HashMap::new(),
-        endings: Vec::new(),
-        channel: mpsc::channel(),
-    };
+    let tree = context.repository.read(|db| Tree::load(db, book, root.id))?;
+    let channel = mpsc::channel();
+    let waker = channel.0.clone();
+    let gates = Gates::new(book, move || drop(waker.send(None)));
+    let (prepared, attended, endings) = Default::default();
+    let mut driver = Driver { project: &project, book, lease, tree, gates, prepared, attended, endings, channel };
+    DRIVERS.fetch_add(1, Ordering::Relaxed);
     let outcome = driver.run();
+    DRIVERS.fetch_sub(1, Ordering::Relaxed);
     driver.stop_all();
     outcome
 }
 
-impl Driver<'_> {
-    fn run(&mut self) -> Result<()> {
+impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
+    fn run(&mut self) -> Result<Option<Lease>> {
         let repository = &self.book.context.repository;
         let (mut last_good, mut in_step) = (Instant::now(), true);
         loop {
             let began = Instant::now();
             let pause = match repository.write(|db| self.turn(db, in_step)) {
-                Ok(_) if self.tree.runs[0].state.is_finished() => return Ok(()),
+                Ok(turn) if self.tree.runs[0].state.is_finished() => return Ok(turn.successor),
                 Ok(turn) => {
                     (last_good, in_step) = (Instant::now(), true);
                     // After a long freeze the run may be somebody else's. If not, the next turn recovers these claims.
@@ -100,7 +113,7 @@ impl Driver<'_> {
                 Err(error) => return Err(error),
             };
             let receiver = &self.channel.1;
-            self.endings.extend(receiver.recv_timeout(pause).into_iter().chain(receiver.try_iter()));
+            self.endings.extend(receiver.recv_timeout(pause).into_iter().chain(receiver.try_iter()).flatten());
         }
     }
 
@@ -112,7 +125,7 @@ impl Driver<'_> {
             db.renew_lease(self.lease.run)?;
         }
         if !in_step {
-            self.tree = Tree::load(db, self.book.plan, self.lease.run)?;
+            self.tree = Tree::load(db, self.book, self.lease.run)?;
         }
         self.tree.notice_cancellations(db)?;
         self.record_endings(db)?;
@@ -121,6 +134,7 @@ impl Driver<'_> {
         while self.advance(db, &mut turn)? {}
         if self.tree.runs[0].state.is_finished() {
             db.close_lease(self.lease.run)?;
+            turn.successor = backfill::go_on(db, self.project, &self.tree.runs[0])?;
         }
         Ok(turn)
     }
@@ -158,7 +172,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// True when a job failed before it could start, so that there is more to decide.
+    /// True when a gate has opened or a job has failed before it could start, so that there is more to decide.
     fn advance(&mut self, db: &mut Db<'_>, turn: &mut Turn) -> Result<bool> {
         let decision = self.tree.decide();
         for change in &decision.moves {
@@ -184,7 +198,7 @@ impl Driver<'_> {
                 }
             }
         }
-        Ok(failed)
+        Ok(self.gates.try_all(db, &mut self.tree, &decision.gated)? || failed)
     }
 
     /// None while the job has to wait. Otherwise its order, or why there can be none.
@@ -220,6 +234,7 @@ impl Driver<'_> {
         run.attempts += 1;
         (run.params.0, run.error, run.note, run.not_before) =
             (std::mem::take(&mut prepared.recorded), None, None, None);
+        run.overrides.0 = std::mem::take(&mut prepared.overrides);
         prepared.order.attempt = run.attempts;
         if let Some((warehouse, location)) = prepared.order.warehouse.as_mut().zip(prepared.location.as_ref()) {
             warehouse.expected = Some(db.expected_ledger(location)?);
@@ -251,7 +266,8 @@ impl Driver<'_> {
         for attended in turn.to_stop.iter().filter_map(|node| self.attended.get(node)) {
             attended.stop.store(true, Ordering::Relaxed);
         }
-        if turn.waiting { EAGER_PAUSE } else { IDLE_PAUSE }
+        let crowded = (PAUSE_FOR_EACH_DRIVER * DRIVERS.load(Ordering::Relaxed)).min(LEASE_TIME / 3);
+        crowded.max(if turn.waiting { EAGER_PAUSE } else { IDLE_PAUSE })
     }
 
     /// Ends an attempt that was claimed by a dispatcher, or in a turn, that did not see it through.
@@ -283,15 +299,13 @@ impl Driver<'_> {
         let (stop, sender) = (Arc::new(AtomicBool::new(false)), self.channel.0.clone());
         let attendant =
             Attendant::new(self.book.context, self.lease.run, prepared.executor, prepared.order, Arc::clone(&stop));
-        self.attended.insert(node, Attended { stop, location: prepared.location });
-        std::thread::spawn(move || drop(sender.send((node, work(attendant)))));
+        let thread = std::thread::spawn(move || drop(sender.send(Some((node, work(attendant))))));
+        self.attended.insert(node, Attended { stop, thread, location: prepared.location });
     }
 
     /// Leaves no attempt running when the driver gives up. What they report is the next holder's to find out.
     fn stop_all(self) {
-        let Self { attended, channel: (sender, receiver), .. } = self;
-        attended.values().for_each(|attended| attended.stop.store(true, Ordering::Relaxed));
-        drop(sender);
-        while receiver.recv().is_ok() {}
+        self.attended.values().for_each(|attended| attended.stop.store(true, Ordering::Relaxed));
+        self.attended.into_values().for_each(|attended| drop(attended.thread.join()));
     }
 }

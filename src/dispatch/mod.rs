@@ -7,5 +7,7 @@ pub mod dispatcher;
 mod driver;
 pub mod dry_run;
 mod executor;
+mod gates;
 mod journal;
 mod tree;
+mod waiter;

@@ -6,8 +6,9 @@ use std::collections::HashMap;
 use super::attendant::{End, Ending};
 use crate::model::batch_id::BatchId;
 use crate::model::definition::job::Job;
+use crate::model::definition::signal::SIGNAL_PARAM;
 use crate::model::error::{Error, Result};
-use crate::model::event::Event;
+use crate::model::event::{Event, Finish};
 use crate::model::flow::{self, Decision, Move, Standing};
 use crate::model::param::Values;
 use crate::model::plan::Plan;
@@ -16,19 +17,25 @@ use crate::model::wording::duration;
 use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
 use crate::repository::runs::RunRow;
+use crate::runs::orders::OrderBook;
 
 pub struct Tree<'a> {
+    book: OrderBook<'a>,
     plan: &'a Plan,
     /// By the plan's nodes.
     pub runs: Vec<RunRow>,
+    /// False while another run of the same batch may be ahead of this one.
+    pub has_turn: bool,
 }
 
 impl<'a> Tree<'a> {
-    pub fn load(db: &mut Db<'_>, plan: &'a Plan, root: BatchId) -> Result<Self> {
+    pub fn load(db: &mut Db<'_>, book: OrderBook<'a>, root: BatchId) -> Result<Self> {
         let mut by_path: HashMap<String, RunRow> =
             db.run_tree(root)?.into_iter().map(|run| (run.path.clone(), run)).collect();
-        let runs = plan.nodes.iter().map(|node| by_path.remove(&node.path)).collect::<Option<_>>();
-        Ok(Self { plan, runs: runs.ok_or_else(|| Error::internal(format!("run {root} does not match its snapshot")))? })
+        let runs: Option<Vec<RunRow>> = book.plan.nodes.iter().map(|node| by_path.remove(&node.path)).collect();
+        let runs = runs.ok_or_else(|| Error::internal(format!("run {root} does not match its snapshot")))?;
+        let has_turn = runs[0].state != RunState::Queued || !book.project.starts_by_itself(&runs[0].definition);
+        Ok(Self { book, plan: book.plan, runs, has_turn })
     }
 
     pub fn notice_cancellations(&mut self, db: &mut Db<'_>) -> Result<()> {
@@ -43,12 +50,24 @@ impl<'a> Tree<'a> {
             state: run.state,
             waived: run.waived,
             cancel_requested: run.cancelled_by.is_some(),
+            is_gated: !self.has_turn
+                || (!run.state.is_finished()
+                    && run.wait.0.signal.is_none()
+                    && self.book.project.wait_of(&run.definition).is_some()),
         };
         flow::decide(self.plan, self.runs.iter().map(standing).collect())
     }
 
-    /// The outputs of the steps that came before this one. Of two with one name, the later wins.
+    /// What earlier steps gave, and the nearest signal.
     pub fn outputs_before(&self, node: usize) -> Values {
+        let awaited = self.plan.lineage(node).find_map(|around| self.runs[around].wait.0.signal.clone());
+        let signal =
+            awaited.or_else(|| self.book.request.signal.clone()).map(|signal| (SIGNAL_PARAM.to_owned(), signal));
+        signal.into_iter().chain(self.outputs_of_earlier_steps(node)).collect()
+    }
+
+    /// Of two with one name, the later wins.
+    fn outputs_of_earlier_steps(&self, node: usize) -> Values {
         if self.runs.iter().all(|run| run.outputs.0.is_empty()) {
             return Values::new();
         }
@@ -83,11 +102,17 @@ impl<'a> Tree<'a> {
             (RunState::Cancelled, None) => (None, Some(self.cancellation(node))),
             _ => (None, None),
         };
+        let caused_by = cause.map(|cause| cause.id);
         (self.runs[node].error, self.runs[node].note) = (error, note);
-        self.enter(db, node, state)
+        self.enter_because(db, node, state, caused_by)
     }
 
-    /// For a job whose order cannot even be made.
+    pub fn remark(&mut self, db: &mut Db<'_>, node: usize, note: String) -> Result<()> {
+        let run = &mut self.runs[node];
+        if run.note.replace(note) == run.note { Ok(()) } else { db.save_run(run) }
+    }
+
+    /// For a failure that is no attempt's: an order that cannot be made, or a signal that does not come.
     pub fn fail(&mut self, db: &mut Db<'_>, node: usize, error: &Error) -> Result<()> {
         (self.runs[node].error, self.runs[node].note) = (Some(error.message.clone()), None);
         self.enter(db, node, RunState::Failed)
@@ -161,6 +186,16 @@ impl<'a> Tree<'a> {
     }
 
     pub fn enter(&mut self, db: &mut Db<'_>, node: usize, state: RunState) -> Result<()> {
+        self.enter_because(db, node, state, None)
+    }
+
+    fn enter_because(
+        &mut self,
+        db: &mut Db<'_>,
+        node: usize,
+        state: RunState,
+        caused_by: Option<BatchId>,
+    ) -> Result<()> {
         let (run, now) = (&mut self.runs[node], db.now()?);
         run.state = state;
         if state == RunState::Running {
@@ -168,8 +203,32 @@ impl<'a> Tree<'a> {
         }
         if state.is_finished() {
             run.finished_at = Some(now);
-            let RunRow { id: batch_id, root, name, environment, business_date, .. } = run.clone();
-            db.publish(&Event::RunFinished { batch_id, root, name, environment, business_date, state })?;
+            let RunRow {
+                id: batch_id,
+                root,
+                name,
+                environment,
+                business_date,
+                rows_written,
+                rows_rejected,
+                error,
+                note,
+                ..
+            } = run.clone();
+            let finish = Finish {
+                batch_id,
+                root,
+                name,
+                environment,
+                business_date,
+                state,
+                caused_by,
+                rows_written,
+                rows_rejected,
+                error,
+                note,
+            };
+            db.publish(&Event::RunFinished(finish))?;
         }
         db.save_run(run)
     }

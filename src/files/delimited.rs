@@ -53,6 +53,8 @@ pub struct DelimitedFile {
     pub row_bytes: usize,
     /// Lines above the header that were taken for titles.
     pub titles: u64,
+    /// Where each row of the last batch starts.
+    pub lines: Vec<u64>,
     pub rows_read: i64,
     pub rows_rejected: i64,
 }
@@ -121,6 +123,7 @@ impl DelimitedFile {
             schema: Arc::new(Schema::empty()),
             row_bytes,
             titles: start.titles,
+            lines: Vec::new(),
             rows_read: 0,
             rows_rejected: 0,
         };
@@ -146,6 +149,7 @@ impl DelimitedFile {
     pub fn next_batch(&mut self, reject: &mut dyn FnMut(BadRecord) -> Result<()>) -> Result<Option<RecordBatch>> {
         let mut builders: Vec<Builder> = self.columns.iter().map(|column| Builder::new(column.kind)).collect();
         let (mut record, mut rows, mut bytes) = (Record::default(), 0, 0);
+        self.lines.clear();
         while rows < BATCH_ROWS && bytes < BATCH_BYTES && self.next_record(&mut record)? {
             if self.repeats_header(&record) {
                 continue;
@@ -155,6 +159,7 @@ impl DelimitedFile {
                 Ok(cells) => {
                     builders.iter_mut().zip(cells).for_each(|(builder, cell)| builder.append(cell));
                     rows += 1;
+                    self.lines.push(record.line);
                     bytes += record.fields().map(|field| field.bytes.len() + 8).sum::<usize>();
                 }
                 Err(reason) => {

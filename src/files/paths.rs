@@ -12,23 +12,39 @@ pub fn matching(file: &str, project_dir: &Path) -> Result<Vec<PathBuf>> {
     if path.is_dir() {
         return Err(Error::invalid(format!("{} is a folder; name a file, or a pattern such as *.csv", path.display())));
     }
-    if path.exists() {
-        return Ok(vec![path]);
+    match existing(&path)? {
+        files if !files.is_empty() => Ok(files),
+        _ if file.contains(['*', '?']) => Err(Error::unavailable(format!("no file matches {}", path.display()))),
+        _ => Err(Error::unavailable(format!("the file {} does not exist", path.display()))),
     }
-    if !file.contains(['*', '?']) {
-        return Err(Error::unavailable(format!("the file {} does not exist", path.display())));
+}
+
+/// The same, where none is an answer too.
+pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.to_string_lossy().contains(['*', '?']) || path.exists() {
+        return Ok(Vec::from_iter((path.exists() && !path.is_dir()).then(|| path.to_owned())));
     }
-    let pattern = Pattern::escape(&path.to_string_lossy()).replace("[*]", "*").replace("[?]", "?");
+    let pattern = escaped(path);
     // A name that starts with a dot is usually a copy that is still being written.
     let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let matches = glob::glob_with(&pattern, options).map_err(Error::file("search", &path))?;
-    let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", &path))?;
+    let matches = glob::glob_with(&pattern, options).map_err(Error::file("search", path))?;
+    let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", path))?;
     // Excel keeps a `~$` file beside each one that it has open.
     files.retain(|file| {
         !file.is_dir() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
     });
-    if files.is_empty() {
-        return Err(Error::unavailable(format!("no file matches {}", path.display())));
-    }
     Ok(files)
+}
+
+pub fn is_match(pattern: &Path, path: &Path) -> bool {
+    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+    Pattern::new(&escaped(pattern)).is_ok_and(|pattern| pattern.matches_path_with(path, options))
+}
+
+fn escaped(path: &Path) -> String {
+    let pattern = Pattern::escape(&path.to_string_lossy()).replace("[*]", "*").replace("[?]", "?");
+    // Two stars would mean any depth, or be refused.
+    let mut letters: Vec<char> = pattern.chars().collect();
+    letters.dedup_by(|a, b| *a == '*' && *b == '*');
+    letters.into_iter().collect()
 }

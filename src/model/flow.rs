@@ -12,6 +12,8 @@ pub struct Standing {
     /// An operator skipped it, so what comes after may run.
     pub waived: bool,
     pub cancel_requested: bool,
+    /// It may not start before its turn, or its signal, has come.
+    pub is_gated: bool,
 }
 
 #[derive(Debug, Default)]
@@ -20,6 +22,8 @@ pub struct Decision {
     pub moves: Vec<Move>,
     /// Jobs that may start, and wait only for a slot or for their back-off.
     pub ready: Vec<usize>,
+    /// Jobs and batches that nothing holds back but their gate.
+    pub gated: Vec<usize>,
     /// Running jobs that have been cancelled.
     pub to_stop: Vec<usize>,
 }
@@ -85,6 +89,7 @@ impl Flow<'_> {
             _ if self.held_by[index].is_some() && !node.step.always => {
                 self.set(index, RunState::Skipped, self.held_by[index])
             }
+            _ if self.standings[index].is_gated => self.decision.gated.push(index),
             _ if node.is_batch => self.set(index, RunState::Running, None),
             _ => self.decision.ready.push(index),
         }
@@ -182,7 +187,7 @@ mod tests {
         for _ in 0..2000 {
             let Some(plan) = random_plan(&mut random) else { continue };
             planned += 1;
-            let queued = Standing { state: RunState::Queued, waived: false, cancel_requested: false };
+            let queued = Standing { state: RunState::Queued, waived: false, cancel_requested: false, is_gated: false };
             let mut standings = vec![queued; plan.nodes.len()];
             loop {
                 let decision = decide(&plan, standings.clone());

@@ -50,12 +50,13 @@ impl Paging {
         Ok(Page { items, next })
     }
 
+    pub fn finds(&self, item: &impl Tabular) -> bool {
+        self.search().is_none_or(|search| item.cells().iter().any(|cell| cell.to_lowercase().contains(&search)))
+    }
+
     /// Searches and pages a list that is held in memory.
     pub fn slice<T: Tabular>(&self, items: impl IntoIterator<Item = T>) -> Result<Page<T>> {
-        let search = self.search().unwrap_or_default();
-        let matches =
-            |item: &T| search.is_empty() || item.cells().iter().any(|cell| cell.to_lowercase().contains(&search));
-        let numbered = (1..).zip(items.into_iter().filter(matches));
+        let numbered = (1..).zip(items.into_iter().filter(|item| self.finds(item)));
         let rest = numbered.skip(self.cursor.unwrap_or(0).max(0) as usize).take(self.size()? as usize + 1);
         Ok(self.page_of(rest.collect(), |(number, _)| *number)?.map(|(_, item)| item))
     }

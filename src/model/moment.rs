@@ -1,10 +1,14 @@
 use std::fmt::{self, Display};
 use std::time::Duration;
 
-use chrono::{DateTime, NaiveDateTime, SecondsFormat, SubsecRound, Utc};
-use chrono_tz::Tz;
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, SecondsFormat, SubsecRound, Utc};
+use chrono_tz::{GapInfo, Tz};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::error::{Error, Result};
+use super::param::parse_timestamp;
+use super::wording::excerpt;
 
 /// A point in time, in UTC. It is cut to microseconds, which every database keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -12,6 +16,32 @@ use serde::{Deserialize, Serialize};
 pub struct Moment(DateTime<Utc>);
 
 impl Moment {
+    /// An instant with its offset, or a date or a time by the clock of this zone.
+    pub fn parse(text: &str, zone: Tz) -> Result<Self> {
+        let with_offset = text.trim().parse::<DateTime<Utc>>().ok().map(Self::from);
+        let moment = with_offset.or_else(|| Some(Self::on_the_clock(parse_timestamp(text)?, zone)));
+        moment.filter(|moment| (1000..9000).contains(&moment.0.year())).ok_or_else(|| {
+            Error::invalid(format!(
+                "`{}` is not a time such as 2024-05-29T14:30:00Z or \"2024-05-29 14:30\"",
+                excerpt(text)
+            ))
+        })
+    }
+
+    /// The first instant at which the clock shows this, or has passed it.
+    pub fn on_the_clock(wall: NaiveDateTime, zone: Tz) -> Self {
+        let time = wall.and_local_timezone(zone).earliest().or_else(|| GapInfo::new(&wall, &zone)?.end);
+        time.map_or(wall.and_utc(), |time| time.to_utc()).into()
+    }
+
+    pub fn before(self, span: Duration) -> Self {
+        Self(self.0 - span)
+    }
+
+    pub fn date_in(self, zone: Tz) -> NaiveDate {
+        self.in_zone(zone).date_naive()
+    }
+
     pub fn naive(self) -> NaiveDateTime {
         self.0.naive_utc()
     }

@@ -20,6 +20,9 @@ use super::table::TableName;
 /// The version of orders and reports. A runner refuses any other.
 pub const PROTOCOL_VERSION: u32 = 1;
 
+/// All that a user's command gets of the environment of the process that starts it.
+pub const INHERITED_VARIABLES: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
+
 /// How long a job has between SIGTERM and SIGKILL.
 pub const GRACE: Duration = Duration::from_secs(5);
 

@@ -13,6 +13,7 @@ use super::batch_id::BatchId;
 use super::decimal;
 use super::error::{Error, Result};
 use super::state::words;
+use super::window::Window;
 use super::wording::excerpt;
 
 /// The parameters that every job has. Nothing can set them.
@@ -104,6 +105,10 @@ pub fn scalars<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Values, D::
     Ok(given.into_iter().map(|(name, Scalar(value))| (name, value)).collect())
 }
 
+pub fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<NaiveDate, D::Error> {
+    parse_date(&String::deserialize(deserializer)?).map_err(D::Error::custom)
+}
+
 pub fn optional_date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NaiveDate>, D::Error> {
     Option::<String>::deserialize(deserializer)?.map(|text| parse_date(&text).map_err(D::Error::custom)).transpose()
 }
@@ -127,7 +132,9 @@ pub fn parse_date(text: &str) -> Result<NaiveDate> {
 }
 
 pub fn parse_timestamp(text: &str) -> Option<NaiveDateTime> {
-    text.replacen(' ', "T", 1).parse().ok().or_else(|| Some(parse_date(text).ok()?.into()))
+    let text = text.trim().replacen(' ', "T", 1);
+    let to_the_minute = || NaiveDateTime::parse_from_str(&text, "%Y-%m-%dT%H:%M").ok();
+    text.parse().ok().or_else(to_the_minute).or_else(|| Some(parse_date(&text).ok()?.into()))
 }
 
 /// A parameter as a run records it: the value, with secrets by name only, and which level gave it.
@@ -139,13 +146,18 @@ pub struct RecordedParam {
 
 pub type RecordedParams = BTreeMap<String, RecordedParam>;
 
-/// The values of [`BUILT_IN`]. The window is the business date, by the project's clock, with its end excluded.
-pub fn built_in(environment: &str, business_date: NaiveDate, batch_id: BatchId, project_dir: &Path) -> Params {
-    let midnight = |date: NaiveDate| Param::new(ParamType::Timestamp, NaiveDateTime::from(date));
+/// The values of [`BUILT_IN`].
+pub fn built_in(
+    environment: &str,
+    business_date: NaiveDate,
+    window: Window,
+    batch_id: BatchId,
+    project_dir: &Path,
+) -> Params {
     let values = [
         Param::new(ParamType::Date, business_date),
-        midnight(business_date),
-        midnight(business_date.succ_opt().unwrap_or(business_date)),
+        Param::new(ParamType::Timestamp, window.start),
+        Param::new(ParamType::Timestamp, window.end),
         Param::int(batch_id.0),
         Param::text(environment),
         Param::text(project_dir.display()),

@@ -9,7 +9,7 @@ use petgraph::algo::{astar, kosaraju_scc, toposort};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::Dfs;
 
-use super::definition::batch::{Batch, OnFailure, Step};
+use super::definition::batch::{Batch, Step};
 use super::table::{TableName, TableUse};
 
 pub const MAX_DEPTH: usize = 32;
@@ -61,7 +61,7 @@ impl Node {
     }
 
     pub fn tolerates_failure(&self) -> bool {
-        self.step.on_failure == OnFailure::Warn
+        self.step.tolerates_failure()
     }
 }
 

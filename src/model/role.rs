@@ -23,10 +23,12 @@ pub enum Right {
     ReadLogs,
     #[strum(to_string = "read the audit log")]
     ReadAudit,
-    #[strum(to_string = "start, restart or cancel runs")]
+    #[strum(to_string = "start, stop or pause runs")]
     Run,
-    #[strum(to_string = "override parameters")]
+    #[strum(to_string = "set overrides")]
     Override,
+    #[strum(to_string = "acknowledge notices")]
+    Acknowledge,
     #[strum(to_string = "change secrets")]
     SetSecrets,
     #[strum(to_string = "manage users, tokens or ledgers")]
@@ -43,6 +45,7 @@ impl Role {
             (Self::Admin, _) | (_, Right::OwnAccount) => true,
             (Self::Viewer, _) | (_, Right::Administer) => false,
             (_, Right::ReadLogs) => true,
+            (_, Right::Acknowledge) => self != Self::Auditor,
             (_, Right::ReadAudit) => matches!(self, Self::Auditor | Self::ReleaseManager),
             (Self::Operator, Right::Run | Right::Override) => true,
             (Self::Developer | Self::Operator, _) => !protected,

@@ -19,7 +19,7 @@ pub(crate) use words;
 words! {
     pub enum RunState {
         Queued,
-        /// Held back before a retry.
+        /// Held back for a signal, or before a retry.
         Waiting,
         Running,
         Succeeded,

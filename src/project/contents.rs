@@ -9,15 +9,18 @@ use super::document;
 use super::facts::{Facts, templates_in};
 use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
-use crate::model::definition::batch::Batch;
+use crate::model::definition::batch::{Batch, Step};
+use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
 use crate::model::definition::job::Job;
 use crate::model::definition::load::{Mode, TableTarget};
 use crate::model::definition::mart::Mart;
 use crate::model::definition::policy::Policy;
 use crate::model::definition::settings::Settings;
+use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
 use crate::model::name::{check_name, hint};
+use crate::model::overrides::OverrideKind;
 use crate::model::param::BUILT_IN;
 use crate::model::plan::{Flaw, Plan};
 use crate::model::scope::Level;
@@ -25,6 +28,7 @@ use crate::model::snapshot::Snapshot;
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
 use crate::model::template;
+use crate::model::timetable::Timetable;
 
 /// The definitions of one folder.
 #[derive(Debug)]
@@ -44,6 +48,7 @@ pub struct Project {
     pub batches: Folder<Batch>,
     pub marts: Folder<Mart>,
     pub policies: Folder<Policy>,
+    pub calendars: Folder<Calendar>,
     /// By job.
     pub facts: BTreeMap<String, Facts>,
     /// The name of every parameter that is built in or has a value somewhere.
@@ -80,6 +85,7 @@ impl Project {
             batches: Folder::read(&snapshot, "batches", &mut problems),
             marts: Folder::read(&snapshot, "marts", &mut problems),
             policies: Folder::read(&snapshot, "policies", &mut problems),
+            calendars: Folder::read(&snapshot, "calendars", &mut problems),
             facts: BTreeMap::new(),
             declared: BTreeSet::new(),
             problems,
@@ -133,6 +139,54 @@ impl Project {
         })
     }
 
+    /// None for what has no schedule, or none that `check` would pass.
+    pub fn timetable(&self, name: &str) -> Option<Timetable<'_>> {
+        let schedule = self.batches.items.get(name)?.schedule.as_ref()?;
+        let calendar =
+            schedule.calendar.as_ref().map_or(Some(None), |name| self.calendars.items.get(name).map(Some))?;
+        Timetable::new(schedule, calendar, self.settings.timezone.0).ok()
+    }
+
+    pub fn wait_of(&self, name: &str) -> Option<&Signal> {
+        self.batches
+            .items
+            .get(name)
+            .map(|batch| &batch.wait)
+            .or_else(|| Some(&self.jobs.items.get(name)?.wait))?
+            .as_deref()
+    }
+
+    pub fn trigger_of(&self, name: &str) -> Option<&Signal> {
+        self.batches.items.get(name)?.trigger.as_deref()
+    }
+
+    pub fn recovery_of(&self, name: &str) -> Option<&String> {
+        self.batches
+            .items
+            .get(name)
+            .map(|batch| &batch.recovery)
+            .or_else(|| Some(&self.jobs.items.get(name)?.recovery))?
+            .as_ref()
+    }
+
+    /// The steps that a path in a batch's plan names, from the outside in.
+    pub fn steps_down_to(&self, batch: &str, path: &str) -> Vec<&Step> {
+        let mut steps: Vec<&Step> = Vec::new();
+        for name in path.split('/') {
+            let around = self.batches.items.get(steps.last().map_or(batch, |step| &step.run));
+            steps.extend(around.and_then(|around| around.steps.iter().find(|step| step.name() == name)));
+        }
+        steps
+    }
+
+    pub fn starts_by_itself(&self, name: &str) -> bool {
+        self.batches.items.get(name).is_some_and(Batch::starts_by_itself)
+    }
+
+    pub fn is_scheduled(&self, environment: &str) -> bool {
+        self.environments.items.get(environment).is_some_and(|own| own.scheduled)
+    }
+
     pub fn plan(&self, name: &str) -> Result<Plan> {
         if !self.is_runnable(name) {
             return Err(self.unknown(name));
@@ -180,6 +234,17 @@ impl Project {
         environments.map(move |(name, own)| level("environment", name, &own.params)).chain(batches).chain(jobs)
     }
 
+    pub fn names_to_override(&self, environment: &str, kind: OverrideKind) -> BTreeSet<String> {
+        let own = self.environments.items.get(environment).into_iter();
+        match kind {
+            OverrideKind::Param => {
+                self.declarations(Some(environment)).flat_map(|level| level.params.keys().cloned()).collect()
+            }
+            OverrideKind::Connection => own.flat_map(|own| own.connections.keys().cloned()).collect(),
+            OverrideKind::Route => own.flat_map(Environment::routes).map(|(name, _)| name).collect(),
+        }
+    }
+
     pub fn secrets_needed(&self, environment: &str) -> BTreeSet<String> {
         let params = self
             .declarations(Some(environment))
@@ -188,8 +253,13 @@ impl Project {
         let connections = self.environments.items.get(environment).into_iter().flat_map(|own| own.connections.values());
         let jobs = self.jobs.items.values();
         let loads = jobs.clone().flat_map(|job| job.load.iter().flat_map(templates_in)).map(|(_, text)| text);
-        let templates = params.chain(connections.map(String::as_str)).chain(loads);
+        let own = self.environments.items.get(environment);
+        let routes = own.into_iter().flat_map(|own| &own.notify);
+        let smtp = own.iter().flat_map(|own| &own.smtp).flat_map(|smtp| smtp.templates());
+        let notices = routes.clone().flat_map(|route| route.templates()).chain(smtp).map(|(_, text)| text.as_str());
+        let templates = params.chain(connections.map(String::as_str)).chain(loads).chain(notices);
         let listed = jobs.flat_map(|job| job.shell.iter().flat_map(|shell| shell.secrets.clone()));
+        let listed = listed.chain(routes.flat_map(|route| route.secrets.clone()));
         templates.flat_map(|text| template::references(text).unwrap_or_default().secrets).chain(listed).collect()
     }
 

@@ -13,11 +13,13 @@ use crate::model::name::{hint, nearest};
 
 const MAX_PROBLEMS_IN_A_FILE: usize = 100;
 /// Keys that no later check depends on, so that a wrong value in one hides no other problem.
-const INCONSEQUENTIAL: [&str; 16] = [
+const INCONSEQUENTIAL: [&str; 18] = [
     "always",
     "catch_up",
     "description",
+    "holidays",
     "idempotent",
+    "max_catch_up",
     "max_rejects",
     "memory_mb",
     "missing",

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::shell_text;
 use crate::model::definition::job::{Job, Sql, Task};
 use crate::model::definition::load::Load;
+use crate::model::definition::signal::{Signal, SignalUse};
 use crate::model::snapshot::Snapshot;
 use crate::model::table::{TableName, TableUse};
 use crate::model::template;
@@ -96,6 +97,15 @@ impl Facts {
             }
         }
     }
+}
+
+pub fn uses_of(signal: &Signal, usage: SignalUse) -> Vec<Use> {
+    let mut facts = Facts::default();
+    let in_path = template::references(signal.file.as_deref().unwrap_or_default()).unwrap_or_default();
+    facts.add_uses(&format!("{usage}.file"), in_path.params.iter().map(String::as_str));
+    let query = script::split(signal.query.as_deref().unwrap_or_default()).unwrap_or_default();
+    facts.add_uses(&format!("{usage}.query"), query.iter().flat_map(script::Statement::params));
+    facts.uses
 }
 
 pub fn sql_text<'a>(sql: &'a Sql, snapshot: &'a Snapshot) -> Option<&'a str> {

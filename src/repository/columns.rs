@@ -8,9 +8,12 @@ use serde::de::DeserializeOwned;
 
 use crate::model::batch_id::BatchId;
 use crate::model::moment::Moment;
+use crate::model::notice::DeliveryState;
+use crate::model::overrides::OverrideKind;
 use crate::model::role::Role;
 use crate::model::state::{AttemptState, RunKind, RunState, Stream};
 use crate::model::table::TableName;
+use crate::model::timetable::catch_up::SkipReason;
 
 macro_rules! read_as {
     ($sql:ty, $raw:ty, $convert:expr, $([$($generics:tt)*] $target:ty),+) => {$(
@@ -35,10 +38,11 @@ read_as!(BigInt, i64, |id| Ok(Self(id)), [] BatchId);
 read_as!(Timestamp, NaiveDateTime, |time| Ok(time.and_utc().into()), [] Moment);
 read_as!(Text, String, |name| Ok(name.into()), [] TableName);
 read_as!(Text, String, |word| Ok(word.parse()?), [] RunState, [] AttemptState, [] RunKind, [] Stream, [] Role);
+read_as!(Text, String, |word| Ok(word.parse()?), [] OverrideKind, [] SkipReason, [] DeliveryState);
 read_as!(Text, String, |text| Ok(Self(serde_json::from_str(&text)?)), [T: DeserializeOwned] Json<T>);
 
 /// A text column that holds JSON.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Json<T>(pub T);
 
 diesel::define_sql_function!(fn lower(text: Text) -> Text);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
-use super::schema::events;
+use super::schema::{cursors, events};
 use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::listing::{Page, Paging, Tabular};
@@ -28,6 +28,17 @@ impl Db<'_> {
             events::payload.eq(serde_json::to_string(event)?),
         );
         diesel::insert_into(events::table).values(row).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn cursor(&mut self, consumer: &str) -> Result<i64> {
+        Ok(cursors::table.find(consumer).select(cursors::event_id).first(self.connection).optional()?.unwrap_or(0))
+    }
+
+    pub fn move_cursor(&mut self, consumer: &str, to: i64) -> Result<()> {
+        diesel::delete(cursors::table.find(consumer)).execute(self.connection)?;
+        let row = (cursors::consumer.eq(consumer), cursors::event_id.eq(to));
+        diesel::insert_into(cursors::table).values(row).execute(self.connection)?;
         Ok(())
     }
 

@@ -2,26 +2,49 @@
 //!
 //! A lease that has run out is not lost: it ends only when another dispatcher takes it, which raises its epoch.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
+use chrono::NaiveDate;
 use diesel::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::columns::Json;
 use super::db::Db;
-use super::schema::leases;
+use super::schema::{leases, runs};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
+use crate::model::overrides::Overrides;
 use crate::model::param::Values;
+use crate::model::state::RunState;
+use crate::model::window::Window;
 
 pub const LEASE_TIME: Duration = Duration::from_secs(8);
 
 /// What a run began with, besides its snapshot and its business date.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Request {
     pub given: Values,
-    pub overrides: Values,
+    pub overrides: Overrides,
+    /// None is the business date.
+    pub window: Option<Window>,
+    /// The slot of the schedule that started it.
+    pub slot: Option<Moment>,
+    /// What set off the trigger that started it.
+    pub signal: Option<String>,
+    /// The dates of a backfill that are to follow it.
+    pub later_dates: Vec<NaiveDate>,
+}
+
+/// An outermost run that has not ended.
+#[derive(Debug)]
+pub struct OpenRun {
+    pub id: BatchId,
+    pub definition: String,
+    pub state: RunState,
+    pub held_until: Option<Moment>,
 }
 
 #[derive(Clone, Debug, Queryable)]
@@ -39,6 +62,25 @@ impl Db<'_> {
         let row = (leases::run_id.eq(run.0), leases::request.eq(serde_json::to_string(request)?), leases::epoch.eq(0));
         diesel::insert_into(leases::table).values(row).execute(self.connection)?;
         Ok(())
+    }
+
+    pub fn save_request(&mut self, run: BatchId, request: &Request) -> Result<()> {
+        let change = leases::request.eq(serde_json::to_string(request)?);
+        diesel::update(leases::table.find(run.0)).set(change).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn open_runs(&mut self, environment: &str) -> Result<Vec<OpenRun>> {
+        // Two queries, because a planner left to itself may walk the runs of all time.
+        let open = leases::table.filter(leases::held_until.is_not_null()).select((leases::run_id, leases::held_until));
+        let held: HashMap<i64, Option<Moment>> = open.load(self.connection)?.into_iter().collect();
+        let columns = (runs::id, runs::environment, runs::definition, runs::state);
+        let rows = runs::table
+            .filter(runs::id.eq_any(held.keys()))
+            .select(columns)
+            .load::<(BatchId, String, _, _)>(self.connection)?;
+        let here = rows.into_iter().filter(|(_, its_own, ..)| its_own == environment);
+        Ok(here.map(|(id, _, definition, state)| OpenRun { id, definition, state, held_until: held[&id.0] }).collect())
     }
 
     pub fn lease(&mut self, run: BatchId) -> Result<Lease> {

@@ -3,21 +3,28 @@
 //! Writers take turns on both, so what a write transaction reads stays true until it commits, and the numbers of
 //! events, audit entries and log lines rise in the order of their commits.
 
+pub mod adoptions;
 pub mod attempts;
 pub mod audit;
 mod backend;
 pub mod columns;
 pub mod db;
+pub mod deliveries;
 pub mod events;
+mod heartbeat;
 pub mod leases;
 pub mod ledger_marks;
 pub mod lineage;
 pub mod logs;
 mod migrate;
-pub mod overrides;
+pub mod notices;
+mod overrides;
 pub mod pool;
 pub mod runs;
+pub mod schedules;
 mod schema;
 pub mod secrets;
+mod signals;
+pub mod slots;
 mod snapshots;
 pub mod users;

@@ -1,9 +1,12 @@
 //! Runs, at every level.
 
+use std::ops::RangeInclusive;
+
 use chrono::NaiveDate;
+use diesel::dsl::{count_star, max};
 use diesel::prelude::*;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::backend::{AnyConnection, on_either};
 use super::columns::{ESCAPE, Json, containing, lower};
@@ -14,6 +17,7 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
+use crate::model::overrides::Override;
 use crate::model::param::{RecordedParams, Values};
 use crate::model::state::{RunKind, RunState};
 
@@ -52,6 +56,27 @@ pub struct RunRow {
     pub queued_at: Moment,
     pub started_at: Option<Moment>,
     pub finished_at: Option<Moment>,
+    /// Those that went into its last attempt.
+    pub overrides: Json<Vec<Override>>,
+    pub wait: Json<Wait>,
+}
+
+/// How far a run has got with its `[wait]`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Wait {
+    pub since: Option<Moment>,
+    pub signal: Option<String>,
+}
+
+/// The outermost runs of one job or batch that share a business date and a state.
+#[derive(Debug, Queryable)]
+pub struct RunGroup {
+    pub business_date: NaiveDate,
+    pub definition: String,
+    pub state: RunState,
+    pub count: i64,
+    pub latest: Option<BatchId>,
 }
 
 pub struct NewRun<'a> {
@@ -113,6 +138,8 @@ impl Db<'_> {
             runs::kind.eq(run.kind.to_string()),
             runs::snapshot_id.eq(&run.snapshot),
             runs::params.eq(serde_json::to_string(&run.params.0)?),
+            runs::overrides.eq(serde_json::to_string(&run.overrides.0)?),
+            runs::wait.eq(serde_json::to_string(&run.wait.0)?),
         );
         let progress = (
             runs::state.eq(run.state.to_string()),
@@ -174,6 +201,18 @@ impl Db<'_> {
     pub fn latest_run(&mut self, environment: &str, definition: &str) -> Result<Option<RunRow>> {
         let filter = RunFilter { name: Some(definition.to_owned()), ..RunFilter::default() };
         Ok(self.runs(environment, &filter, &Paging::first(1))?.items.pop())
+    }
+
+    pub fn runs_by_date(&mut self, environment: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<RunGroup>> {
+        let outermost = runs::table.filter(runs::environment.eq(environment).and(runs::parent_id.is_null()));
+        let groups = outermost.filter(runs::business_date.between(dates.start(), dates.end())).group_by((
+            runs::business_date,
+            runs::definition,
+            runs::state,
+        ));
+        Ok(groups
+            .select((runs::business_date, runs::definition, runs::state, count_star(), max(runs::id)))
+            .load(self.connection)?)
     }
 
     pub fn request_cancel(&mut self, id: BatchId, by: &str) -> Result<()> {

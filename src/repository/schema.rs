@@ -52,6 +52,8 @@ diesel::table! {
         queued_at -> Timestamp,
         started_at -> Nullable<Timestamp>,
         finished_at -> Nullable<Timestamp>,
+        overrides -> Text,
+        wait -> Text,
     }
 }
 
@@ -134,13 +136,102 @@ diesel::table! {
 }
 
 diesel::table! {
-    overrides (environment, name) {
+    overrides (environment, kind, name) {
         environment -> Text,
+        kind -> Text,
         name -> Text,
         value -> Text,
         reason -> Nullable<Text>,
         set_by -> Text,
         set_at -> Timestamp,
+        expires_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    adoptions (environment) {
+        environment -> Text,
+        snapshot_id -> Nullable<Text>,
+        problem -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    heartbeat (url) {
+        url -> Text,
+        good_until -> Timestamp,
+    }
+}
+
+diesel::table! {
+    schedules (environment, name) {
+        environment -> Text,
+        name -> Text,
+        rule -> Text,
+        through -> Timestamp,
+        pause -> Text,
+        resumed_at -> Nullable<Timestamp>,
+        watched_at -> Nullable<Timestamp>,
+        problem -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    slots (id) {
+        id -> BigInt,
+        environment -> Text,
+        name -> Text,
+        at -> Timestamp,
+        last_at -> Timestamp,
+        count -> BigInt,
+        business_date -> Date,
+        run_id -> Nullable<BigInt>,
+        skipped -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    signals (environment, consumer, identity) {
+        environment -> Text,
+        consumer -> Text,
+        identity -> Text,
+        run_id -> BigInt,
+        at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    notices (id) {
+        id -> BigInt,
+        environment -> Text,
+        root_id -> Nullable<BigInt>,
+        subject -> Text,
+        content -> Text,
+        acknowledged_by -> Nullable<Text>,
+        acknowledged_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    deliveries (id) {
+        id -> BigInt,
+        notice_id -> BigInt,
+        environment -> Text,
+        route -> Text,
+        level -> Nullable<Text>,
+        escalation -> Bool,
+        state -> Text,
+        due_at -> Timestamp,
+        tries -> Integer,
+        reached -> Text,
+        remark -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    cursors (consumer) {
+        consumer -> Text,
+        event_id -> BigInt,
     }
 }
 
@@ -200,3 +291,4 @@ diesel::table! {
 
 diesel::allow_tables_to_appear_in_same_query!(attempts, leases);
 diesel::allow_tables_to_appear_in_same_query!(logs, runs);
+diesel::allow_columns_to_appear_in_same_group_by_clause!(runs::business_date, runs::definition, runs::state);

@@ -18,14 +18,13 @@ use super::group::Group;
 use super::mark::Mark;
 use crate::model::error::{Error, Result};
 use crate::model::name::{check_variable, quoted_list};
-use crate::model::order::OrderFile;
+use crate::model::order::{INHERITED_VARIABLES, OrderFile};
 use crate::model::param::{BUILT_IN, Values, check_value};
 use crate::model::report::{Body, Outcome, Target};
 use crate::model::secret::MAX_SECRET_BYTES;
 use crate::model::state::Stream;
 use crate::model::wording::excerpt;
 
-const INHERITED: [&str; 8] = ["PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_ALL", "TZ", "TMPDIR"];
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// A process that has left the group may keep the job's output open for ever.
@@ -39,7 +38,7 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
 
     let mut command = Command::new("/bin/sh");
     command.args(["-e", "-c", text, &order.job]).current_dir(&folder).env_clear();
-    command.envs(INHERITED.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    command.envs(INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
     command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
     command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
     command.env("BACKROOM_OUTPUT", &output).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::history::RunSummary;
 use crate::context::Context;
+use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::name::hint;
@@ -23,6 +24,9 @@ pub struct Definition {
     pub recovery: Option<String>,
     /// A batch's cron expression.
     pub schedule: Option<String>,
+    /// The signals that start it and that it waits for, in words.
+    pub trigger: Option<String>,
+    pub wait: Option<String>,
     /// The names of a batch's steps.
     pub steps: Vec<String>,
     pub reads: Vec<TableName>,
@@ -68,7 +72,7 @@ pub enum Shelf {
 }
 
 pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging) -> Result<Page<Definition>> {
-    let project = context.working()?;
+    let project = context.shown()?;
     let mut page = paging.slice(names(&project, shelf).into_iter().map(|name| describe(&project, shelf, name)))?;
     for definition in &mut page.items {
         definition.last_run = last_run(context, environment, &definition.name)?;
@@ -77,7 +81,7 @@ pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging)
 }
 
 pub fn show(context: &Context, shelf: Shelf, environment: &str, name: &str) -> Result<DefinitionInFull> {
-    let project = context.working()?;
+    let project = context.shown()?;
     let known = names(&project, shelf);
     if !known.contains(&name) {
         return Err(Error::not_found(format!("`{name}` is not among the {shelf}{}", hint(name, known))));
@@ -124,6 +128,8 @@ fn describe(project: &Project, shelf: Shelf, name: &str) -> Definition {
         owner: owner.clone(),
         recovery: recovery.clone(),
         schedule: None,
+        trigger: project.trigger_of(name).map(Signal::in_words),
+        wait: project.wait_of(name).map(Signal::in_words),
         steps: Vec::new(),
         reads: Vec::new(),
         writes: Vec::new(),
@@ -148,7 +154,7 @@ fn describe(project: &Project, shelf: Shelf, name: &str) -> Definition {
     }
 }
 
-fn last_run(context: &Context, environment: &str, name: &str) -> Result<Option<RunSummary>> {
+pub fn last_run(context: &Context, environment: &str, name: &str) -> Result<Option<RunSummary>> {
     Ok(context.repository.read(|db| db.latest_run(environment, name))?.map(|row| RunSummary::shown_to(context, row)))
 }
 

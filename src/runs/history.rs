@@ -12,12 +12,14 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::moment::Moment;
+use crate::model::overrides::Override;
 use crate::model::param::Values;
 use crate::model::report::{Counts, Usage};
 use crate::model::role::Right;
 use crate::model::state::{AttemptState, RunKind, RunState};
 use crate::repository::attempts::AttemptRow;
 use crate::repository::events::PublishedEvent;
+use crate::repository::leases::Request;
 pub use crate::repository::runs::RunFilter;
 use crate::repository::runs::RunRow;
 
@@ -58,6 +60,14 @@ pub struct Run {
     /// Which level gave each parameter its value.
     pub param_origins: Values,
     pub outputs: Values,
+    /// Those that it used, or that its steps did.
+    pub overrides: Vec<Override>,
+    /// The file, or the row's first value, that it waited for or was started by.
+    pub signal: Option<String>,
+    /// For an outermost run that a schedule started, when it was due.
+    pub scheduled_at: Option<Moment>,
+    /// For an outermost run in a backfill, the dates that follow once it is done.
+    pub later_dates: Vec<NaiveDate>,
     pub attempts: Vec<Attempt>,
     pub children: Vec<Run>,
 }
@@ -90,6 +100,7 @@ pub fn list(context: &Context, environment: &str, filter: &RunFilter, paging: &P
 
 /// What has happened to runs and tables, oldest first.
 pub fn events(context: &Context, paging: &Paging) -> Result<Page<PublishedEvent>> {
+    context.require(Right::ReadLogs, None)?;
     context.repository.read(|db| db.events(paging))
 }
 
@@ -104,9 +115,9 @@ pub fn show(context: &Context, id: BatchId) -> Result<Run> {
 
 /// The batches around the run, from the outermost in, and the run.
 pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>, Run)> {
-    let (mut rows, mut attempts) = context.repository.read(|db| {
+    let (mut rows, mut attempts, request) = context.repository.read(|db| {
         let root = db.run(id)?.root;
-        Ok((db.run_tree(root)?, db.attempts(root)?))
+        Ok((db.run_tree(root)?, db.attempts(root)?, db.lease(root)?.request.0))
     })?;
     let errors = rows.iter_mut().map(|row| &mut row.error).chain(attempts.iter_mut().map(|attempt| &mut attempt.error));
     errors.for_each(|error| withhold(context, error));
@@ -116,14 +127,14 @@ pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>,
         std::iter::successors(row(own.parent), |inner| row(inner.parent)).cloned().map(RunSummary::from).collect();
     around.reverse();
 
-    let mut tree = Tree::default();
+    let mut tree = Tree { request, ..Tree::default() };
     attempts.into_iter().for_each(|attempt| tree.attempts.entry(attempt.run).or_default().push(attempt.into()));
     rows.into_iter().for_each(|row| tree.children.entry(row.parent).or_default().push(row));
     Ok((around, tree.grow(own)))
 }
 
 /// An error can quote a row, as a log can.
-fn withhold(context: &Context, error: &mut Option<String>) {
+pub fn withhold(context: &Context, error: &mut Option<String>) {
     if let Some(error) = error.as_mut().filter(|_| !context.may(Right::ReadLogs, None)) {
         "the reason is shown to those who may read logs".clone_into(error);
     }
@@ -131,25 +142,42 @@ fn withhold(context: &Context, error: &mut Option<String>) {
 
 #[derive(Default)]
 struct Tree {
+    request: Request,
     children: HashMap<Option<BatchId>, Vec<RunRow>>,
     attempts: HashMap<BatchId, Vec<Attempt>>,
 }
 
 impl Tree {
     fn grow(&mut self, row: RunRow) -> Run {
-        let children = self.children.remove(&Some(row.id)).unwrap_or_default();
+        let children: Vec<Run> =
+            self.children.remove(&Some(row.id)).unwrap_or_default().into_iter().map(|child| self.grow(child)).collect();
+        let mut overrides = row.overrides.0.clone();
+        for set in children.iter().flat_map(|child| &child.overrides) {
+            overrides.extend((!overrides.contains(set)).then(|| set.clone()));
+        }
+        let request = if row.parent.is_none() { std::mem::take(&mut self.request) } else { Request::default() };
         Run {
+            overrides,
+            signal: row.wait.0.signal.clone().or(request.signal),
+            scheduled_at: request.slot,
+            later_dates: request.later_dates,
             params: row.params.0.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect(),
             param_origins: row.params.0.iter().map(|(name, param)| (name.clone(), param.origin.clone())).collect(),
             outputs: row.outputs.0.clone(),
             attempts: self.attempts.remove(&row.id).unwrap_or_default(),
-            children: children.into_iter().map(|child| self.grow(child)).collect(),
+            children,
             summary: row.into(),
         }
     }
 }
 
 impl Run {
+    /// A batch mostly repeats what a step says, unless it has not got as far as its steps.
+    pub fn has_own_remark(&self) -> bool {
+        !self.remark().is_empty()
+            && (self.kind != RunKind::Batch || (self.started_at.is_none() && self.state != RunState::Skipped))
+    }
+
     /// This run and everything in it, each with its depth, parents first.
     pub fn walk(&self) -> Vec<(usize, &Self)> {
         let below = self.children.iter().flat_map(Self::walk).map(|(depth, run)| (depth + 1, run));

@@ -1,12 +1,15 @@
 //! What people do with runs: start, restart, cancel and read them, and set what they run with.
 //! Running them is the dispatcher's work.
 
+pub mod backfill;
 pub mod cancel;
 pub mod catalog;
 pub mod history;
 pub mod ledgers;
 pub mod log;
 pub mod orders;
+pub mod overrides;
 pub mod parameters;
 pub mod restart;
 pub mod start;
+pub mod surroundings;

@@ -7,6 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::NaiveDate;
 
+use super::surroundings::connection_in_force;
 use crate::context::{Context, STATE_FOLDER};
 use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
@@ -16,11 +17,13 @@ use crate::model::definition::load::Load;
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
-use crate::model::param::{RecordedParam, RecordedParams, Values, built_in};
+use crate::model::overrides::{Override, OverrideKind};
+use crate::model::param::{Params, RecordedParam, RecordedParams, Values, built_in};
 use crate::model::plan::Plan;
 use crate::model::scope::{Inputs, Resolved, Scope};
 use crate::model::secret::Secret;
 use crate::model::table::TableName;
+use crate::model::window::Window;
 use crate::project::contents::Project;
 use crate::project::facts::{Facts, sql_text};
 use crate::project::snapshot::{ASSET_FOLDERS, SETTINGS_FILE};
@@ -43,6 +46,7 @@ pub struct OrderBook<'a> {
 pub struct Prepared {
     pub order: Order,
     pub recorded: RecordedParams,
+    pub overrides: Vec<Override>,
     pub slot: Slot,
     pub executor: Executor,
     /// Tells one warehouse from another.
@@ -54,6 +58,12 @@ pub struct Executor {
     pub name: String,
     /// None for a child process of this program.
     pub command: Option<String>,
+}
+
+/// The values that no step can change.
+struct Fixed {
+    built_in: Params,
+    overrides: Values,
 }
 
 /// Fills in templates, and remembers the secrets that went into them.
@@ -77,14 +87,14 @@ impl OrderBook<'_> {
         let named = context.settings.executor_for(environment, job.pool());
         let project_dir =
             named.and_then(|(_, executor)| executor.project_dir.clone()).unwrap_or(context.folder.clone());
-
-        let built_in = built_in(environment, self.business_date, batch_id, &project_dir);
         let secret = |name: &str| secrets::reveal(context, environment, name);
-        let mut filler =
-            Filler { scope: self.scope(node, self.inputs(&built_in, outputs, &secret)), masked: Vec::new() };
+        let fixed = self.fixed(batch_id, &project_dir);
+        let mut filler = Filler { scope: self.scope(node, &fixed, outputs, &secret), masked: Vec::new() };
         let params = filler.params(job, facts)?;
-        let warehouse =
-            job.connection().map(|connection| filler.warehouse(project, environment, connection)).transpose()?;
+        let warehouse = job
+            .connection()
+            .map(|connection| filler.warehouse(connection, self.connection(connection)?))
+            .transpose()?;
         let listed = job.shell.iter().flat_map(|shell| &shell.secrets);
         let fill_all = |filler: &mut Filler<'_>, tables: &[TableName]| {
             tables.iter().map(|table| Ok(filler.fill(table.as_str())?.into())).collect::<Result<_>>()
@@ -120,7 +130,13 @@ impl OrderBook<'_> {
         });
         let address = address.transpose()?;
         let sole_writer_of = address.as_ref().filter(|address| matches!(address, Address::Sqlite(_))).map(location_of);
+        let is_used = |set: &&Override| match set.kind {
+            OverrideKind::Param => params.contains_key(&set.name) && !self.request.given.contains_key(&set.name),
+            OverrideKind::Connection => job.connection() == Some(&set.name),
+            OverrideKind::Route => false,
+        };
         Ok(Prepared {
+            overrides: self.request.overrides.0.iter().filter(is_used).cloned().map(Override::redacted).collect(),
             recorded: record(params),
             slot: Slot { environment: environment.to_owned(), pool: job.pool().to_owned(), sole_writer_of },
             executor: Executor {
@@ -134,9 +150,9 @@ impl OrderBook<'_> {
 
     /// What a batch passes to its steps, or a job would get, without opening any secret.
     pub fn params_of(&self, node: usize, batch_id: BatchId) -> RecordedParams {
-        let built_in = built_in(self.environment, self.business_date, batch_id, &self.context.folder);
-        let (outputs, secret) = (Values::new(), |_: &str| Ok("".into()));
-        let scope = self.scope(node, self.inputs(&built_in, &outputs, &secret));
+        let (fixed, outputs, secret) =
+            (self.fixed(batch_id, &self.context.folder), Values::new(), |_: &str| Ok("".into()));
+        let scope = self.scope(node, &fixed, &outputs, &secret);
         let given = self.request.given.keys().map(String::as_str).filter(|_| node == 0);
         record(
             scope
@@ -148,16 +164,44 @@ impl OrderBook<'_> {
         )
     }
 
-    fn inputs<'a>(
-        &'a self,
-        built_in: &'a crate::model::param::Params,
-        outputs: &'a Values,
-        secret: &'a dyn Fn(&str) -> Result<Secret>,
-    ) -> Inputs<'a> {
-        Inputs { built_in, given: &self.request.given, overrides: &self.request.overrides, outputs, secret }
+    /// For what the dispatcher does itself, on its own machine.
+    pub fn with_scope<T>(
+        &self,
+        node: usize,
+        batch_id: BatchId,
+        outputs: &Values,
+        work: impl FnOnce(&Scope<'_>) -> T,
+    ) -> T {
+        let secret = |name: &str| secrets::reveal(self.context, self.environment, name);
+        work(&self.scope(node, &self.fixed(batch_id, &self.context.folder), outputs, &secret))
     }
 
-    fn scope<'a>(&'a self, node: usize, inputs: Inputs<'a>) -> Scope<'a> {
+    pub fn connection(&self, name: &str) -> Result<&str> {
+        connection_in_force(self.project, self.environment, &self.request.overrides, name)
+    }
+
+    fn fixed(&self, batch_id: BatchId, project_dir: &Path) -> Fixed {
+        let window = self.request.window.unwrap_or(Window::of(self.business_date));
+        Fixed {
+            built_in: built_in(self.environment, self.business_date, window, batch_id, project_dir),
+            overrides: self.request.overrides.params(),
+        }
+    }
+
+    fn scope<'a>(
+        &'a self,
+        node: usize,
+        fixed: &'a Fixed,
+        outputs: &'a Values,
+        secret: &'a dyn Fn(&str) -> Result<Secret>,
+    ) -> Scope<'a> {
+        let inputs = Inputs {
+            built_in: &fixed.built_in,
+            given: &self.request.given,
+            overrides: &fixed.overrides,
+            outputs,
+            secret,
+        };
         Scope { inputs, levels: self.project.levels(self.environment, self.plan, node) }
     }
 
@@ -242,9 +286,8 @@ impl Filler<'_> {
         Ok(resolved.param.value)
     }
 
-    fn warehouse(&mut self, project: &Project, environment: &str, connection: &str) -> Result<Warehouse> {
-        let Resolved { param, secrets, .. } =
-            self.scope.render_connection(project.connection(environment, connection)?)?;
+    fn warehouse(&mut self, connection: &str, text: &str) -> Result<Warehouse> {
+        let Resolved { param, secrets, .. } = self.scope.render_connection(text)?;
         self.masked.extend(secrets.into_values().chain(passwords(&param.value).into_iter().map(Secret::from)));
         Ok(Warehouse { connection: connection.to_owned(), url: param.value.into(), expected: None })
     }

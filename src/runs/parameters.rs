@@ -1,21 +1,18 @@
-//! Parameters by environment, and operators' overrides of them.
+//! Parameters by environment.
 
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde::Serialize;
 
 use super::start;
-use crate::context::{Action, Context};
+use crate::context::Context;
 use crate::model::connection::redacted;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
-use crate::model::name::hint;
-use crate::model::param::{Param, ParamType, check_value, scalar};
-use crate::model::role::Right;
-use crate::repository::overrides::Override;
+use crate::model::overrides::{Override, OverrideKind};
+use crate::model::param::{Param, ParamType};
 
 /// One declaration of a parameter.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -32,14 +29,7 @@ pub struct Parameter {
     pub overridden_by: Option<String>,
     pub overridden_at: Option<Moment>,
     pub reason: Option<String>,
-}
-
-#[derive(Debug, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct OverrideRequest {
-    #[serde(deserialize_with = "scalar")]
-    pub value: String,
-    pub reason: Option<String>,
+    pub expires_at: Option<Moment>,
 }
 
 /// A parameter that can be given when a run starts.
@@ -52,7 +42,7 @@ pub struct Settable {
 pub fn settable(context: &Context, environment: &str, name: &str) -> Result<Vec<Settable>> {
     let project = context.live(environment)?;
     let plan = project.plan(name)?;
-    let overrides = context.repository.read(|db| db.override_values(environment))?;
+    let overrides = context.repository.read(|db| db.overrides(environment))?.params();
     let jobs = || (0..plan.nodes.len()).filter(|node| !plan.nodes[*node].is_batch);
     let describe = |name: &str| {
         let declared = |node| {
@@ -66,8 +56,9 @@ pub fn settable(context: &Context, environment: &str, name: &str) -> Result<Vec<
 }
 
 pub fn list(context: &Context, environment: &str) -> Result<Vec<Parameter>> {
-    let project = context.working()?;
-    let overrides = context.repository.read(|db| db.overrides(environment))?;
+    let project = context.shown()?;
+    let mut overrides = context.repository.read(|db| db.overrides(environment))?.0;
+    overrides.retain(|set| set.kind == OverrideKind::Param);
     let parameter = |name: &String, declared: Option<&Param>, origin: &str| {
         let set = overrides.iter().find(|set| set.name == *name);
         let written = declared.map(|param| redacted(&param.value));
@@ -80,6 +71,7 @@ pub fn list(context: &Context, environment: &str) -> Result<Vec<Parameter>> {
             overridden_by: set.map(|set| set.set_by.clone()),
             overridden_at: set.map(|set| set.set_at),
             reason: set.and_then(|set| set.reason.clone()),
+            expires_at: set.and_then(|set| set.expires_at),
         }
     };
     let mut all = Vec::new();
@@ -90,53 +82,6 @@ pub fn list(context: &Context, environment: &str) -> Result<Vec<Parameter>> {
     all.extend(stray.into_iter().map(|set| parameter(&set.name, None, "override")));
     all.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(all)
-}
-
-/// Runs that start from now on get the value. Those that have started keep what they began with.
-pub fn set_override(context: &Context, environment: &str, name: &str, request: &OverrideRequest) -> Result<()> {
-    context.require(Right::Override, Some(environment))?;
-    if context.settings.is_protected(environment) {
-        return Err(Error::conflict(format!("`{environment}` is protected, so its parameters cannot be overridden")));
-    }
-    let project = context.working()?;
-    project.ensure_valid()?;
-    let declared: Vec<(&String, &Param)> =
-        project.declarations(Some(environment)).flat_map(|level| level.params).collect();
-    if !declared.iter().any(|(known, _)| *known == name) {
-        return Err(Error::not_found(format!(
-            "nothing in `{environment}` declares a parameter `{name}`{}",
-            hint(name, declared.iter().map(|(known, _)| known))
-        )));
-    }
-    for (_, param) in declared.iter().filter(|(known, _)| *known == name) {
-        Param::parse(param.kind, &request.value).map_err(|error| error.within(format!("the parameter `{name}`")))?;
-    }
-    let reason = request.reason.clone().filter(|reason| !reason.trim().is_empty());
-    reason.as_deref().map(check_value).transpose()?;
-    context.change(action("param.set", name, environment), |change| {
-        change.detail = json!({ "value": redacted(&request.value), "reason": reason });
-        let set = Override {
-            name: name.to_owned(),
-            value: request.value.clone(),
-            reason,
-            set_by: context.actor.name.clone(),
-            set_at: change.db.now()?,
-        };
-        change.db.set_override(environment, &set)
-    })
-}
-
-pub fn remove_override(context: &Context, environment: &str, name: &str) -> Result<()> {
-    context.change(action("param.unset", name, environment), |change| {
-        match change.db.remove_override(environment, name)? {
-            true => Ok(()),
-            false => Err(Error::not_found(format!("`{name}` is not overridden in `{environment}`"))),
-        }
-    })
-}
-
-fn action<'a>(name: &'a str, parameter: &'a str, environment: &'a str) -> Action<'a> {
-    Action { right: Right::Override, name, object: parameter, environment: Some(environment) }
 }
 
 impl Parameter {

@@ -24,7 +24,7 @@ use crate::repository::runs::RunRow;
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RestartRequest {
-    /// Run what is left with today's definitions, not those that the run began with.
+    /// Run what is left with today's definitions and overrides, not those that the run began with.
     pub mended: bool,
     /// Steps not to run, each by its name, its path or its batch ID.
     pub skip: Vec<String>,
@@ -61,7 +61,7 @@ pub fn restart(
 
     let object = format!("run {}", root.id);
     context.change(Action { right: Right::Run, name: "run.restart", object: &object, environment: Some(&root.environment) }, |change| {
-        let lease = change.db.lease(root.id)?;
+        let mut lease = change.db.lease(root.id)?;
         if let Some(holder) = lease.holder.as_ref().filter(|_| lease.held_until > change.db.now().ok()) {
             return Err(Error::conflict(format!("run {} is still being run by {holder}; wait for it, or cancel it", root.id)));
         }
@@ -72,6 +72,10 @@ pub fn restart(
         }
         if !request.mended && stored[0].snapshot != project.snapshot.id {
             return Err(Error::conflict(format!("run {} has just been restarted by somebody else", root.id)));
+        }
+        if request.mended {
+            lease.request.0.overrides = change.db.overrides(&root.environment)?;
+            change.db.save_request(root.id, &lease.request.0)?;
         }
         ensure_complete(&project, &plan, &root.environment, &lease.request.0)?;
         change.db.store_snapshot(&project.snapshot)?;
@@ -146,7 +150,7 @@ fn reopen(runs: &mut [RunRow], plan: &Plan, origin: &Origin<'_>) {
         // A run that was cut off is the dispatcher's to settle.
         if run.state != RunState::Running {
             (run.state, run.failures, run.not_before, run.finished_at) = (RunState::Queued, 0, None, None);
-            (run.error, run.note, run.waived) = (None, None, false);
+            (run.error, run.note, run.waived, run.wait.0.since) = (None, None, false, None);
         }
     }
 }

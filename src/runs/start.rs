@@ -6,22 +6,26 @@ use std::sync::Arc;
 use chrono::{Datelike, NaiveDate};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::context::{Action, Context};
 use crate::model::batch_id::BatchId;
 use crate::model::connection::redacted;
+use crate::model::definition::signal::SIGNAL_PARAM;
 use crate::model::error::{Error, Result};
 use crate::model::event::Event;
 use crate::model::name::hint;
 use crate::model::param::{BUILT_IN, Values, check_value, optional_date, scalars};
 use crate::model::plan::Plan;
 use crate::model::role::Right;
+use crate::model::window::Window;
 use crate::project::check::params::gaps;
 use crate::project::contents::Project;
 use crate::repository::db::Db;
 use crate::repository::leases::{Lease, Request};
 use crate::repository::runs::{NewRun, RunRow};
+
+const STARTING: &str = "run.start";
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -51,22 +55,78 @@ pub struct Proposal {
 
 /// With a `holder`, the run is that dispatcher's from the start, and no other takes it.
 pub fn start(context: &Context, request: &StartRequest, holder: Option<&str>) -> Result<Lease> {
-    let Proposal { project, plan, environment, business_date, request: began_with } = propose(context, request)?;
-    let action = Action { right: Right::Run, name: "run.start", object: "", environment: Some(&environment) };
-    context.change(action, |change| {
-        change.db.store_snapshot(&project.snapshot)?;
-        let origin = Origin { project: &project, environment: &environment, business_date, started_by: &context.actor.name };
+    let proposal = propose(context, request)?;
+    let action = Action { right: Right::Run, name: STARTING, object: "", environment: Some(&proposal.environment) };
+    let started = context.change(action, |change| {
+        let lease = proposal.insert(change.db, &context.actor.name, holder)?;
+        (change.object, change.detail) = (format!("run {}", lease.run), proposal.for_the_audit_log());
+        Ok(lease)
+    });
+    started.inspect(|_| context.bell.ring())
+}
+
+impl Proposal {
+    /// With the overrides of the moment. A parameter that has no value will fail its job, so that somebody hears of it.
+    pub fn unattended(
+        db: &mut Db<'_>,
+        project: &Arc<Project>,
+        environment: &str,
+        name: &str,
+        business_date: NaiveDate,
+        request: Request,
+    ) -> Result<Self> {
+        let window = request.window.or_else(|| usual_window(project, name, business_date));
+        let request = Request { overrides: db.overrides(environment)?, window, ..request };
+        Ok(Self {
+            project: Arc::clone(project),
+            plan: project.plan(name)?,
+            environment: environment.to_owned(),
+            business_date,
+            request,
+        })
+    }
+
+    /// For a start that nobody is there to ask for, in the transaction that decides on it.
+    pub fn start(&self, db: &mut Db<'_>, started_by: &str, holder: Option<&str>) -> Result<Lease> {
+        let lease = self.insert(db, started_by, holder)?;
+        db.append_audit(
+            started_by,
+            STARTING,
+            &format!("run {}", lease.run),
+            Some(&self.environment),
+            &self.for_the_audit_log(),
+        )?;
+        Ok(lease)
+    }
+
+    fn insert(&self, db: &mut Db<'_>, started_by: &str, holder: Option<&str>) -> Result<Lease> {
+        let Self { project, plan, environment, business_date, request } = self;
+        db.store_snapshot(&project.snapshot)?;
+        let origin = Origin { project, environment, business_date: *business_date, started_by };
         let mut ids = Vec::new();
         for node in 0..plan.nodes.len() {
-            ids.push(origin.insert(change.db, &plan, node, &ids)?);
+            ids.push(origin.insert(db, plan, node, &ids)?);
         }
-        change.object = format!("run {}", ids[0]);
-        let params: Values = request.params.iter().map(|(name, value)| (name.clone(), redacted(value))).collect();
-        change.detail = json!({ "name": request.name, "business_date": business_date, "params": params, "snapshot": project.snapshot.id });
-        change.db.insert_lease(ids[0], &began_with)?;
-        let root = change.db.run(ids[0])?;
-        queue(change.db, &root, holder)
-    })
+        db.insert_lease(ids[0], request)?;
+        let root = db.run(ids[0])?;
+        queue(db, &root, holder)
+    }
+
+    fn for_the_audit_log(&self) -> Value {
+        let params: Values = self.request.given.iter().map(|(name, value)| (name.clone(), redacted(value))).collect();
+        json!({ "name": self.plan.nodes[0].step.run, "business_date": self.business_date, "params": params, "snapshot": self.project.snapshot.id })
+    }
+}
+
+fn usual_window(project: &Project, name: &str, business_date: NaiveDate) -> Option<Window> {
+    project.timetable(name).map(|timetable| timetable.window_for(business_date))
+}
+
+pub(super) fn check_date(business_date: NaiveDate) -> Result<()> {
+    match business_date.year() {
+        1000..9999 => Ok(()),
+        _ => Err(Error::invalid(format!("the business date {business_date} is not in the years 1000 to 9998"))),
+    }
 }
 
 pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
@@ -75,9 +135,7 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     let project = context.live(&environment)?;
     let plan = project.plan(&request.name)?;
     let business_date = request.business_date.unwrap_or_else(|| context.today());
-    if !(1000..9999).contains(&business_date.year()) {
-        return Err(Error::invalid(format!("the business date {business_date} is not in the years 1000 to 9998")));
-    }
+    check_date(business_date)?;
     let known = settable(&project, &plan, &environment);
     for (name, value) in &request.params {
         check_value(value).map_err(|error| error.within(format!("the parameter `{name}`")))?;
@@ -93,7 +151,9 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     }
     let request = Request {
         given: request.params.clone(),
-        overrides: context.repository.read(|db| db.override_values(&environment))?,
+        overrides: context.repository.read(|db| db.overrides(&environment))?,
+        window: usual_window(&project, &request.name, business_date),
+        ..Request::default()
     };
     ensure_complete(&project, &plan, &environment, &request)?;
     Ok(Proposal { project, plan, environment, business_date, request })
@@ -109,11 +169,15 @@ pub(super) fn settable<'a>(project: &'a Project, plan: &'a Plan, environment: &s
         .filter_map(|node| project.facts.get(&node.step.run))
         .flat_map(|facts| &facts.uses)
         .map(|used| &used.name);
-    declared.chain(used).map(String::as_str).filter(|name| !BUILT_IN.contains(name)).collect()
+    let signal = project.trigger_of(&plan.nodes[0].step.run).map(|_| SIGNAL_PARAM);
+    declared.chain(used).map(String::as_str).chain(signal).filter(|name| !BUILT_IN.contains(name)).collect()
 }
 
 pub(super) fn ensure_complete(project: &Project, plan: &Plan, environment: &str, request: &Request) -> Result<()> {
-    match gaps(project, plan, environment, &request.given, &request.overrides).into_iter().next() {
+    match gaps(project, plan, environment, &request.given, &request.overrides.params(), request.signal.is_some())
+        .into_iter()
+        .next()
+    {
         Some(gap) => Err(gap.error.within(format!("`{}` cannot run", gap.job))),
         None => Ok(()),
     }

@@ -38,6 +38,9 @@ pub trait Connection {
 
     fn each_row(&mut self, sql: &str, params: &[Param], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
 
+    /// The names of a query's columns, without running it.
+    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>>;
+
     /// Empty when there is no such table.
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>>;
 

@@ -2,6 +2,7 @@
 
 pub mod connection;
 pub mod dialect;
+pub mod inquiry;
 pub mod ledger;
 pub mod load;
 pub mod open;

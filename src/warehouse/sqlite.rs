@@ -69,6 +69,10 @@ impl Connection for Sqlite {
         Ok(())
     }
 
+    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
+        Ok(self.prepare(sql, params)?.column_names().map(str::to_lowercase).collect())
+    }
+
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>> {
         let mut statement = self.0.prepare("select lower(name), lower(type), pk > 0 from pragma_table_info(?1, ?2)")?;
         let columns = statement.query_map((table.bare(), table.schema()), |row| {

@@ -8,11 +8,17 @@ use super::request::Request;
 use crate::audit::{self, Verification};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
+use crate::model::overrides::{Override, OverrideKind};
+use crate::notify::inbox::{self, FiledNotice};
+use crate::runs::backfill::{self, Backfill};
 use crate::runs::catalog::{self, DefinitionInFull, Shelf};
 use crate::runs::history::{self, Run};
 use crate::runs::parameters::{self, Parameter};
 use crate::runs::start::StartRequest;
-use crate::runs::{cancel, restart, start};
+use crate::runs::{cancel, overrides, restart, start};
+use crate::schedule::overview::{self, Coming, Scheduled};
+use crate::schedule::pausing;
+use crate::service::status::{self, Status};
 use crate::trace::{self, Trace};
 
 #[derive(JsonSchema)]
@@ -64,14 +70,64 @@ pub fn batch(request: &Request) -> Result<DefinitionInFull> {
     catalog::show(&request.context, Shelf::Batches, &request.environment()?, request.segment("name"))
 }
 
-pub fn set_override(request: &Request) -> Result<Vec<Parameter>> {
-    parameters::set_override(&request.context, &request.environment()?, request.segment("name"), &request.json()?)?;
+pub fn set_parameter(request: &Request) -> Result<Vec<Parameter>> {
+    overrides::set(
+        &request.context,
+        &request.environment()?,
+        OverrideKind::Param,
+        request.segment("name"),
+        &request.json()?,
+    )?;
     declarations(request)
 }
 
-pub fn remove_override(request: &Request) -> Result<Vec<Parameter>> {
-    parameters::remove_override(&request.context, &request.environment()?, request.segment("name"))?;
+pub fn unset_parameter(request: &Request) -> Result<Vec<Parameter>> {
+    overrides::remove(&request.context, &request.environment()?, OverrideKind::Param, request.segment("name"))?;
     declarations(request)
+}
+
+pub fn set_override(request: &Request) -> Result<Override> {
+    let kind = OverrideKind::named(request.segment("kind"))?;
+    overrides::set(&request.context, &request.environment()?, kind, request.segment("name"), &request.json()?)
+}
+
+/// Gives those that are left.
+pub fn remove_override(request: &Request) -> Result<Vec<Override>> {
+    let (kind, environment) = (OverrideKind::named(request.segment("kind"))?, request.environment()?);
+    overrides::remove(&request.context, &environment, kind, request.segment("name"))?;
+    overrides::list(&request.context, &environment)
+}
+
+pub fn backfill(request: &Request) -> Result<Backfill> {
+    Ok(backfill::backfill(&request.context, &request.environment()?, &request.json()?, None)?.0)
+}
+
+pub fn schedule(request: &Request) -> Result<Scheduled> {
+    overview::show(&request.context, &request.environment()?, request.segment("name"))
+}
+
+pub fn preview(request: &Request) -> Result<Vec<Coming>> {
+    overview::preview(&request.context, request.segment("name"), &request.filter()?)
+}
+
+pub fn pause(request: &Request) -> Result<Scheduled> {
+    pausing::pause(&request.context, &request.environment()?, request.segment("name"), &request.json()?)
+}
+
+pub fn resume(request: &Request) -> Result<Scheduled> {
+    pausing::resume(&request.context, &request.environment()?, request.segment("name"))
+}
+
+pub fn notice(request: &Request) -> Result<FiledNotice> {
+    inbox::show(&request.context, request.notice_id()?)
+}
+
+pub fn acknowledge(request: &Request) -> Result<FiledNotice> {
+    inbox::acknowledge(&request.context, request.notice_id()?)
+}
+
+pub fn status(request: &Request) -> Result<Status> {
+    status::status(&request.context, &request.environment()?)
 }
 
 pub fn verify_audit(request: &Request) -> Result<Verification> {

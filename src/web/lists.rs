@@ -4,11 +4,16 @@ use super::request::Request;
 use crate::audit::{self, AuditEntry};
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
+use crate::model::overrides::Override;
+use crate::notify::inbox::{self, FiledNotice};
 use crate::repository::events::PublishedEvent;
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
 use crate::runs::log::{self, LogLine};
+use crate::runs::overrides;
 use crate::runs::parameters::{self, Parameter};
+use crate::schedule::calendar::{self, Entry};
+use crate::schedule::overview::{self, PastSlot, Scheduled};
 use crate::secrets::{self, SecretStatus};
 
 pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
@@ -35,6 +40,26 @@ pub fn batches(request: &Request, paging: &Paging) -> Result<Page<Definition>> {
 
 pub fn parameters(request: &Request, paging: &Paging) -> Result<Page<Parameter>> {
     paging.slice(parameters::list(&request.context, &request.environment()?)?)
+}
+
+pub fn overrides(request: &Request, paging: &Paging) -> Result<Page<Override>> {
+    paging.slice(overrides::list(&request.context, &request.environment()?)?)
+}
+
+pub fn schedules(request: &Request, paging: &Paging) -> Result<Page<Scheduled>> {
+    overview::list(&request.context, &request.environment()?, paging)
+}
+
+pub fn slots(request: &Request, paging: &Paging) -> Result<Page<PastSlot>> {
+    overview::past_slots(&request.context, &request.environment()?, request.segment("name"), paging)
+}
+
+pub fn calendar(request: &Request, paging: &Paging) -> Result<Page<Entry>> {
+    paging.slice(calendar::entries(&request.context, &request.environment()?, &request.filter()?)?)
+}
+
+pub fn notices(request: &Request, paging: &Paging) -> Result<Page<FiledNotice>> {
+    inbox::list(&request.context, &request.environment()?, paging)
 }
 
 pub fn secrets(request: &Request, paging: &Paging) -> Result<Page<SecretStatus>> {

@@ -70,6 +70,10 @@ impl Request {
         self.segment("id").parse().map_err(Error::not_found)
     }
 
+    pub fn notice_id(&self) -> Result<i64> {
+        self.segment("id").parse().map_err(|_| Error::not_found("a notice's ID is a number"))
+    }
+
     /// One value of the query, or empty.
     pub fn asked(&self, name: &str) -> &str {
         first(&self.query, name)

@@ -42,14 +42,31 @@ impl Route {
         Self { method: Method::POST, ..Self::get(path, handler) }
     }
 
-    /// A `POST` queues work, and so answers 202.
     pub fn api<T: Serialize + JsonSchema + 'static>(
         method: Method,
         path: &str,
         summary: &'static str,
         handler: fn(&Request) -> Result<T>,
     ) -> Self {
-        let status = if method == Method::POST { StatusCode::ACCEPTED } else { StatusCode::OK };
+        Self::answering(StatusCode::OK, method, path, summary, handler)
+    }
+
+    /// A `POST` whose work is left to a dispatcher.
+    pub fn api_queueing<T: Serialize + JsonSchema + 'static>(
+        path: &str,
+        summary: &'static str,
+        handler: fn(&Request) -> Result<T>,
+    ) -> Self {
+        Self::answering(StatusCode::ACCEPTED, Method::POST, path, summary, handler)
+    }
+
+    fn answering<T: Serialize + JsonSchema + 'static>(
+        status: StatusCode,
+        method: Method,
+        path: &str,
+        summary: &'static str,
+        handler: fn(&Request) -> Result<T>,
+    ) -> Self {
         let answer = move |request: &Request| Ok(Reply::json(&handler(request)?)?.with_status(status));
         let operation = Some(Operation::new(summary, status, described::<T>));
         Self { method, operation, ..Self::get(&format!("{API_ROOT}{path}"), answer) }

@@ -4,16 +4,21 @@ use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
 use super::pages::{
-    audit_list, definition_list, definition_show, parameter_list, run_list, run_log, run_restart, run_show, run_start,
-    sign_in, trace_show, welcome,
+    audit_list, backfill, calendar, definition_list, definition_show, notice_list, notice_show, override_list,
+    parameter_list, run_list, run_log, run_restart, run_show, run_start, schedule_list, schedule_show, sign_in,
+    trace_show, welcome,
 };
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
 use super::{assets, lists, openapi};
+use crate::runs::backfill::BackfillRequest;
 use crate::runs::history::RunFilter;
-use crate::runs::parameters::OverrideRequest;
+use crate::runs::overrides::OverrideRequest;
 use crate::runs::restart::RestartRequest;
 use crate::runs::start::StartRequest;
+use crate::schedule::calendar::CalendarRequest;
+use crate::schedule::overview::PreviewRequest;
+use crate::schedule::pausing::PauseRequest;
 
 pub(super) fn all() -> Vec<Route> {
     pages().into_iter().chain(api()).collect()
@@ -50,7 +55,18 @@ fn pages() -> Vec<Route> {
         Route::get("/batches", definition_list::batches).exporting(lists::batches),
         Route::get("/batches/{name}", definition_show::batch),
         Route::get("/parameters", parameter_list::show).exporting(lists::parameters),
-        Route::post("/parameters", parameter_list::submit),
+        Route::get("/overrides", override_list::show).exporting(lists::overrides),
+        Route::post("/overrides", override_list::submit),
+        Route::get("/backfill", backfill::show),
+        Route::post("/backfill", backfill::submit),
+        Route::get("/schedules", schedule_list::show).exporting(lists::schedules),
+        Route::get("/schedules/{name}", schedule_show::show).exporting(lists::slots),
+        Route::post("/schedules/{name}/pause", schedule_show::pause),
+        Route::post("/schedules/{name}/resume", schedule_show::resume),
+        Route::get("/calendar", calendar::show).exporting(lists::calendar),
+        Route::get("/notices", notice_list::show).exporting(lists::notices),
+        Route::get("/notices/{id}", notice_show::show),
+        Route::post("/notices/{id}/acknowledge", notice_show::acknowledge),
         Route::get("/secrets", parameter_list::secrets).exporting(lists::secrets),
         Route::get("/trace", trace_show::find),
         Route::get("/trace/{id}", trace_show::show),
@@ -64,21 +80,60 @@ fn api() -> Vec<Route> {
     vec![
         Route::get(&format!("{API_ROOT}/openapi.json"), |_| Reply::json(&openapi())).open(),
         in_environment(Route::api_list("/runs", "Runs, newest first", lists::runs)).filtered_by::<RunFilter>(),
-        in_environment(Route::api(post(), "/runs", "Start a run", api::start_run)).taking::<StartRequest>(),
+        in_environment(Route::api_queueing("/runs", "Start a run", api::start_run)).taking::<StartRequest>(),
         Route::api(get(), "/runs/{id}", "A run, with its steps and attempts", api::run),
         Route::api_list("/runs/{id}/steps", "A run and its steps as a flat list, parents first", lists::steps),
         Route::api_list("/runs/{id}/log", "A run's log, oldest first", lists::log),
-        Route::api(post(), "/runs/{id}/restart", "Restart a run", api::restart_run).taking::<RestartRequest>(),
-        Route::api(post(), "/runs/{id}/cancel", "Cancel a run or a step", api::cancel_run),
+        Route::api_queueing("/runs/{id}/restart", "Restart a run", api::restart_run).taking::<RestartRequest>(),
+        Route::api_queueing("/runs/{id}/cancel", "Cancel a run or a step", api::cancel_run),
         Route::api(get(), "/trace/{id}", "All that is known of a batch ID", api::trace),
         in_environment(Route::api_list("/jobs", "Jobs", lists::jobs)),
         in_environment(Route::api(get(), "/jobs/{name}", "A job", api::job)),
         in_environment(Route::api_list("/batches", "Batches", lists::batches)),
         in_environment(Route::api(get(), "/batches/{name}", "A batch, with its graph", api::batch)),
         in_environment(Route::api_list("/parameters", "Parameters", lists::parameters)),
-        in_environment(Route::api(put(), "/parameters/{name}", "Override a parameter", api::set_override))
+        in_environment(Route::api(put(), "/parameters/{name}", "Override a parameter", api::set_parameter))
             .taking::<OverrideRequest>(),
-        in_environment(Route::api(delete(), "/parameters/{name}", "Take an override away", api::remove_override)),
+        in_environment(Route::api(
+            delete(),
+            "/parameters/{name}",
+            "Take a parameter's override away",
+            api::unset_parameter,
+        )),
+        in_environment(Route::api_list("/overrides", "The overrides in force", lists::overrides)),
+        in_environment(Route::api(
+            put(),
+            "/overrides/{kind}/{name}",
+            "Override a `param`, a `connection` or a `route`",
+            api::set_override,
+        ))
+        .taking::<OverrideRequest>(),
+        in_environment(Route::api(delete(), "/overrides/{kind}/{name}", "Take an override away", api::remove_override)),
+        in_environment(Route::api_queueing("/backfills", "Run a range of business dates", api::backfill))
+            .taking::<BackfillRequest>(),
+        in_environment(Route::api_list("/schedules", "The batches that start by themselves", lists::schedules)),
+        in_environment(Route::api(get(), "/schedules/{name}", "A batch's schedule and trigger", api::schedule)),
+        Route::api(get(), "/schedules/{name}/preview", "A schedule's coming starts", api::preview)
+            .filtered_by::<PreviewRequest>(),
+        in_environment(Route::api_list(
+            "/schedules/{name}/slots",
+            "A schedule's past slots, newest first",
+            lists::slots,
+        )),
+        in_environment(Route::api(post(), "/schedules/{name}/pause", "Pause a schedule and trigger", api::pause))
+            .taking::<PauseRequest>(),
+        in_environment(Route::api(post(), "/schedules/{name}/resume", "Resume a schedule and trigger", api::resume)),
+        in_environment(Route::api_list("/calendar", "Past and coming runs by business date", lists::calendar))
+            .filtered_by::<CalendarRequest>(),
+        in_environment(Route::api_list("/notices", "Notices, newest first", lists::notices)),
+        Route::api(get(), "/notices/{id}", "A notice, with its deliveries", api::notice),
+        Route::api(post(), "/notices/{id}/acknowledge", "Stop a notice's escalation", api::acknowledge),
+        in_environment(Route::api(
+            get(),
+            "/status",
+            "The snapshot that servers go by, and any problem in the working folder",
+            api::status,
+        )),
         in_environment(Route::api_list("/secrets", "The names of secrets", lists::secrets)),
         Route::api_list("/audit", "The audit log, newest first", lists::audit),
         Route::api(get(), "/audit/verification", "Check the audit log's chain of hashes", api::verify_audit),

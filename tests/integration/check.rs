@@ -119,3 +119,42 @@ fn one_mistake_does_not_hide_another() {
         ],
     );
 }
+
+#[test]
+fn schedules_signals_and_routes_are_checked() {
+    let project = Project::new();
+    project.markers(&["a"]).write("calendars/bank.toml", "working_days = ['mon']\nholidays = ['2024-02-30']");
+    project.batch("cron", "schedule.cron = '0 25 * * *'", &["a"]).batch(
+        "never",
+        "schedule.cron = '0 0 30 2 *'",
+        &["a"],
+    );
+    project.batch("zone", "[schedule]\ncron = '@daily'\ntimezone = 'Europe/Berln'\ncalendar = 'banks'", &["a"]);
+    project.batch(
+        "signal",
+        "[trigger]\nfile = '{{ inbox }}/x'\ntimeout = '1h'\n[wait]\nquery = 'delete from t'",
+        &["a"],
+    );
+    project.job("reads", "sql.script = 'select :signal'");
+    let routes = "[[notify]]\non = 'faild'\nemail = 'ops'\nlevel = 'Desk'\n[smtp]\nhost = 'mail:25'\nfrom = 'a@example.com'\n[overridable]\nparams = 'x'";
+    project.write("environments/prod.toml", format!("connections.warehouse = 'sqlite:w'\n{routes}"));
+    assert_finds(
+        &project,
+        &[
+            ("calendars/bank.toml:2", "`2024-02-30` is not a date"),
+            ("batches/cron.toml:4", "not a cron expression"),
+            ("batches/never.toml:4", "names no day that will ever come"),
+            ("batches/zone.toml:6", "`Europe/Berlin`"),
+            ("batches/zone.toml:7", "did you mean `bank`?"),
+            ("batches/signal.toml:5", "`inbox` has no value"),
+            ("batches/signal.toml:6", "`timeout` is only for a [wait]"),
+            ("batches/signal.toml:8", "one `select`"),
+            ("jobs/reads.toml:1", "`signal` has no value"),
+            ("environments/prod.toml:3", "did you mean `failed`?"),
+            ("environments/prod.toml:4", "not an e-mail address"),
+            ("environments/prod.toml:5", "no mart has `Desk`"),
+            ("environments/prod.toml:7", "the port goes in `port`"),
+            ("environments/prod.toml:10", "unknown param `x`"),
+        ],
+    );
+}

@@ -6,12 +6,13 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 11] = [
+const LAYERS: [&[&str]; 12] = [
     &["cli"],
     &["web"],
     &["service", "demo"],
-    &["trace"],
-    &["dispatch"],
+    &["trace", "notify", "import"],
+    &["dispatch", "schedule"],
+    &["signals"],
     &["runs"],
     &["access", "audit", "secrets"],
     &["context"],
@@ -20,7 +21,7 @@ const LAYERS: [&[&str]; 11] = [
     &["sql", "crypto"],
 ];
 
-const SOLE_USERS: [(&str, &str); 9] = [
+const SOLE_USERS: [(&str, &str); 10] = [
     ("diesel", "repository"),
     ("actix_web", "web"),
     ("askama", "web"),
@@ -29,6 +30,7 @@ const SOLE_USERS: [(&str, &str); 9] = [
     ("rusqlite", "warehouse"),
     ("tokio_postgres", "warehouse"),
     ("age", "crypto"),
+    ("ureq", "notify"),
     ("datafusion", "runner"),
 ];
 

@@ -6,18 +6,25 @@
 mod support;
 
 mod audit;
+mod backfills;
 mod batches;
 mod check;
 mod commands;
 mod crashes;
+mod imports;
 mod layering;
 mod load_cases;
 mod loads;
+mod mail;
+mod notices;
+mod overrides;
 mod parameters;
 mod postgres;
 mod purchasing;
 mod restarts;
 mod runner;
+mod schedules;
 mod secrets;
+mod signals;
 mod stopping;
 mod web;

@@ -45,10 +45,13 @@ CREATE TABLE runs (
     rows_rejected BIGINT NOT NULL DEFAULT 0,
     queued_at TIMESTAMP NOT NULL,
     started_at TIMESTAMP,
-    finished_at TIMESTAMP
+    finished_at TIMESTAMP,
+    overrides TEXT NOT NULL DEFAULT '[]',
+    wait TEXT NOT NULL DEFAULT '{}'
 );
 CREATE INDEX runs_by_root ON runs (root_id);
 CREATE INDEX runs_outermost ON runs (environment, id) WHERE parent_id IS NULL;
+CREATE INDEX runs_by_date ON runs (environment, business_date) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_definition ON runs (environment, definition, id);
 CREATE INDEX runs_cancelled ON runs (root_id) WHERE cancelled_by IS NOT NULL;
 
@@ -132,12 +135,100 @@ CREATE TABLE ledger_marks (
 
 CREATE TABLE overrides (
     environment TEXT NOT NULL,
+    kind TEXT NOT NULL,
     name TEXT NOT NULL,
     value TEXT NOT NULL,
     reason TEXT,
     set_by TEXT NOT NULL,
     set_at TIMESTAMP NOT NULL,
+    expires_at TIMESTAMP,
+    PRIMARY KEY (environment, kind, name)
+);
+
+-- What servers run in each environment, and what is wrong with the working folder if that is not it.
+CREATE TABLE adoptions (
+    environment TEXT NOT NULL PRIMARY KEY,
+    snapshot_id TEXT REFERENCES snapshots (id),
+    problem TEXT
+);
+
+-- The server that was last heard from.
+CREATE TABLE heartbeat (
+    url TEXT NOT NULL PRIMARY KEY,
+    good_until TIMESTAMP NOT NULL
+);
+
+-- One row for each batch that has, or once had, a schedule or a trigger.
+CREATE TABLE schedules (
+    environment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    through TIMESTAMP NOT NULL,
+    pause TEXT NOT NULL,
+    resumed_at TIMESTAMP,
+    watched_at TIMESTAMP,
+    problem TEXT,
     PRIMARY KEY (environment, name)
+);
+
+-- A slot that was run, or `count` of them that were skipped.
+CREATE TABLE slots (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    at TIMESTAMP NOT NULL,
+    last_at TIMESTAMP NOT NULL,
+    count BIGINT NOT NULL,
+    business_date DATE NOT NULL,
+    run_id BIGINT REFERENCES runs (id),
+    skipped TEXT
+);
+CREATE INDEX slots_by_name ON slots (environment, name, id);
+CREATE INDEX slots_skipped ON slots (environment, business_date) WHERE skipped IS NOT NULL;
+
+-- The signals that have been consumed.
+CREATE TABLE signals (
+    environment TEXT NOT NULL,
+    consumer TEXT NOT NULL,
+    identity TEXT NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    at TIMESTAMP NOT NULL,
+    PRIMARY KEY (environment, consumer, identity)
+);
+
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    root_id BIGINT,
+    subject TEXT NOT NULL,
+    content TEXT NOT NULL,
+    acknowledged_by TEXT,
+    acknowledged_at TIMESTAMP
+);
+CREATE INDEX notices_by_environment ON notices (environment, id);
+CREATE INDEX notices_by_root ON notices (root_id);
+
+-- A notice on its way along one route.
+CREATE TABLE deliveries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    notice_id BIGINT NOT NULL REFERENCES notices (id),
+    environment TEXT NOT NULL,
+    route TEXT NOT NULL,
+    level TEXT,
+    escalation BOOLEAN NOT NULL,
+    state TEXT NOT NULL,
+    due_at TIMESTAMP NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0,
+    reached TEXT NOT NULL DEFAULT '[]',
+    remark TEXT
+);
+CREATE INDEX deliveries_by_notice ON deliveries (notice_id);
+CREATE INDEX deliveries_due ON deliveries (state, due_at);
+
+-- The last event that each consumer of the outbox has handled.
+CREATE TABLE cursors (
+    consumer TEXT NOT NULL PRIMARY KEY,
+    event_id BIGINT NOT NULL
 );
 
 CREATE TABLE secrets (

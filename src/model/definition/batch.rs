@@ -2,7 +2,8 @@
 
 use serde::Deserialize;
 
-use super::settings::Zone;
+use super::schedule::Schedule;
+use super::signal::Signal;
 use super::values::{one_or_more, params};
 use crate::model::param::Params;
 
@@ -16,6 +17,8 @@ pub struct Batch {
     #[serde(deserialize_with = "params")]
     pub params: Params,
     pub schedule: Option<Schedule>,
+    pub trigger: Option<Box<Signal>>,
+    pub wait: Option<Box<Signal>>,
     pub steps: Vec<Step>,
 }
 
@@ -42,15 +45,18 @@ pub enum OnFailure {
     Warn,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Schedule {
-    pub cron: String,
-    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
-    pub timezone: Option<Zone>,
+impl Batch {
+    /// Such a batch never overlaps itself.
+    pub fn starts_by_itself(&self) -> bool {
+        self.schedule.is_some() || self.trigger.is_some()
+    }
 }
 
 impl Step {
+    pub fn tolerates_failure(&self) -> bool {
+        self.on_failure == OnFailure::Warn
+    }
+
     pub fn name(&self) -> &str {
         self.name.as_deref().unwrap_or(&self.run)
     }

@@ -5,13 +5,13 @@ use std::num::NonZeroU32;
 
 use serde::Deserialize;
 
+use super::notify::{Notify, Smtp};
 use super::values::{one_or_more, params};
+use crate::model::overrides::OverrideKind;
 use crate::model::param::Params;
 
 pub const DEFAULT_POOL: &str = "default";
 const DEFAULT_POOL_SLOTS: u32 = 8;
-
-pub const NOTICE_KINDS: [&str; 7] = ["succeeded", "warned", "failed", "cancelled", "at_risk", "late", "arrived"];
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -22,25 +22,46 @@ pub struct Environment {
     pub connections: BTreeMap<String, String>,
     pub pools: BTreeMap<String, NonZeroU32>,
     pub notify: Vec<Notify>,
+    pub smtp: Option<Smtp>,
+    pub overridable: Overridable,
     pub about: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Notify {
+/// What an operator may override, where the environment is protected.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Overridable {
     #[serde(deserialize_with = "one_or_more")]
-    pub on: Vec<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub jobs: Vec<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub marts: Vec<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub email: Vec<String>,
-    pub webhook: Option<String>,
-    pub command: Option<String>,
+    params: Vec<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    connections: Vec<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    routes: Vec<String>,
+}
+
+impl Overridable {
+    pub fn of(&self, kind: OverrideKind) -> &[String] {
+        match kind {
+            OverrideKind::Param => &self.params,
+            OverrideKind::Connection => &self.connections,
+            OverrideKind::Route => &self.routes,
+        }
+    }
 }
 
 impl Environment {
+    /// Each `[[notify]]` with its name. One that has none is called after its channel: `email1`, `email2`.
+    pub fn routes(&self) -> impl Iterator<Item = (String, &Notify)> {
+        self.notify.iter().enumerate().map(|(index, route)| {
+            let number = self.notify[..=index].iter().filter(|other| other.channel() == route.channel()).count();
+            (route.name.clone().unwrap_or_else(|| format!("{}{number}", route.channel())), route)
+        })
+    }
+
+    pub fn route(&self, name: &str) -> Option<&Notify> {
+        self.routes().find(|(known, _)| known == name).map(|(_, route)| route)
+    }
+
     pub fn slots(&self, pool: &str) -> Option<u32> {
         self.pools.get(pool).map(|slots| slots.get()).or((pool == DEFAULT_POOL).then_some(DEFAULT_POOL_SLOTS))
     }

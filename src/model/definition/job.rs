@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::environment::DEFAULT_POOL;
 use super::load::Load;
+use super::signal::Signal;
 use super::values::{Span, one_or_more, params};
 use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::param::Params;
@@ -31,6 +32,7 @@ pub struct Job {
     pub reads: Vec<TableName>,
     #[serde(deserialize_with = "one_or_more")]
     pub writes: Vec<TableName>,
+    pub wait: Option<Box<Signal>>,
     pub shell: Option<Shell>,
     pub sql: Option<Sql>,
     pub load: Option<Load>,

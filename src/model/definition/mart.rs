@@ -1,8 +1,10 @@
 //! `marts/NAME.toml`.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 
-use super::values::one_or_more;
+use super::values::{Span, one_or_more};
 use crate::model::table::TableName;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -20,4 +22,12 @@ pub struct Mart {
     pub promised_by: Vec<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub support: Vec<String>,
+    escalate_after: Option<Span>,
+}
+
+impl Mart {
+    /// How long each support level has to acknowledge a notice.
+    pub fn escalate_after(&self) -> Duration {
+        self.escalate_after.map_or(Duration::from_secs(15 * 60), |span| span.0)
+    }
 }

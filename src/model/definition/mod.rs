@@ -3,10 +3,14 @@
 //! Every table denies unknown keys, and none is flattened or untagged: either would lose the line of a mistake.
 
 pub mod batch;
+pub mod calendar;
 pub mod environment;
 pub mod job;
 pub mod load;
 pub mod mart;
+pub mod notify;
 pub mod policy;
+pub mod schedule;
 pub mod settings;
+pub mod signal;
 pub mod values;

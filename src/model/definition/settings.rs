@@ -11,6 +11,7 @@ use super::values::one_or_more;
 use crate::model::error::{Error, Result};
 use crate::model::name::{hint, nearest};
 
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8420";
 pub const LOCAL_EXECUTOR: &str = "local";
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -24,6 +25,8 @@ pub struct Settings {
     #[serde(default, deserialize_with = "one_or_more")]
     pub protected: Vec<String>,
     pub repository: Option<String>,
+    /// Where people reach the web app, for the links in notices.
+    pub url: Option<String>,
     #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use croner::parser::{CronParser, Seconds};
-
 use super::findings::{Findings, at};
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::name::{check_name, hint};
@@ -16,18 +14,14 @@ pub fn check(findings: &mut Findings<'_>) -> Vec<Plan> {
     let nested: BTreeSet<&str> = steps.map(|step| step.run.as_str()).collect();
     for (_, file, batch) in project.batches.iter() {
         check_steps(findings, file, batch);
-        if let Some(schedule) = &batch.schedule
-            && let Err(error) = CronParser::builder().seconds(Seconds::Optional).build().parse(&schedule.cron)
-        {
-            findings.error(at(file, "schedule.cron"), format!("`{}` is not a cron expression: {error}", schedule.cron));
-        }
     }
 
     let mut plans = Vec::new();
     for name in project.batches.items.keys().chain(project.jobs.items.keys()) {
-        let scheduled = project.batches.items.get(name).is_some_and(|batch| batch.schedule.is_some());
         match project.try_plan(name) {
-            Ok(plan) => plans.extend((scheduled || !nested.contains(name.as_str())).then_some(plan)),
+            Ok(plan) => {
+                plans.extend((project.starts_by_itself(name) || !nested.contains(name.as_str())).then_some(plan))
+            }
             Err(flaws) => {
                 for flaw in flaws {
                     let steps = &project.batches.items[&flaw.batch].steps;

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
+use strum::VariantArray;
+
 use super::findings::{Findings, at};
 use crate::model::connection::{Address, redacted};
-use crate::model::definition::environment::{Environment, NOTICE_KINDS};
+use crate::model::definition::environment::Environment;
+use crate::model::definition::notify::is_web_address;
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::name::{check_name, hint};
+use crate::model::overrides::OverrideKind;
 use crate::model::template;
 use crate::project::snapshot::SETTINGS_FILE;
 
@@ -17,13 +21,13 @@ pub fn check(findings: &mut Findings<'_>) {
     {
         check_settings(findings);
     }
-    for (_, file, environment) in project.environments.iter() {
+    for (name, file, environment) in project.environments.iter() {
         for (name, text) in &environment.connections {
             let place = at(file, format!("connections.{name}"));
             findings.expect(place.clone(), template::references(text));
             check_address(findings, file, &format!("connections.{name}"), text);
         }
-        check_notices(findings, file, environment);
+        check_overridable(findings, name, file, environment);
     }
 }
 
@@ -62,6 +66,12 @@ fn check_settings(findings: &mut Findings<'_>) {
                 "secrets are kept in the repository, so its address cannot use them; set BACKROOM_REPOSITORY",
             );
         }
+    }
+    if settings.url.as_deref().is_some_and(|url| !is_web_address(url)) {
+        findings.error(
+            at(SETTINGS_FILE, "url"),
+            "`url` is where people reach the web app, such as \"https://etl.example.com\"",
+        );
     }
     for (name, executor) in &settings.executors {
         let key = format!("executors.{name}");
@@ -103,22 +113,12 @@ fn check_address(findings: &mut Findings<'_>, file: &str, key: &str, text: &str)
     }
 }
 
-fn check_notices(findings: &mut Findings<'_>, file: &str, environment: &Environment) {
-    let project = findings.project;
-    for (index, notify) in environment.notify.iter().enumerate() {
-        let place = |key: &str| at(file, format!("notify.{index}.{key}"));
-        let channels = [!notify.email.is_empty(), notify.webhook.is_some(), notify.command.is_some()];
-        if channels.into_iter().filter(|set| *set).count() != 1 {
-            findings.error(place(""), "a notice goes to exactly one of `email`, `webhook` and `command`");
-        }
-        for kind in notify.on.iter().filter(|kind| !NOTICE_KINDS.contains(&kind.as_str())) {
-            findings.error(place("on"), format!("unknown kind of event `{kind}`{}", hint(kind, NOTICE_KINDS)));
-        }
-        for job in notify.jobs.iter().filter(|job| !project.is_runnable(job)) {
-            findings.error(place("jobs"), project.unknown(job));
-        }
-        for mart in notify.marts.iter().filter(|mart| !project.marts.files.contains_key(*mart)) {
-            findings.error(place("marts"), format!("unknown mart `{mart}`{}", hint(mart, project.marts.files.keys())));
+fn check_overridable(findings: &mut Findings<'_>, name: &str, file: &str, environment: &Environment) {
+    for &kind in OverrideKind::VARIANTS {
+        let known = findings.project.names_to_override(name, kind);
+        for unknown in environment.overridable.of(kind).iter().filter(|name| !known.contains(*name)) {
+            let place = at(file, format!("overridable.{kind}s")).mentioning(unknown);
+            findings.error(place, format!("unknown {kind} `{unknown}`{}", hint(unknown, &known)));
         }
     }
 }

@@ -2,8 +2,10 @@
 
 use super::findings::{Findings, at};
 use super::loads;
+use crate::model::definition::environment::Environment;
 use crate::model::definition::job::{Job, Shell, Sql, Task};
 use crate::model::name::{check_variable, hint, quoted_list};
+use crate::project::contents::Project;
 use crate::project::facts::{sql_in, sql_text};
 use crate::project::problem::Problem;
 use crate::sql::script;
@@ -45,9 +47,7 @@ pub fn check(findings: &mut Findings<'_>) {
 
 fn check_environments(findings: &mut Findings<'_>, file: &str, job: &Job) {
     let project = findings.project;
-    let environments =
-        || project.settings.environments.iter().filter_map(|name| project.environments.items.get_key_value(name));
-    let lacking = environments().filter(|(_, environment)| environment.slots(job.pool()).is_none());
+    let lacking = environments(project).filter(|(_, environment)| environment.slots(job.pool()).is_none());
     if let names @ [_, ..] = &lacking.map(|(name, _)| name).collect::<Vec<_>>()[..] {
         let hint = hint(job.pool(), project.environments.items[names[0]].pools.keys());
         findings.error(
@@ -55,16 +55,30 @@ fn check_environments(findings: &mut Findings<'_>, file: &str, job: &Job) {
             format!("unknown pool `{}`: it is not under [pools] in {}{hint}", job.pool(), quoted_list(names)),
         );
     }
-    let Some(connection) = job.connection() else { return };
-    let lacking = environments().filter(|(_, environment)| !environment.connections.contains_key(connection));
+    if let Some(connection) = job.connection() {
+        check_connection(
+            findings,
+            file,
+            if job.sql.is_some() { "sql.connection" } else { "load.into.connection" },
+            connection,
+        );
+    }
+}
+
+pub(super) fn check_connection(findings: &mut Findings<'_>, file: &str, key: &str, connection: &str) {
+    let project = findings.project;
+    let lacking = environments(project).filter(|(_, environment)| !environment.connections.contains_key(connection));
     if let names @ [_, ..] = &lacking.map(|(name, _)| name).collect::<Vec<_>>()[..] {
-        let key = if job.sql.is_some() { "sql.connection" } else { "load.into.connection" };
         let hint = hint(connection, project.environments.items[names[0]].connections.keys());
         findings.error(
             at(file, key),
             format!("unknown connection `{connection}`: it is not under [connections] in {}{hint}", quoted_list(names)),
         );
     }
+}
+
+fn environments(project: &Project) -> impl Iterator<Item = (&String, &Environment)> {
+    project.settings.environments.iter().filter_map(|name| project.environments.items.get_key_value(name))
 }
 
 fn check_shell(findings: &mut Findings<'_>, file: &str, shell: &Shell) {
@@ -127,7 +141,7 @@ fn check_sql(findings: &mut Findings<'_>, file: &str, sql: &Sql) {
 }
 
 /// Values are never pasted into SQL or commands, so `{{ name }}` there would silently stay as it is.
-fn check_no_template(findings: &mut Findings<'_>, file: &str, key: &str, text: &str, sigil: char) {
+pub(super) fn check_no_template(findings: &mut Findings<'_>, file: &str, key: &str, text: &str, sigil: char) {
     for rest in text.split("{{").skip(1) {
         let name = rest.trim_start().split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
         let way = match name {

@@ -6,7 +6,10 @@ mod findings;
 mod jobs;
 mod loads;
 mod marts;
+mod notices;
 pub mod params;
+mod schedules;
+mod signals;
 
 use findings::Findings;
 
@@ -19,6 +22,9 @@ pub fn checked(snapshot: Snapshot) -> Project {
     environments::check(&mut findings);
     jobs::check(&mut findings);
     let plans = batches::check(&mut findings);
+    schedules::check(&mut findings);
+    signals::check(&mut findings);
+    notices::check(&mut findings);
     marts::check(&mut findings);
     params::check(&mut findings, plans);
     let found = findings.problems;

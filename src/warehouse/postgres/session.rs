@@ -107,6 +107,10 @@ impl Connection for Postgres {
         })
     }
 
+    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
+        Ok(self.prepare(sql, params)?.columns().iter().map(|column| column.name().to_lowercase()).collect())
+    }
+
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>> {
         let sql = "select a.attname::text,
                 case when t.typtype = 'd' then format_type(t.typbasetype, t.typtypmod) else format_type(a.atttypid, a.atttypmod) end,

@@ -3,7 +3,6 @@ use askama::Template;
 use super::frame::{Frame, Shaped};
 use super::pager::Pager;
 use crate::model::error::Result;
-use crate::project::problem::Problem;
 use crate::runs::catalog::{Definition, Shelf};
 use crate::web::export::Lister;
 use crate::web::lists;
@@ -17,7 +16,6 @@ struct DefinitionList<'a> {
     shelf: Shelf,
     definitions: Vec<Definition>,
     pager: Pager,
-    problems: Vec<&'a Problem>,
 }
 
 pub fn jobs(request: &Request) -> Result<Reply> {
@@ -30,7 +28,5 @@ pub fn batches(request: &Request) -> Result<Reply> {
 
 fn show(request: &Request, title: &str, shelf: Shelf, list: Lister<Definition>) -> Result<Reply> {
     let (definitions, pager) = Pager::read(request, list)?;
-    let project = request.context.working()?;
-    let problems = project.problems.iter().filter(|problem| problem.is_error()).collect();
-    Reply::page(&DefinitionList { frame: Frame::new(request, title)?, shelf, definitions, pager, problems })
+    Reply::page(&DefinitionList { frame: Frame::new(request, title)?, shelf, definitions, pager })
 }

@@ -6,15 +6,30 @@ use crate::access::sessions::csrf_token;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
+use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::model::role::Right;
 use crate::model::secret::url_encoded;
 use crate::model::state::{AttemptState, RunKind, RunState};
 use crate::model::wording;
+use crate::repository::adoptions::Adoption;
+use crate::schedule::overview::ScheduleState;
+use crate::service::status::status;
 use crate::web::links;
 use crate::web::request::Request;
 
-const SECTIONS: [(&str, &str); 5] =
-    [("Runs", "/runs"), ("Jobs", "/jobs"), ("Batches", "/batches"), ("Parameters", "/parameters"), ("Audit", "/audit")];
+const SECTIONS: [(&str, &str); 8] = [
+    ("Runs", "/runs"),
+    ("Calendar", "/calendar"),
+    ("Schedules", "/schedules"),
+    ("Notices", "/notices"),
+    ("Jobs", "/jobs"),
+    ("Batches", "/batches"),
+    ("Parameters", "/parameters"),
+    ("Audit", "/audit"),
+];
+/// Pages that belong to a section with another path.
+const ANNEXES: [(&str, &str); 4] =
+    [("/secrets", "/parameters"), ("/overrides", "/parameters"), ("/trace", "/runs"), ("/backfill", "/runs")];
 
 pub struct Frame<'a> {
     pub request: &'a Request,
@@ -47,7 +62,8 @@ impl<'a> Frame<'a> {
 
     pub fn sections(&self) -> Vec<Tab> {
         let open = SECTIONS.into_iter().filter(|(_, path)| *path != "/audit" || self.may(Right::ReadAudit));
-        let here = self.request.path.replace("/secrets", "/parameters").replace("/trace", "/runs");
+        let own = self.request.path.as_str();
+        let here = ANNEXES.into_iter().find(|(annex, _)| own.starts_with(annex)).map_or(own, |(_, section)| section);
         open.map(|(label, path)| Tab {
             label: label.to_owned(),
             href: self.link(path),
@@ -63,6 +79,12 @@ impl<'a> Frame<'a> {
         };
         let tab = |name: &String| Tab { label: name.clone(), href: href(name), is_current: *name == self.environment };
         self.request.context.settings.environments.iter().map(tab).collect()
+    }
+
+    /// Why this environment is not running the working folder, if it is not.
+    pub fn stale(&self) -> Option<Adoption> {
+        let status = status(&self.request.context, &self.environment).ok().filter(|_| self.request.is_signed_in)?;
+        status.adoption.problem.is_some().then_some(status.adoption)
     }
 
     pub fn is_first_environment(&self) -> bool {
@@ -81,6 +103,10 @@ impl<'a> Frame<'a> {
         self.may(Right::Run)
     }
 
+    pub fn may_acknowledge(&self) -> bool {
+        self.may(Right::Acknowledge)
+    }
+
     pub fn csrf(&self) -> String {
         cell(self.request.session.as_ref().map(csrf_token))
     }
@@ -92,6 +118,11 @@ impl<'a> Frame<'a> {
 
     pub fn link_by_name(&self, path: &str, name: &str) -> String {
         format!("{}&name={}", self.link(path), url_encoded(name))
+    }
+
+    /// The page of a schedule, or with `action` the address that changes it.
+    pub fn schedule(&self, name: &str, action: &str) -> String {
+        self.link(&format!("/schedules/{}{action}", url_encoded(name)))
     }
 
     pub fn definition(&self, kind: &RunKind, name: &str) -> String {
@@ -145,5 +176,37 @@ impl Shaped for AttemptState {
             Self::Cancelled => RunState::Cancelled,
         };
         like.shape()
+    }
+}
+
+impl Shaped for ScheduleState {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Active => "good",
+            Self::Paused => "doubtful",
+            Self::Off => "passed-over",
+        }
+    }
+}
+
+impl Shaped for DeliveryState {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Sent => "good",
+            Self::Dropped => "passed-over",
+        }
+    }
+}
+
+impl Shaped for NoticeKind {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Succeeded | Self::Arrived => "good",
+            Self::Failed | Self::Late | Self::InvalidProject => "bad",
+            Self::Warned | Self::Missed | Self::AtRisk => "doubtful",
+            Self::Cancelled => "stopped",
+            Self::Test => "pending",
+        }
     }
 }

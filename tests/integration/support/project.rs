@@ -149,6 +149,25 @@ impl Project {
         text(&self.ok(&format!("token create {role}"))["token"]).to_owned()
     }
 
+    /// The outermost runs, oldest first, once they are as wanted.
+    #[track_caller]
+    pub fn wait_for_runs(&self, are_ready: impl Fn(&[Value]) -> bool) -> Vec<Value> {
+        eventually("the runs", || {
+            let runs: Vec<Value> = self.ok("history list").as_array().unwrap().iter().rev().cloned().collect();
+            are_ready(&runs).then_some(runs)
+        })
+    }
+
+    #[track_caller]
+    pub fn wait_for_lines(&self, relative: &str, count: usize) -> Vec<String> {
+        let lines = || {
+            Some(self.read(relative))
+                .filter(|text| text.ends_with('\n'))
+                .map(|text| text.lines().map(str::to_owned).collect::<Vec<_>>())
+        };
+        eventually(relative, || lines().filter(|lines| lines.len() >= count))
+    }
+
     #[track_caller]
     pub fn wait_for_file(&self, relative: &str) -> String {
         eventually(relative, || Some(self.read(relative)).filter(|content| content.ends_with('\n')))

@@ -7,7 +7,7 @@ use crate::support::browser::Browser;
 use crate::support::project::{Project, text};
 use crate::support::server::{PASSWORD, Server};
 
-fn as_first_admin(server: &Server<'_>) -> Browser {
+pub fn as_first_admin(server: &Server<'_>) -> Browser {
     let browser = Browser::open();
     browser.visit(server.link.as_ref().unwrap());
     browser.type_into("[name=name]", "owner");
@@ -76,7 +76,8 @@ fn the_demos_link_signs_in_and_its_pages_fit_a_phone() {
     browser.resize(360);
     browser.visit(server.link.as_ref().unwrap());
     browser.wait_for(".runs", "nightly");
-    let pages = "runs runs/1 runs/9 runs/1/log runs/new?name=nightly jobs jobs/fact_sales batches batches/nightly parameters trace/1 audit";
+    let pages = "runs runs/1 runs/9 runs/1/log runs/new?name=nightly jobs jobs/fact_sales batches batches/nightly parameters trace/1 audit \
+        calendar schedules schedules/nightly schedules/recount notices notices/1 overrides backfill";
     for page in pages.split(' ') {
         browser.visit(&format!("{}/{page}", server.url));
         assert!(browser.evaluate("return document.documentElement.scrollWidth").as_i64() <= Some(360), "{page}");

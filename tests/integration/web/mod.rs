@@ -5,3 +5,4 @@ mod api;
 mod in_a_browser;
 mod lists;
 mod pages;
+mod schedules;

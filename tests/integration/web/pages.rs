@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::support::assert_has;
+use crate::support::process::eventually;
 use crate::support::project::{Project, states};
 use crate::support::server::Server;
 
@@ -13,7 +14,12 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
     let project = Project::new();
     let keys = format!("description = '''{MARKUP}'''\nparams.v = '''{MARKUP}'''\nwrites = 't'");
     project.shell("größe", &keys, "echo \"$v\" >&2; [ -e ready ]").shell("next", "reads = 't'", "true");
-    project.batch("inner", "", &["größe"]).batch("all", "", &["inner", "next"]).fails("run all");
+    project
+        .batch("inner", "", &["größe"])
+        .batch("all", "schedule.cron = '@daily'", &["inner", "next"])
+        .fails("run all");
+    project.call_with("schedule pause all --reason", "", |call| call.arg(MARKUP)).exited(0);
+    project.call_with("param set v", "", |call| call.args([MARKUP, "--reason", MARKUP])).exited(0);
     project.write("ready", "").ok("run all");
     let server = Server::start(&project);
     let user = server.signed_in("admin");
@@ -26,6 +32,8 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
             assert!(page.texts("#injected").is_empty() && page.texts("h1").len() == 1, "{path}");
             assert_eq!(page.texts("a[aria-current=true]").len(), 1, "{path} does not show its environment");
             let links = page.attributes("a", "href").into_iter().filter(|link| !link.starts_with('#'));
+            // The calendar has no last month.
+            let links = links.filter(|link| !(link.contains("month=") && path.contains("month=")));
             open.extend(links.filter(|link| seen.insert(link.clone())));
         }
     }
@@ -44,11 +52,11 @@ fn a_form_that_fails_comes_back_with_its_input() {
     assert_has(&wrong.texts(".notice")[0], "`ten` is not a whole number");
     assert!(["ten", "2024-05-29"].iter().all(|typed| wrong.attributes("input", "value").contains(&typed.to_string())));
     assert_has(
-        &user.submit("/parameters", &[("name", "m"), ("value", "x")]).is(400).texts(".notice")[0],
+        &user.submit("/overrides", &[("what", "param m"), ("value", "x")]).is(400).texts(".notice")[0],
         "not a whole number",
     );
 
-    user.submit("/parameters", &[("name", "m"), ("value", "7")]).is(303);
+    user.submit("/overrides", &[("what", "param m"), ("value", "7")]).is(303);
     user.submit("/runs", &[("name", "job"), ("param.n", "10"), ("param.m", "")]).is(303);
     project.wait_for_run(1, |run| run["state"] == "failed");
     assert_eq!(project.read("seen"), "10 7\n");
@@ -62,7 +70,7 @@ fn an_empty_page_says_what_to_do_and_a_viewer_gets_no_buttons() {
     let project = Project::new();
     let server = Server::start(&project);
     let viewer = server.signed_in("viewer");
-    for page in ["/runs", "/jobs", "/batches", "/parameters"] {
+    for page in ["/runs", "/jobs", "/batches", "/parameters", "/overrides", "/schedules", "/notices"] {
         assert_eq!(viewer.get(page).is(200).texts(".empty").len(), 1, "{page}");
     }
     project.shell("job", "", "echo private; false").fails("run job");
@@ -70,5 +78,5 @@ fn an_empty_page_says_what_to_do_and_a_viewer_gets_no_buttons() {
     assert!(run.texts(".log").is_empty() && run.texts(".primary").is_empty());
     assert_has(&viewer.get("/trace/99").is(404).texts(".notice")[0], "no run with the batch ID 99");
     project.job("broken", "oops");
-    assert_has(&viewer.get("/jobs").is(200).texts(".notice")[0], "jobs/broken.toml:1");
+    assert_has(&eventually("the warning", || viewer.get("/jobs").is(200).texts(".notice").pop()), "jobs/broken.toml:1");
 }

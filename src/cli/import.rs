@@ -1,0 +1,37 @@
+//! `job import`.
+
+use super::arguments::unattended::{Import, Job};
+use super::invocation::{Invocation, Verdict};
+use crate::import::draft::Imported;
+use crate::import::{crontab, sheet};
+use crate::model::error::Result;
+use crate::model::wording::count;
+
+pub fn job(call: &Invocation, Job::Import(from): Job) -> Result<Verdict> {
+    let imported = match from {
+        Import::Crontab { file, system } => crontab::import(call.folder(), &file, system)?,
+        Import::Csv { file } => sheet::import(call.folder(), &file)?,
+    };
+    call.answer(&imported, in_words)?;
+    Ok(Verdict::done_if(imported.written.len() + imported.unchanged.len() > 0))
+}
+
+fn in_words(imported: &Imported) -> String {
+    let mut lines = vec![format!("Wrote {}.", count(imported.written.len() as i64, "file"))];
+    lines.extend(imported.written.iter().map(|file| format!("  {file}")));
+    if !imported.unchanged.is_empty() {
+        lines.push(format!("Already there: {}.", count(imported.unchanged.len() as i64, "file")));
+    }
+    if !imported.not_carried_over.is_empty() {
+        lines.push("Not carried over:".to_owned());
+        lines.extend(imported.not_carried_over.iter().map(|left| format!("  line {}: {}", left.line, left.reason)));
+    }
+    if !imported.written.is_empty() {
+        lines.push(format!("Times that name no zone are in {}.", imported.timezone));
+        lines.push(match imported.is_scheduled {
+            true => "A server starts these schedules from now on, so switch off the old ones.".to_owned(),
+            false => "Schedules start in an environment that has `scheduled = true`.".to_owned(),
+        });
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,82 @@
+//! Which definitions count: the working folder's, an environment's, or those that a run began with.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, MutexGuard, PoisonError};
+
+use super::Context;
+use crate::model::error::{Error, Result};
+use crate::project::contents::Project;
+use crate::project::{check, snapshot};
+
+const PROJECTS_KEPT: usize = 6;
+
+#[derive(Default)]
+pub struct Parsed {
+    /// The one that was used last comes first.
+    recent: VecDeque<Arc<Project>>,
+    /// With the fingerprint that the folder had before it was read.
+    working: Option<(u64, Arc<Project>)>,
+}
+
+impl Context {
+    /// The working folder as it is now, with whatever problems it has.
+    pub fn working(&self) -> Result<Arc<Project>> {
+        let fingerprint = snapshot::fingerprint(&self.folder)?;
+        if let Some((_, project)) = self.parsed().working.as_ref().filter(|(known, _)| Some(*known) == fingerprint) {
+            return Ok(Arc::clone(project));
+        }
+        let snapshot = snapshot::read_folder(&self.folder)?;
+        let project = self.remembered(&snapshot.id.clone(), || Ok(check::checked(snapshot)))?;
+        self.parsed().working = fingerprint.map(|fingerprint| (fingerprint, Arc::clone(&project)));
+        Ok(project)
+    }
+
+    /// The working folder, or in a server the last good snapshot while the folder has a problem.
+    pub fn valid(&self) -> Result<Arc<Project>> {
+        self.working().and_then(|project| project.ensure_valid().map(|()| project)).or_else(|problem| {
+            let last_good = if self.is_server { self.adopted(self.settings.first_environment())? } else { None };
+            last_good.ok_or(problem)
+        })
+    }
+
+    /// What pages show: what is valid, or else as much as can be read.
+    pub fn shown(&self) -> Result<Arc<Project>> {
+        self.valid().or_else(|_| self.working())
+    }
+
+    /// The definitions that a new run in this environment would use.
+    pub fn live(&self, environment: &str) -> Result<Arc<Project>> {
+        let project = self.valid()?;
+        let first = self.settings.first_environment();
+        if environment != first {
+            return Err(Error::conflict(format!(
+                "no release is live in `{environment}`; only `{first}` runs from the working folder"
+            )));
+        }
+        Ok(project)
+    }
+
+    /// What servers go by in this environment. It is a moment behind the working folder, and much cheaper to ask for.
+    pub fn adopted(&self, environment: &str) -> Result<Option<Arc<Project>>> {
+        self.repository.read(|db| db.adoption(environment))?.snapshot.map(|id| self.stored(&id)).transpose()
+    }
+
+    /// The definitions that a run began with.
+    pub fn stored(&self, snapshot: &str) -> Result<Arc<Project>> {
+        self.remembered(snapshot, || Ok(check::checked(self.repository.read(|db| db.snapshot(snapshot))?)))
+    }
+
+    fn remembered(&self, id: &str, read: impl FnOnce() -> Result<Project>) -> Result<Arc<Project>> {
+        let known = self.parsed().recent.iter().find(|project| project.snapshot.id == id).cloned();
+        let project = known.map_or_else(|| read().map(Arc::new), Ok)?;
+        let recent = &mut self.parsed().recent;
+        recent.retain(|other| other.snapshot.id != id);
+        recent.push_front(Arc::clone(&project));
+        recent.truncate(PROJECTS_KEPT);
+        Ok(project)
+    }
+
+    fn parsed(&self) -> MutexGuard<'_, Parsed> {
+        self.parsed.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

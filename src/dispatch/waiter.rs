@@ -1,0 +1,108 @@
+//! Looks for the signal of one `[wait]`, on a thread of its own, so that a slow disk or query holds up no transaction.
+
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Instant;
+
+use chrono::{Days, Utc};
+
+use crate::model::definition::signal::Signal;
+use crate::model::error::Result;
+use crate::model::moment::Moment;
+use crate::model::param::Values;
+use crate::repository::runs::RunRow;
+use crate::runs::orders::OrderBook;
+use crate::signals::lookout::{Consumer, Lookout};
+use crate::signals::source::{Sighting, Source};
+
+/// It stops looking when this is dropped.
+pub struct Waiter {
+    pub consumer: Consumer,
+    /// In words.
+    pub awaited: String,
+    news: Arc<Mutex<News>>,
+}
+
+#[derive(Clone, Default)]
+pub struct News {
+    pub found: Option<Sighting>,
+    /// Why what is there does not count, or why it cannot look.
+    pub hindrance: Option<String>,
+    pub has_given_up: bool,
+}
+
+impl Waiter {
+    /// `wake` is called when there is news.
+    pub fn start(
+        book: &OrderBook<'_>,
+        (node, run): (usize, &RunRow),
+        outputs: &Values,
+        signal: &Signal,
+        wake: impl Fn() + Send + 'static,
+    ) -> Result<Self> {
+        let source_for =
+            |business_date| Source::of(&OrderBook { business_date, ..*book }, node, run.id, outputs, signal);
+        let source = source_for(book.business_date)?;
+        let (mut awaited, mut due) = (signal.in_words(), book.request.slot.unwrap_or(run.queued_at));
+        if let Source::Files(pattern) = &source {
+            awaited = format!("the file {}", pattern.display());
+            // A file that is named for its date is as good for a run that comes long after it.
+            if source_for(book.business_date - Days::new(400))?.pattern().as_ref() != Some(pattern) {
+                due = due.min(Moment::on_the_clock(book.business_date.into(), book.context.zone()));
+            }
+        }
+        let consumer =
+            Consumer { environment: run.environment.clone(), name: format!("wait {} {}", run.definition, run.name) };
+        let deadline = run.wait.0.since.unwrap_or(run.queued_at).after(signal.timeout().0);
+        let (context, signal, news) = (book.context.clone(), signal.clone(), Arc::default());
+        let (own, shared) = (consumer.clone(), Arc::downgrade(&news));
+        std::thread::spawn(move || {
+            let watch = Watch { oldest: due.before(signal.max_age()), deadline, source, news: shared };
+            watch.keep(Lookout::new(&context, &own, &signal), &signal, wake);
+        });
+        Ok(Self { consumer, awaited, news })
+    }
+
+    pub fn news(&self) -> News {
+        self.news.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+struct Watch {
+    source: Source,
+    oldest: Moment,
+    deadline: Moment,
+    news: Weak<Mutex<News>>,
+}
+
+impl Watch {
+    fn keep(&self, mut lookout: Lookout, signal: &Signal, wake: impl Fn()) {
+        // After an outage the time may be up at the first look. What came meanwhile still gets its time to settle.
+        let settled_by = Instant::now() + signal.settle() * 3 / 2;
+        while self.news.strong_count() > 0 {
+            let now = Moment::from(Utc::now());
+            let (mut news, is_settling) = self.look(&mut lookout);
+            news.has_given_up = now >= self.deadline && !(is_settling && Instant::now() < settled_by);
+            let is_over = news.found.is_some() || news.has_given_up;
+            if let Some(shared) = self.news.upgrade() {
+                *shared.lock().unwrap_or_else(PoisonError::into_inner) = news;
+            }
+            if is_over {
+                return wake();
+            }
+            let left = self.deadline.since(now);
+            std::thread::sleep(if left.is_zero() { lookout.rest() } else { lookout.rest().min(left) });
+        }
+    }
+
+    fn look(&self, lookout: &mut Lookout) -> (News, bool) {
+        let view = match lookout.look([&self.source], self.oldest) {
+            Ok(view) => view,
+            Err(error) => return (News { hindrance: Some(error.message), ..News::default() }, false),
+        };
+        let is_busy = view.is_settling || !view.ready.is_empty();
+        let found = view.ready.into_iter().find(|sighting| lookout.is_whole(sighting));
+        let hindrance =
+            if is_busy { Some("the one that is there is still being written".to_owned()) } else { view.hindrance };
+        (News { found, hindrance, has_given_up: false }, view.is_settling)
+    }
+}

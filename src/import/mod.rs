@@ -1,0 +1,7 @@
+//! Writes definitions from what a team has today, and lists what it could not carry over.
+
+pub mod crontab;
+pub mod draft;
+mod grouping;
+pub mod sheet;
+mod times;

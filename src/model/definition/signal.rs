@@ -1,0 +1,73 @@
+//! `[wait]` and `[trigger]`: a file or a row whose appearance means that data is ready.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use serde::Deserialize;
+
+use super::values::Span;
+use crate::model::connection::DEFAULT_CONNECTION;
+
+/// The parameter that holds a signal's path, or its row's first value.
+pub const SIGNAL_PARAM: &str = "signal";
+
+const DAY: Duration = Duration::from_secs(24 * 3600);
+const DEFAULT_SETTLE: Duration = Duration::from_millis(500);
+const DEFAULT_EVERY: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Signal {
+    pub file: Option<String>,
+    /// How long a file must stay as it is.
+    pub settle: Option<Span>,
+    pub max_age: Option<Span>,
+    pub query: Option<String>,
+    pub connection: Option<String>,
+    /// How often the query is asked.
+    pub every: Option<Span>,
+    /// Only for a wait.
+    pub timeout: Option<Span>,
+    /// Only for a trigger.
+    pub business_date_offset: Option<i16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum SignalUse {
+    Wait,
+    Trigger,
+}
+
+impl Signal {
+    pub fn settle(&self) -> Duration {
+        self.settle.map_or(DEFAULT_SETTLE, |span| span.0)
+    }
+
+    pub fn max_age(&self) -> Duration {
+        self.max_age.map_or(DAY, |span| span.0)
+    }
+
+    pub fn every(&self) -> Duration {
+        self.every.map_or(DEFAULT_EVERY, |span| span.0)
+    }
+
+    /// A wait always ends, so that somebody hears of a signal that never comes.
+    pub fn timeout(&self) -> Span {
+        self.timeout.unwrap_or(Span(DAY))
+    }
+
+    pub fn connection(&self) -> &str {
+        self.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
+    }
+
+    pub fn offset(&self) -> TimeDelta {
+        TimeDelta::days(self.business_date_offset.unwrap_or(0).into())
+    }
+
+    pub fn in_words(&self) -> String {
+        self.file
+            .as_ref()
+            .map_or_else(|| format!("a row in `{}`", self.connection()), |file| format!("the file {file}"))
+    }
+}

@@ -1,0 +1,132 @@
+//! What an event means: its notice, and whom that concerns.
+
+use crate::context::Context;
+use crate::model::definition::notify::Concern;
+use crate::model::error::Result;
+use crate::model::event::{Event, Finish};
+use crate::model::notice::{Details, Notice, NoticeKind};
+use crate::model::state::RunState;
+use crate::model::table::TableName;
+use crate::model::wording::count;
+use crate::project::contents::Project;
+use crate::repository::events::PublishedEvent;
+
+/// An error can be as long as a log line, and a pager's screen is small.
+const LONGEST_ERROR: usize = 2000;
+
+/// `project` is what is in force now. None for an event that nobody is told of.
+pub fn occasion(
+    context: &Context,
+    project: &Project,
+    PublishedEvent { at, event, .. }: &PublishedEvent,
+) -> Result<Option<(Notice, Concern)>> {
+    let about_batch = |name: &String| Concern {
+        name: Some(name.clone()),
+        marts: marts_of(project, &[name], &[]),
+        is_headline: true,
+        ..Concern::default()
+    };
+    let (kind, subject, details, concern) = match event {
+        Event::RunFinished(finish) => {
+            let Some(kind) = kind_of(finish) else { return Ok(None) };
+            let (details, concern) = about_run(context, project, finish)?;
+            let how = if kind == NoticeKind::Cancelled { "was cancelled" } else { finish.state.into() };
+            (kind, format!("{} {how} for {}", finish.name, finish.business_date), details, concern)
+        }
+        Event::SlotsSkipped { name, business_date, first_at, count: slots, reason, .. } => {
+            let note = format!(
+                "{} from {} on, because {}",
+                count(*slots, "slot"),
+                first_at.local(context.zone()),
+                reason.in_words()
+            );
+            let recovery = format!("If the data is still wanted, run `backroom backfill {name} {business_date} LAST`.");
+            let details = Details {
+                job: Some(name.clone()),
+                business_date: Some(*business_date),
+                note: Some(note),
+                recovery: Some(recovery),
+                ..Details::default()
+            };
+            (NoticeKind::Missed, format!("{name} missed {}", count(*slots, "start")), details, about_batch(name))
+        }
+        Event::TriggerBroken { name, error, .. } => {
+            let details = Details { job: Some(name.clone()), error: Some(error.clone()), ..Details::default() };
+            (NoticeKind::Missed, format!("{name} cannot look for its signal"), details, about_batch(name))
+        }
+        Event::ProjectInvalid { error, .. } => {
+            let recovery =
+                Some("Mend what `backroom check` reports. Until then the last good snapshot runs.".to_owned());
+            let details = Details { error: Some(error.clone()), recovery, ..Details::default() };
+            (
+                NoticeKind::InvalidProject,
+                "the working folder is invalid".to_owned(),
+                details,
+                Concern { is_headline: true, ..Concern::default() },
+            )
+        }
+        Event::RunQueued { .. } | Event::TableWritten { .. } => return Ok(None),
+    };
+    let error = details.error.map(|error| error.chars().take(LONGEST_ERROR).collect());
+    let details = Details { marts: concern.marts.clone(), error, ..details };
+    Ok(Some((Notice { kind, subject, environment: event.environment().to_owned(), at: *at, details }, concern)))
+}
+
+fn kind_of(finish: &Finish) -> Option<NoticeKind> {
+    match finish.state {
+        RunState::Succeeded => Some(NoticeKind::Succeeded),
+        RunState::Warned => Some(NoticeKind::Warned),
+        RunState::Cancelled => Some(NoticeKind::Cancelled),
+        // A job's failure is told at once, and speaks for the batches that will fail because of it.
+        RunState::Failed if finish.caused_by.is_none() => Some(NoticeKind::Failed),
+        _ => None,
+    }
+}
+
+fn about_run(context: &Context, in_force: &Project, finish: &Finish) -> Result<(Details, Concern)> {
+    let (run, root) = context.repository.read(|db| Ok((db.run(finish.batch_id)?, db.run(finish.root)?)))?;
+    let project = context.stored(&root.snapshot)?;
+    let steps = project.steps_down_to(&root.definition, &run.path);
+    let inside_out: Vec<&String> = steps.iter().rev().map(|step| &step.run).chain([&root.definition]).collect();
+    let has_failed = finish.state == RunState::Failed;
+    let tolerated_at = steps.iter().rev().position(|step| step.tolerates_failure());
+    let affected = if has_failed {
+        &inside_out[..tolerated_at.map_or(inside_out.len(), |step| step + 1)]
+    } else {
+        &[&run.definition]
+    };
+    let written =
+        project.facts.get(&run.definition).filter(|_| has_failed).map_or(&[][..], |facts| &facts.tables.writes);
+
+    let recovery = inside_out.iter().find_map(|name| project.recovery_of(name)).cloned();
+    let recovery = recovery
+        .unwrap_or_else(|| format!("None is written down. `backroom restart {}` goes on from the failure.", root.id));
+    let details = Details {
+        job: Some(finish.name.clone()),
+        batch_id: Some(run.id),
+        root: Some(root.id),
+        batch: Some(root.name.clone()),
+        business_date: Some(finish.business_date),
+        marts: Vec::new(),
+        rows_loaded: Some(finish.rows_written),
+        rows_rejected: Some(finish.rows_rejected),
+        error: finish.error.clone(),
+        note: finish.note.clone(),
+        recovery: has_failed.then_some(recovery),
+    };
+    let concern = Concern {
+        name: Some(run.definition.clone()),
+        speaks_for: affected.iter().map(|name| (*name).clone()).collect(),
+        marts: marts_of(in_force, affected, written),
+        is_headline: run.id == root.id || (has_failed && tolerated_at.is_none()),
+    };
+    Ok((details, concern))
+}
+
+fn marts_of(project: &Project, batches: &[&String], tables: &[TableName]) -> Vec<String> {
+    let is_among_tables = |own: &TableName| tables.iter().any(|table| table.identity() == own.identity());
+    let concerned = project.marts.iter().filter(|(.., mart)| {
+        mart.batch.as_ref().is_some_and(|batch| batches.contains(&batch)) || mart.tables.iter().any(is_among_tables)
+    });
+    concerned.map(|(name, ..)| name.to_owned()).collect()
+}

@@ -1,0 +1,67 @@
+//! One try at one delivery, along its route as that is now: a mended address, or an override, counts at once.
+
+use super::routing::in_force;
+use super::{command, mail, webhook};
+use crate::context::Context;
+use crate::model::definition::notify::Notify;
+use crate::model::error::Result;
+use crate::model::listing::cell;
+use crate::model::notice::{DeliveryState, Letter, Notice};
+use crate::model::overrides::{NOBODY, OverrideKind};
+use crate::repository::deliveries::DeliveryRow;
+use crate::runs::surroundings::Surroundings;
+
+pub enum Sent {
+    To(String),
+    /// With the reason.
+    Nowhere(String),
+}
+
+pub fn send(context: &Context, notice: &Notice, delivery: &mut DeliveryRow) -> Result<Sent> {
+    let Some(project) = in_force(context, &notice.environment)? else {
+        return Ok(Sent::Nowhere("nothing is live here".into()));
+    };
+    let mut surroundings = Surroundings::new(context, &project, &notice.environment)?;
+    let redirect = surroundings.overrides.get(OverrideKind::Route, &delivery.route).cloned();
+    let target = redirect.as_ref().map_or(&delivery.route, |set| &set.value).clone();
+    let by_override = cell(redirect.map(|set| format!(", by an override of {}", set.set_by)));
+    let route = match project.environment(&notice.environment)?.route(&target) {
+        Some(route) => route.clone(),
+        None if target.contains('@') => Notify { email: vec![target], ..Notify::default() },
+        None if target == NOBODY => return Ok(Sent::Nowhere(format!("sent to nobody{by_override}"))),
+        None => return Ok(Sent::Nowhere(format!("there is no longer a route `{target}`"))),
+    };
+    let level = delivery.level.clone();
+    let letter = letter(context, notice, delivery, level.as_deref())?;
+    let sent = match (&route.webhook, &route.command) {
+        (Some(url), _) => webhook::post(&mut surroundings, url, route.signing_key.as_deref(), &letter),
+        (_, Some(text)) => command::run(&mut surroundings, text, &route.secrets, &letter),
+        _ => mail::send(&mut surroundings, &route.email, &letter, &mut delivery.reached.0),
+    };
+    sent.map(|whom| Sent::To(format!("{}{by_override}", surroundings.mask().apply(&whom))))
+        .map_err(|error| surroundings.masked(error))
+}
+
+fn letter<'a>(
+    context: &'a Context,
+    notice: &'a Notice,
+    delivery: &DeliveryRow,
+    level: Option<&'a str>,
+) -> Result<Letter<'a>> {
+    let (repository, siblings) =
+        context.repository.read(|db| Ok((db.identity()?, db.deliveries_of(delivery.notice)?)))?;
+    let base = context.url()?;
+    let own_page = format!("{base}/notices/{}", delivery.notice);
+    let goes_further = siblings
+        .iter()
+        .any(|other| other.escalation && other.id != delivery.id && other.state == DeliveryState::Pending);
+    Ok(Letter {
+        id: delivery.notice,
+        delivery: format!("{repository:.12}-{}", delivery.id),
+        project: &context.settings.name,
+        notice,
+        level,
+        link: notice.details.batch_id.map_or(own_page.clone(), |run| format!("{base}/runs/{run}")),
+        acknowledge: goes_further.then_some(own_page),
+    })
+}

@@ -1,0 +1,40 @@
+//! Each duty gets a thread that lasts as long as the process.
+
+use std::time::Duration;
+
+use super::folder;
+use crate::context::Context;
+use crate::dispatch::dispatcher;
+use crate::model::error::Result;
+use crate::notify::courier;
+use crate::schedule::keeper;
+
+const HEARTBEAT: Duration = Duration::from_secs(4);
+
+/// Gives the context of a server.
+pub fn start(context: Context, url: &str) -> Result<Context> {
+    let context = context.for_a_server();
+    let seen = folder::adopt_as_it_is(&context)?;
+    let (url, beating) = (url.to_owned(), context.clone());
+    let beat = move || beating.repository.write(|db| db.beat(&url, HEARTBEAT * 3));
+    beat()?;
+    std::thread::spawn(move || {
+        loop {
+            std::thread::sleep(HEARTBEAT);
+            // The other duties report a repository that is away.
+            let _ = beat();
+        }
+    });
+    let watching = context.clone();
+    std::thread::spawn(move || folder::watch_forever(&watching, seen));
+    for duty in [dispatcher::dispatch_forever, keeper::keep_forever, courier::deliver_forever] {
+        let context = context.clone();
+        std::thread::spawn(move || duty(&context));
+    }
+    Ok(context)
+}
+
+/// Lets commands know at once that they must deliver their own notices. Another server says otherwise with its next beat.
+pub fn take_leave(context: &Context, url: &str) -> Result<()> {
+    context.repository.write(|db| db.beat(url, Duration::ZERO))
+}

@@ -1,0 +1,5 @@
+//! What a server does besides answering requests.
+
+pub mod duties;
+mod folder;
+pub mod status;

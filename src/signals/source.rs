@@ -1,0 +1,83 @@
+//! Where a signal is to be found, with every parameter filled in.
+
+use std::path::PathBuf;
+
+use chrono::NaiveDate;
+
+use crate::model::batch_id::BatchId;
+use crate::model::connection::{Address, passwords};
+use crate::model::definition::signal::Signal;
+use crate::model::error::{Error, Result};
+use crate::model::moment::Moment;
+use crate::model::param::{Params, Values};
+use crate::model::scope::Scope;
+use crate::model::secret::Secret;
+use crate::runs::orders::OrderBook;
+use crate::sql::script::{Statement, split};
+
+pub enum Source {
+    /// A path or a pattern.
+    Files(PathBuf),
+    Rows(Box<Query>),
+}
+
+pub struct Query {
+    pub address: Address,
+    pub statement: Statement,
+    pub params: Params,
+    pub hidden: Vec<Secret>,
+    /// The business date, if the query asks about it.
+    pub date: Option<NaiveDate>,
+}
+
+/// A signal that is there.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    /// The same for as long as it is the same signal.
+    pub identity: String,
+    /// What jobs get as `signal`.
+    pub value: String,
+    pub file: Option<(PathBuf, Moment)>,
+    /// The business date that a row names, or that its query asked about.
+    pub date: Option<NaiveDate>,
+}
+
+impl Source {
+    pub fn of(book: &OrderBook<'_>, node: usize, batch_id: BatchId, outputs: &Values, signal: &Signal) -> Result<Self> {
+        book.with_scope(node, batch_id, outputs, |scope| match &signal.file {
+            Some(path) => match scope.render(path)? {
+                path if path.secrets.is_empty() => {
+                    Ok(Self::Files(book.context.folder.join(path.param.value).components().collect()))
+                }
+                _ => Err(Error::invalid("a signal's path is shown to everyone, so it cannot hold a secret")),
+            },
+            None => Ok(Self::Rows(query(book, scope, signal)?.into())),
+        })
+    }
+
+    pub fn pattern(self) -> Option<PathBuf> {
+        match self {
+            Self::Files(pattern) => Some(pattern),
+            Self::Rows(_) => None,
+        }
+    }
+}
+
+fn query(book: &OrderBook<'_>, scope: &Scope<'_>, signal: &Signal) -> Result<Query> {
+    let statement = split(signal.query.as_deref().unwrap_or_default()).ok().and_then(|mut statements| statements.pop());
+    let statement = statement.ok_or_else(|| Error::invalid("a signal's query is one `select`"))?;
+    let url = scope.render_connection(book.connection(signal.connection())?)?;
+    let mut hidden: Vec<Secret> =
+        url.secrets.into_values().chain(passwords(&url.param.value).into_iter().map(Secret::from)).collect();
+    let mut params = Params::new();
+    for name in statement.params() {
+        let resolved = scope.resolve(name)?;
+        hidden.extend(resolved.secrets.into_values());
+        params.insert(name.to_owned(), resolved.param);
+    }
+    let date = ["business_date", "window_start", "window_end"]
+        .iter()
+        .any(|name| params.contains_key(*name))
+        .then_some(book.business_date);
+    Ok(Query { date, address: Address::parse(&url.param.value, &book.context.folder)?, statement, params, hidden })
+}

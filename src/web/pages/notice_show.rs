@@ -1,0 +1,25 @@
+use askama::Template;
+
+use super::frame::{Frame, Shaped};
+use crate::model::error::Result;
+use crate::notify::inbox::{self, FiledNotice};
+use crate::web::reply::Reply;
+use crate::web::request::Request;
+
+#[derive(Template)]
+#[template(path = "notice_show.html")]
+struct NoticeShow<'a> {
+    frame: Frame<'a>,
+    filed: FiledNotice,
+    facts: Vec<(&'static str, String)>,
+}
+
+pub fn show(request: &Request) -> Result<Reply> {
+    let filed = inbox::show(&request.context, request.notice_id()?)?;
+    let frame = Frame::bound(request, &filed.notice.subject, &filed.notice.environment);
+    Reply::page(&NoticeShow { frame, facts: filed.notice.facts(request.context.zone()), filed })
+}
+
+pub fn acknowledge(request: &Request) -> Result<Reply> {
+    Ok(Reply::see_other(format!("/notices/{}", inbox::acknowledge(&request.context, request.notice_id()?)?.id)))
+}
