@@ -10,7 +10,7 @@ use crate::model::wording::count;
 pub fn job(call: &Invocation, Job::Import(from): Job) -> Result<Verdict> {
     let imported = match from {
         Import::Crontab { file, system } => crontab::import(call.folder(), &file, system)?,
-        Import::Csv { file } => sheet::import(call.folder(), &file)?,
+        Import::Csv { file, encoding } => sheet::import(call.folder(), &file, encoding)?,
     };
     call.answer(&imported, in_words)?;
     Ok(Verdict::done_if(imported.written.len() + imported.unchanged.len() > 0))

@@ -5,9 +5,10 @@ use serde_json::json;
 use super::arguments::unattended::{Override, Terms};
 use super::arguments::{Key, Param, Secret, assignment};
 use super::invocation::{Invocation, Verdict};
-use super::terminal::read_secret;
+use super::terminal::{read_secret, table};
 use crate::model::error::{Error, Result};
-use crate::model::overrides::OverrideKind;
+use crate::model::listing::Tabular;
+use crate::model::overrides::{Override as Overridden, OverrideKind};
 use crate::runs::overrides::{self, OverrideRequest};
 use crate::runs::parameters;
 use crate::secrets;
@@ -36,7 +37,17 @@ pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {
 pub fn overriding(call: &Invocation, command: Override) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
-        Override::List => call.answer_with_table(&overrides::list(&context, &environment)?, "Nothing is overridden."),
+        Override::List => call.answer(&overrides::list(&context, &environment)?, |all| {
+            let row = |set: &Overridden| {
+                [&set.cells()[..5], &[set.expires_at.map_or("never".to_owned(), |at| at.local(context.zone()))]]
+                    .concat()
+            };
+            if all.is_empty() {
+                "Nothing is overridden.".to_owned()
+            } else {
+                table(&["kind", "name", "value", "reason", "set_by", "expires"], all.iter().map(row))
+            }
+        }),
         Override::Set { kind, name, value, terms: Terms { reason, expires } } => {
             let set = overrides::set(&context, &environment, kind, &name, &OverrideRequest { value, reason, expires })?;
             call.answer(&set, |set| {

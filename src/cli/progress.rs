@@ -37,9 +37,8 @@ impl Progress {
         for (_, held) in
             run.walk().into_iter().filter(|(_, part)| matches!(part.state, RunState::Queued | RunState::Waiting))
         {
-            if let Some(note) =
-                held.note.as_ref().filter(|note| self.notes.insert(held.id, (*note).clone()).as_ref() != Some(note))
-            {
+            let note = [&held.note, &held.error].into_iter().flatten().cloned().collect::<Vec<_>>().join("; ");
+            if !note.is_empty() && self.notes.insert(held.id, note.clone()).as_ref() != Some(&note) {
                 self.say(&format!("  {} ({}): {note}", held.name, held.id));
             }
         }

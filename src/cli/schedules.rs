@@ -13,12 +13,16 @@ pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
         Schedule::List(window) => {
-            context.valid()?;
+            context.standing()?;
+            if context.valid().is_err() {
+                note("The working folder is invalid, so this is the last good snapshot; `backroom check` says why.");
+            }
             let all = call.gather(window, |paging| overview::list(&context, &environment, paging))?;
             if all.iter().any(|one| one.state == ScheduleState::Off) {
-                note(format!(
-                    "Nothing starts by itself in {environment}: that takes `scheduled = true`, and something live there."
-                ));
+                let why = context
+                    .live(&environment)
+                    .map_or_else(|error| error.message, |_| "its file lacks `scheduled = true`".to_owned());
+                note(format!("Nothing starts by itself in {environment}: {why}."));
             } else if !all.is_empty() && !status(&context, &environment)?.has_server {
                 note("No server is running, so nothing starts until `backroom serve` does.");
             }
@@ -48,7 +52,7 @@ pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
         }
         Schedule::Resume { name } => call.answer(&pausing::resume(&context, &environment, &name)?, |resumed| {
             let next = resumed.next.as_ref().map(|next| format!(" Its next start is at {}.", next.local));
-            format!("`{name}` is not paused in {environment}.{}", cell(next))
+            format!("`{name}` is {} in {environment}.{}", resumed.state, cell(next))
         }),
     }
 }

@@ -39,9 +39,14 @@ impl Context {
         })
     }
 
-    /// What pages show: what is valid, or else as much as can be read.
+    /// What is valid, or else what servers go on with. Their schedules and overrides must stay within reach.
+    pub fn standing(&self) -> Result<Arc<Project>> {
+        self.valid().or_else(|problem| self.adopted(self.settings.first_environment())?.ok_or(problem))
+    }
+
+    /// What lists show: what stands, or else as much as can be read.
     pub fn shown(&self) -> Result<Arc<Project>> {
-        self.valid().or_else(|_| self.working())
+        self.standing().or_else(|_| self.working())
     }
 
     /// The definitions that a new run in this environment would use.

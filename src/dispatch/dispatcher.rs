@@ -22,34 +22,36 @@ pub fn name() -> String {
     format!("process {} on {}", std::process::id(), nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
 }
 
+/// Each gives the run that follows its own in a backfill.
+type Drivers = HashMap<BatchId, JoinHandle<Option<Lease>>>;
+
 pub fn dispatch_forever(context: &Context) -> ! {
-    let mut drivers: HashMap<BatchId, JoinHandle<()>> = HashMap::new();
+    let mut drivers = Drivers::new();
     loop {
-        drivers.retain(|_, driver| !driver.is_finished());
-        for lease in take_free(context, &drivers).inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default() {
+        let ended = drivers.extract_if(|_, driver| driver.is_finished());
+        let mut leases: Vec<Lease> = ended.filter_map(|(_, driver)| driver.join().ok()?).collect();
+        leases.extend(take_free(context, &drivers).inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default());
+        for lease in leases {
             let context = context.clone();
-            drivers.insert(lease.run, std::thread::spawn(move || drive_in_turn(&context, lease)));
+            drivers.insert(lease.run, std::thread::spawn(move || drive_and_log(&context, &lease)));
         }
         context.bell.wait(POLL);
     }
 }
 
-fn take_free(context: &Context, drivers: &HashMap<BatchId, JoinHandle<()>>) -> Result<Vec<Lease>> {
+fn take_free(context: &Context, drivers: &Drivers) -> Result<Vec<Lease>> {
     let free = context.repository.read(|db| db.free_leases())?.into_iter().map(|lease| lease.run);
     let runs: Vec<BatchId> =
-        free.filter(|run| !drivers.contains_key(run)).take(MAX_RUNS_AT_ONCE - drivers.len()).collect();
+        free.filter(|run| !drivers.contains_key(run)).take(MAX_RUNS_AT_ONCE.saturating_sub(drivers.len())).collect();
     if runs.is_empty() {
         return Ok(Vec::new());
     }
     context.repository.write(|db| runs.iter().filter_map(|run| take_if_free(context, db, *run).transpose()).collect())
 }
 
-fn drive_in_turn(context: &Context, first: Lease) {
-    let mut next = Some(first);
-    while let Some(lease) = next {
-        let ended = drive(context, &lease).inspect(|_| tracing::info!("run {} has ended", lease.run));
-        next = ended.inspect_err(|error| tracing::warn!("run {}: {error}", lease.run)).unwrap_or_default();
-    }
+fn drive_and_log(context: &Context, lease: &Lease) -> Option<Lease> {
+    let ended = drive(context, lease).inspect(|_| tracing::info!("run {} has ended", lease.run));
+    ended.inspect_err(|error| tracing::warn!("run {}: {error}", lease.run)).unwrap_or_default()
 }
 
 /// None if the run has ended, or somebody holds it.

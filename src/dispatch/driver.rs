@@ -5,12 +5,13 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::attendant::{Attendant, End, Ending};
+use super::crowd::Place;
 use super::gates::Gates;
 use super::journal::Journal;
 use super::tree::Tree;
@@ -24,17 +25,9 @@ use crate::repository::leases::{LEASE_TIME, Lease};
 use crate::runs::backfill;
 use crate::runs::orders::{OrderBook, Prepared};
 
-const IDLE_PAUSE: Duration = Duration::from_millis(200);
-/// While a job waits for a slot that another run may free, or for its back-off.
-const EAGER_PAUSE: Duration = Duration::from_millis(50);
 const RENEW_AFTER: Duration = Duration::from_secs(1);
 /// How long the repository may be away before the run is left for another dispatcher.
 const PATIENCE: Duration = Duration::from_secs(120);
-
-/// With many runs at once, each looks less often, so that together they leave the repository time for work.
-const PAUSE_FOR_EACH_DRIVER: Duration = Duration::from_millis(3);
-
-static DRIVERS: AtomicU32 = AtomicU32::new(0);
 
 struct Driver<'a, W> {
     project: &'a Arc<Project>,
@@ -42,6 +35,8 @@ struct Driver<'a, W> {
     lease: &'a Lease,
     tree: Tree<'a>,
     gates: Gates<'a, W>,
+    wake: W,
+    place: Place,
     /// The orders of jobs that wait for a slot.
     prepared: HashMap<usize, Prepared>,
     attended: HashMap<usize, Attended>,
@@ -79,12 +74,12 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
     let tree = context.repository.read(|db| Tree::load(db, book, root.id))?;
     let channel = mpsc::channel();
     let waker = channel.0.clone();
-    let gates = Gates::new(book, move || drop(waker.send(None)));
-    let (prepared, attended, endings) = Default::default();
-    let mut driver = Driver { project: &project, book, lease, tree, gates, prepared, attended, endings, channel };
-    DRIVERS.fetch_add(1, Ordering::Relaxed);
+    let wake = move || drop(waker.send(None));
+    let (gates, place, (prepared, attended, endings)) =
+        (Gates::new(book, wake.clone()), Place::take(root.id), Default::default());
+    let mut driver =
+        Driver { project: &project, book, lease, tree, gates, wake, place, prepared, attended, endings, channel };
     let outcome = driver.run();
-    DRIVERS.fetch_sub(1, Ordering::Relaxed);
     driver.stop_all();
     outcome
 }
@@ -95,7 +90,11 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         let (mut last_good, mut in_step) = (Instant::now(), true);
         loop {
             let began = Instant::now();
-            let pause = match repository.write(|db| self.turn(db, in_step)) {
+            let turn = repository.write(|db| self.turn(db, in_step));
+            self.place.announce_free_slots(
+                turn.as_ref().map_or(0, |turn| self.endings.len().saturating_sub(turn.launches.len())),
+            );
+            let pause = match turn {
                 Ok(turn) if self.tree.runs[0].state.is_finished() => return Ok(turn.successor),
                 Ok(turn) => {
                     (last_good, in_step) = (Instant::now(), true);
@@ -266,8 +265,7 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         for attended in turn.to_stop.iter().filter_map(|node| self.attended.get(node)) {
             attended.stop.store(true, Ordering::Relaxed);
         }
-        let crowded = (PAUSE_FOR_EACH_DRIVER * DRIVERS.load(Ordering::Relaxed)).min(LEASE_TIME / 3);
-        crowded.max(if turn.waiting { EAGER_PAUSE } else { IDLE_PAUSE })
+        self.place.rest(turn.waiting.then(|| Box::new(self.wake.clone()) as _))
     }
 
     /// Ends an attempt that was claimed by a dispatcher, or in a turn, that did not see it through.

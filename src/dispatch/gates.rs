@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::tree::Tree;
 use super::waiter::Waiter;
-use crate::model::batch_id::BatchId;
 use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
 use crate::model::listing::cell;
@@ -16,7 +15,6 @@ use crate::model::state::{RunKind, RunState, Stream};
 use crate::repository::db::Db;
 use crate::repository::leases::OpenRun;
 use crate::repository::logs::NewLine;
-use crate::repository::runs::RunRow;
 use crate::runs::orders::OrderBook;
 
 /// A server would have taken over a run whose lease has been over for this long. Without one, nothing runs it.
@@ -80,37 +78,44 @@ impl<'a, W: Fn() + Clone + Send + 'static> Gates<'a, W> {
                     text: format!("the signal has come: {}", sighting.value),
                 };
                 db.append_log(run.root, run.id, run.attempts, &[line])?;
-                (run.wait.0.signal, run.note) = (Some(sighting.value), None);
+                (run.wait.0.signal, run.note, run.error) = (Some(sighting.value), None, None);
                 let state = if run.kind == RunKind::Batch { RunState::Waiting } else { RunState::Queued };
                 tree.enter(db, node, state).map(|()| true)
             }
-            Some(_) => Ok(self.waiters.remove(&node).is_some()),
+            // Another run was quicker, so the looking starts again.
+            Some(_) => {
+                self.waiters.remove(&node);
+                Ok(true)
+            }
             None if news.has_given_up => {
-                let error = Error::unavailable(format!("timed out after waiting {} for {awaited}", signal.timeout()));
+                let why = cell(news.error.map(|error| format!("; {error}")));
+                let error =
+                    Error::unavailable(format!("timed out after waiting {} for {awaited}{why}", signal.timeout()));
                 tree.fail(db, node, &error).map(|()| true)
             }
-            None => tree.remark(db, node, format!("waiting for {awaited}")).map(|()| false),
+            None => tree.remark(db, node, Some(format!("waiting for {awaited}")), news.error).map(|()| false),
         }
     }
 }
 
+/// A run that has been taken over asks again, since another may have passed it while nobody held it.
 fn take_turn(db: &mut Db<'_>, tree: &mut Tree<'_>) -> Result<bool> {
-    match run_ahead_of(db, &tree.runs[0])? {
-        Some(ahead) => {
-            tree.remark(db, 0, format!("waiting for run {ahead}, since this batch does not overlap itself"))?
-        }
-        None => tree.has_turn = true,
-    }
-    Ok(tree.has_turn)
-}
-
-/// One that has begun, or was queued earlier.
-fn run_ahead_of(db: &mut Db<'_>, run: &RunRow) -> Result<Option<BatchId>> {
-    let abandoned = db.now()?.before(ABANDONED_AFTER);
+    let (run, abandoned) = (&tree.runs[0], db.now()?.before(ABANDONED_AFTER));
     let is_ahead = |other: &OpenRun| {
         other.definition == run.definition
             && other.held_until > Some(abandoned)
-            && (other.state != RunState::Queued || other.id < run.id)
+            && (other.has_turn || other.id < run.id)
     };
-    Ok(db.open_runs(&run.environment)?.into_iter().filter(is_ahead).map(|other| other.id).min())
+    let ahead = db.open_runs(&run.environment)?.into_iter().filter(is_ahead).map(|other| other.id).min();
+    tree.has_turn = ahead.is_none();
+    if tree.has_turn {
+        db.give_turn(tree.runs[0].id)?;
+    }
+    tree.remark(
+        db,
+        0,
+        ahead.map(|ahead| format!("waiting for run {ahead}, since this batch does not overlap itself")),
+        None,
+    )?;
+    Ok(tree.has_turn)
 }

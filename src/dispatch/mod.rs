@@ -3,6 +3,7 @@
 //! One driver works on one outermost run, under its lease. Each attempt has a thread that attends to it.
 
 mod attendant;
+mod crowd;
 pub mod dispatcher;
 mod driver;
 pub mod dry_run;

@@ -34,7 +34,7 @@ impl<'a> Tree<'a> {
             db.run_tree(root)?.into_iter().map(|run| (run.path.clone(), run)).collect();
         let runs: Option<Vec<RunRow>> = book.plan.nodes.iter().map(|node| by_path.remove(&node.path)).collect();
         let runs = runs.ok_or_else(|| Error::internal(format!("run {root} does not match its snapshot")))?;
-        let has_turn = runs[0].state != RunState::Queued || !book.project.starts_by_itself(&runs[0].definition);
+        let has_turn = !book.project.starts_by_itself(&runs[0].definition) || db.lease(root)?.has_turn;
         Ok(Self { book, plan: book.plan, runs, has_turn })
     }
 
@@ -107,9 +107,13 @@ impl<'a> Tree<'a> {
         self.enter_because(db, node, state, caused_by)
     }
 
-    pub fn remark(&mut self, db: &mut Db<'_>, node: usize, note: String) -> Result<()> {
+    pub fn remark(&mut self, db: &mut Db<'_>, node: usize, note: Option<String>, error: Option<String>) -> Result<()> {
         let run = &mut self.runs[node];
-        if run.note.replace(note) == run.note { Ok(()) } else { db.save_run(run) }
+        if (&run.note, &run.error) == (&note, &error) {
+            return Ok(());
+        }
+        (run.note, run.error) = (note, error);
+        db.save_run(run)
     }
 
     /// For a failure that is no attempt's: an order that cannot be made, or a signal that does not come.

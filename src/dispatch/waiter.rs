@@ -1,7 +1,7 @@
 //! Looks for the signal of one `[wait]`, on a thread of its own, so that a slow disk or query holds up no transaction.
 
 use std::sync::{Arc, Mutex, PoisonError, Weak};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use chrono::{Days, Utc};
 
@@ -14,19 +14,25 @@ use crate::runs::orders::OrderBook;
 use crate::signals::lookout::{Consumer, Lookout};
 use crate::signals::source::{Sighting, Source};
 
+const LONGEST_LOOK: Duration = Duration::from_secs(45);
+
 /// It stops looking when this is dropped.
 pub struct Waiter {
     pub consumer: Consumer,
     /// In words.
     pub awaited: String,
     news: Arc<Mutex<News>>,
+    /// When to stop waiting for a look that never ends, as on a disk that hangs.
+    last_call: Moment,
 }
 
 #[derive(Clone, Default)]
 pub struct News {
     pub found: Option<Sighting>,
-    /// Why what is there does not count, or why it cannot look.
+    /// Why what is there does not count.
     pub hindrance: Option<String>,
+    /// Why it cannot look. It may quote data.
+    pub error: Option<String>,
     pub has_given_up: bool,
 }
 
@@ -50,20 +56,24 @@ impl Waiter {
                 due = due.min(Moment::on_the_clock(book.business_date.into(), book.context.zone()));
             }
         }
-        let consumer =
-            Consumer { environment: run.environment.clone(), name: format!("wait {} {}", run.definition, run.name) };
+        let consumer = Consumer {
+            environment: run.environment.clone(),
+            name: format!("wait {}/{}", book.plan.nodes[0].step.run, run.path),
+        };
         let deadline = run.wait.0.since.unwrap_or(run.queued_at).after(signal.timeout().0);
+        let last_call = deadline.max(Utc::now().into()).after(signal.settle() * 2 + LONGEST_LOOK);
         let (context, signal, news) = (book.context.clone(), signal.clone(), Arc::default());
         let (own, shared) = (consumer.clone(), Arc::downgrade(&news));
         std::thread::spawn(move || {
             let watch = Watch { oldest: due.before(signal.max_age()), deadline, source, news: shared };
             watch.keep(Lookout::new(&context, &own, &signal), &signal, wake);
         });
-        Ok(Self { consumer, awaited, news })
+        Ok(Self { consumer, awaited, news, last_call })
     }
 
     pub fn news(&self) -> News {
-        self.news.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let news = self.news.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        News { has_given_up: news.has_given_up || self.last_call < Utc::now().into(), ..news }
     }
 }
 
@@ -82,6 +92,9 @@ impl Watch {
             let now = Moment::from(Utc::now());
             let (mut news, is_settling) = self.look(&mut lookout);
             news.has_given_up = now >= self.deadline && !(is_settling && Instant::now() < settled_by);
+            if news.has_given_up && is_settling {
+                news.hindrance = Some("the one that is there keeps changing".to_owned());
+            }
             let is_over = news.found.is_some() || news.has_given_up;
             if let Some(shared) = self.news.upgrade() {
                 *shared.lock().unwrap_or_else(PoisonError::into_inner) = news;
@@ -95,14 +108,18 @@ impl Watch {
     }
 
     fn look(&self, lookout: &mut Lookout) -> (News, bool) {
-        let view = match lookout.look([&self.source], self.oldest) {
+        let view = match lookout.look([&self.source], self.oldest, false) {
             Ok(view) => view,
-            Err(error) => return (News { hindrance: Some(error.message), ..News::default() }, false),
+            Err(error) => return (News { error: Some(error.message), ..News::default() }, false),
         };
-        let is_busy = view.is_settling || !view.ready.is_empty();
-        let found = view.ready.into_iter().find(|sighting| lookout.is_whole(sighting));
-        let hindrance =
-            if is_busy { Some("the one that is there is still being written".to_owned()) } else { view.hindrance };
-        (News { found, hindrance, has_given_up: false }, view.is_settling)
+        let hindrance = match view.ready.is_empty() {
+            true => view.hindrance.filter(|_| !view.is_settling),
+            false => Some("the one that is there is still being written".to_owned()),
+        };
+        let error = view.trouble.filter(|_| matches!(self.source, Source::Rows(_)));
+        (
+            News { found: view.ready.into_iter().find(Sighting::is_whole), hindrance, error, has_given_up: false },
+            view.is_settling,
+        )
     }
 }

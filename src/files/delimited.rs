@@ -53,6 +53,7 @@ pub struct DelimitedFile {
     pub row_bytes: usize,
     /// Lines above the header that were taken for titles.
     pub titles: u64,
+    pub header_line: u64,
     /// Where each row of the last batch starts.
     pub lines: Vec<u64>,
     pub rows_read: i64,
@@ -123,6 +124,7 @@ impl DelimitedFile {
             schema: Arc::new(Schema::empty()),
             row_bytes,
             titles: start.titles,
+            header_line: start.lines_above + 1,
             lines: Vec::new(),
             rows_read: 0,
             rows_rejected: 0,

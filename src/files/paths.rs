@@ -6,6 +6,10 @@ use glob::{MatchOptions, Pattern};
 
 use crate::model::error::{Error, Result};
 
+/// A name that starts with a dot is usually a copy that is still being written.
+const MATCHING: MatchOptions =
+    MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+
 /// Only `*` and `?` are wildcards, and a file that really has that name wins. Matches come in name order.
 pub fn matching(file: &str, project_dir: &Path) -> Result<Vec<PathBuf>> {
     let path: PathBuf = project_dir.join(file).components().collect();
@@ -24,11 +28,11 @@ pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.to_string_lossy().contains(['*', '?']) || path.exists() {
         return Ok(Vec::from_iter((path.exists() && !path.is_dir()).then(|| path.to_owned())));
     }
-    let pattern = escaped(path);
-    // A name that starts with a dot is usually a copy that is still being written.
-    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
-    let matches = glob::glob_with(&pattern, options).map_err(Error::file("search", path))?;
+    // The walk's own option for leading dots panics at a name that is not UTF-8.
+    let matches = glob::glob(&escaped(path)).map_err(Error::file("search", path))?;
     let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", path))?;
+    let pattern = Pattern::new(&escaped(path)).map_err(Error::file("search", path))?;
+    files.retain(|file| pattern.matches_path_with(file, MATCHING));
     // Excel keeps a `~$` file beside each one that it has open.
     files.retain(|file| {
         !file.is_dir() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
@@ -37,8 +41,7 @@ pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 pub fn is_match(pattern: &Path, path: &Path) -> bool {
-    let options = MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
-    Pattern::new(&escaped(pattern)).is_ok_and(|pattern| pattern.matches_path_with(path, options))
+    Pattern::new(&escaped(pattern)).is_ok_and(|pattern| pattern.matches_path_with(path, MATCHING))
 }
 
 fn escaped(path: &Path) -> String {

@@ -7,14 +7,13 @@ use std::path::Path;
 use chrono_tz::Tz;
 
 use super::draft::{Draft, Imported, table, text};
+use super::passwords::{is_secret, objection_to};
 use crate::model::cron::Cron;
 use crate::model::error::{Error, Result};
 use crate::model::name::check_variable;
 use crate::model::wording::excerpt;
 
 const MAX_BYTES: u64 = 4 << 20;
-/// A variable with one of these in its name is not written into the project.
-const SECRET_WORDS: [&str; 6] = ["PASS", "PWD", "SECRET", "TOKEN", "KEY", "CREDENTIAL"];
 
 /// What the lines so far have set.
 #[derive(Default)]
@@ -36,7 +35,7 @@ pub fn import(folder: &Path, file: &Path, has_users: bool) -> Result<Imported> {
     let is_systems =
         file == Path::new("/etc/crontab") || file.parent().is_some_and(|folder| folder.ends_with("cron.d"));
     let mut settings = Settings { has_users: has_users || is_systems, ..Settings::default() };
-    let mut entries = 0;
+    let (mut entries, content) = (0, content.replace("\r\n", "\n").replace('\r', "\n"));
     for (number, line) in (1..).zip(content.trim_start_matches('\u{feff}').lines().map(str::trim)) {
         if let Some(comment) = line.strip_prefix('#') {
             // A line that has been switched off describes nothing.
@@ -81,9 +80,7 @@ impl Settings {
                 draft.leave(line, format!("{name} has no counterpart"))
             }
             "CRON_TZ" => self.timezone = (!value.is_empty()).then(|| value.to_owned()),
-            _ if SECRET_WORDS.iter().any(|word| name.to_uppercase().contains(word))
-                && check_variable("a secret", &secret).is_ok() =>
-            {
+            _ if is_secret(name, value) && check_variable("a secret", &secret).is_ok() => {
                 draft.leave(
                     line,
                     format!("the value of {name} looks like a secret; store it with `backroom secret set {secret}`"),
@@ -112,6 +109,7 @@ impl Settings {
         if rest.is_empty() {
             return Err(Error::invalid(format!("`{}` has no command", excerpt(entry))));
         }
+        objection_to(rest).map_or(Ok(()), |objection| Err(Error::invalid(objection)))?;
         if let Some(zone) = self.timezone.as_ref().filter(|zone| zone.parse::<Tz>().is_err()) {
             return Err(Error::invalid(format!("its CRON_TZ, `{zone}`, is not a time zone")));
         }
@@ -122,14 +120,14 @@ impl Settings {
         let shell =
             table([("command", text(&self.script(rest))), ("secrets", (!secrets.is_empty()).then(|| secrets.into()))]);
         let described = table([("description", text(description.trim()))]);
-        let job = draft.add(line, "jobs", &name, format!("{described}\n[shell]\n{shell}").trim_start().to_owned());
+        let job = draft.add_job(line, &name, format!("{described}\n[shell]\n{shell}").trim_start().to_owned());
         let schedule = table([
             ("cron", text(&cron)),
             ("timezone", self.timezone.as_deref().and_then(text)),
             ("catch_up", text("none")),
         ]);
         let batch = format!("{described}\n[schedule]\n{schedule}\n[[steps]]\n{}", table([("run", text(&job))]));
-        draft.add(line, "batches", &format!("{job}_schedule"), batch.trim_start().to_owned());
+        draft.add_batch(line, &format!("{job}_schedule"), batch.trim_start().to_owned(), &[&job]);
         Ok(())
     }
 

@@ -8,6 +8,7 @@ use toml::{Table, Value};
 
 use crate::crypto::digest::sha256;
 use crate::model::column::column_name;
+use crate::model::definition::batch::Step;
 use crate::model::error::{Error, Result};
 use crate::model::snapshot::SnapshotFile;
 use crate::project::contents::{Project, read_settings_file};
@@ -19,9 +20,11 @@ const LONGEST_STEM: usize = 80;
 
 pub struct Draft {
     folder: PathBuf,
-    pub project: Project,
+    project: Project,
     /// By name: the file and its text.
     added: BTreeMap<String, (String, String)>,
+    /// The name that each job would have had, if it were free.
+    stems: BTreeMap<String, String>,
     outcome: Imported,
 }
 
@@ -53,19 +56,60 @@ pub fn text(value: &str) -> Option<Value> {
     (!value.is_empty()).then(|| value.into())
 }
 
+fn stem_of(wanted: &str) -> String {
+    let mut stem = column_name(wanted);
+    stem.truncate(stem.floor_char_boundary(LONGEST_STEM));
+    if stem.is_empty() { "job".to_owned() } else { stem }
+}
+
 impl Draft {
     pub fn for_project(folder: &Path) -> Result<Self> {
         read_settings_file(folder)?;
         let project = check::checked(snapshot::read_folder(folder)?);
         project.ensure_valid()?;
-        Ok(Self { folder: folder.to_owned(), project, added: BTreeMap::new(), outcome: Imported::default() })
+        Ok(Self {
+            folder: folder.to_owned(),
+            project,
+            added: BTreeMap::new(),
+            stems: BTreeMap::new(),
+            outcome: Imported::default(),
+        })
     }
 
-    /// Gives the name that it gets. `shelf` is `jobs` or `batches`.
-    pub fn add(&mut self, line: u64, shelf: &str, wanted: &str, content: String) -> String {
-        let mut stem = column_name(wanted);
-        stem.truncate(stem.floor_char_boundary(LONGEST_STEM));
-        let stem = if stem.is_empty() { "job".to_owned() } else { stem };
+    /// Gives the name that it gets.
+    pub fn add_job(&mut self, line: u64, wanted: &str, content: String) -> String {
+        let name = self.add(line, "jobs", wanted, content);
+        self.stems.insert(name.clone(), stem_of(wanted));
+        name
+    }
+
+    /// An import of a file that has been edited must not run the jobs of the earlier import twice.
+    pub fn add_batch(&mut self, line: u64, wanted: &str, content: String, jobs: &[&String]) {
+        let is_among = |step: &Step| jobs.iter().any(|job| **job == step.run || self.stems[*job] == step.run);
+        let mut rivals = self
+            .project
+            .batches
+            .items
+            .iter()
+            .filter(|(_, batch)| batch.schedule.is_some() && batch.steps.iter().any(is_among))
+            .map(|(name, _)| &self.project.batches.files[name]);
+        let is_there = rivals.clone().any(|file| self.project.snapshot.text(file) == Some(&content));
+        match rivals.next().cloned() {
+            Some(rival) if !is_there => {
+                self.leave(
+                    line,
+                    format!(
+                        "the batch `{}`: {rival} already runs some of its jobs; delete that file and import again",
+                        stem_of(wanted)
+                    ),
+                );
+            }
+            _ => drop(self.add(line, "batches", wanted, content)),
+        }
+    }
+
+    fn add(&mut self, line: u64, shelf: &str, wanted: &str, content: String) -> String {
+        let stem = stem_of(wanted);
         let mut name = stem.clone();
         for number in 2.. {
             let file = format!("{shelf}/{name}.toml");
@@ -93,7 +137,7 @@ impl Draft {
     }
 
     pub fn write(self) -> Result<Imported> {
-        let Self { folder, project, added, mut outcome } = self;
+        let Self { folder, project, added, mut outcome, .. } = self;
         outcome.is_scheduled = project.is_scheduled(project.settings.first_environment());
         outcome.timezone = project.settings.timezone.0.to_string();
         outcome.not_carried_over.sort_by_key(|leftover| leftover.line);

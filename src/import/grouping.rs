@@ -3,7 +3,7 @@
 //! Jobs that depend on each other, or that the sheet puts in one batch, belong together, unless they run on different
 //! days or a different number of times. A batch starts at the latest time of those of its jobs that wait for none.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::algo::has_path_connecting;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -34,6 +34,7 @@ struct Groups {
 }
 
 pub fn add_batches(draft: &mut Draft, tasks: &[Task]) {
+    let mut blocked = BTreeSet::new();
     let mut groups = Groups { sets: UnionFind::new(tasks.len()), rhythms: tasks.iter().map(Task::rhythm).collect() };
     let by_key: BTreeMap<&str, usize> =
         tasks.iter().enumerate().map(|(index, task)| (task.key.as_str(), index)).collect();
@@ -44,7 +45,10 @@ pub fn add_batches(draft: &mut Draft, tasks: &[Task]) {
         for name in names_in(&task.after, &by_key) {
             let lost = |why: &str| format!("`{}` does not wait for `{}`, {why}", task.job, excerpt(name));
             match by_key.get(heading_key(name).as_str()).map(|needed| (*needed, NodeIndex::new(*needed))) {
-                None => draft.leave(task.line, lost("which is not among the jobs")),
+                None => {
+                    draft.leave(task.line, lost("which is not among the jobs; so its batch has no schedule"));
+                    blocked.insert(index);
+                }
                 Some((_, node)) if has_path_connecting(&needs, node, NodeIndex::new(index), None) => {
                     draft.leave(task.line, lost("since that would close a cycle"))
                 }
@@ -70,18 +74,27 @@ pub fn add_batches(draft: &mut Draft, tasks: &[Task]) {
     (0..tasks.len()).for_each(|index| members.entry(groups.sets.find(index)).or_default().push(index));
     let mut batches: Vec<Vec<usize>> = members.into_values().collect();
     batches.sort();
-    for members in batches.iter().filter(|members| members.len() > 1 || tasks[members[0]].cron.is_some()) {
-        add_batch(draft, tasks, members, &needs);
+    for members in batches.iter() {
+        let may_start = members.iter().all(|index| !blocked.contains(index));
+        if members.len() > 1 || (may_start && tasks[members[0]].cron.is_some()) {
+            add_batch(draft, tasks, members, &needs, may_start);
+        }
     }
 }
 
-/// Names are parted by commas, semicolons, bars or lines; or by spaces, if every word is a job.
+/// Names are parted by commas, semicolons, bars or lines; or by "and" or spaces, if that gives jobs.
 fn names_in<'a>(cell: &'a str, known: &BTreeMap<&str, usize>) -> Vec<&'a str> {
     let is_known = |name: &str| known.contains_key(heading_key(name).as_str());
     let parts = if is_known(cell) { vec![cell] } else { cell.split([',', ';', '|', '\n']).collect() };
     let words = |part: &'a str| {
-        let words: Vec<&str> = part.split([' ', '+', '&']).filter(|word| !word.is_empty() && *word != "and").collect();
-        if !is_known(part) && words.iter().all(|word| is_known(word)) { words } else { vec![part.trim()] }
+        let splits: [Vec<&str>; 2] = [
+            part.split(" and ").flat_map(|part| part.split(['+', '&'])).collect(),
+            part.split([' ', '+', '&']).filter(|word| !word.is_empty() && *word != "and").collect(),
+        ];
+        splits
+            .into_iter()
+            .find(|names| !is_known(part) && names.iter().all(|name| is_known(name)))
+            .unwrap_or(vec![part.trim()])
     };
     parts
         .into_iter()
@@ -90,9 +103,10 @@ fn names_in<'a>(cell: &'a str, known: &BTreeMap<&str, usize>) -> Vec<&'a str> {
         .collect()
 }
 
-fn add_batch(draft: &mut Draft, tasks: &[Task], members: &[usize], needs: &DiGraph<(), ()>) {
+fn add_batch(draft: &mut Draft, tasks: &[Task], members: &[usize], needs: &DiGraph<(), ()>, may_start: bool) {
     let needed_by = |index: usize| needs.neighbors(NodeIndex::new(index)).map(NodeIndex::index);
-    let timed = || members.iter().map(|index| (*index, &tasks[*index])).filter(|(_, task)| task.cron.is_some());
+    let timed =
+        || members.iter().map(|index| (*index, &tasks[*index])).filter(|(_, task)| may_start && task.cron.is_some());
     let first_to_start = timed().filter(|(index, _)| needed_by(*index).next().is_none());
     let latest = first_to_start.max_by_key(|(_, task)| task.first_time()).or(timed().next()).map(|(_, task)| task);
     for (_, task) in timed().filter(|(_, task)| task.first_time() != latest.and_then(Task::first_time)) {
@@ -125,12 +139,8 @@ fn add_batch(draft: &mut Draft, tasks: &[Task], members: &[usize], needs: &DiGra
     let first = &tasks[members[0]];
     let given = members.iter().map(|index| &tasks[*index].batch).find(|name| !name.is_empty());
     let name = given.cloned().unwrap_or_else(|| format!("{}_batch", first.job));
-    draft.add(
-        first.line,
-        "batches",
-        &name,
-        schedule.into_iter().chain(members.iter().map(step)).collect::<Vec<_>>().join("\n"),
-    );
+    let content = schedule.into_iter().chain(members.iter().map(step)).collect::<Vec<_>>().join("\n");
+    draft.add_batch(first.line, &name, content, &members.iter().map(|index| &tasks[*index].job).collect::<Vec<_>>());
 }
 
 impl Task {

@@ -3,5 +3,7 @@
 pub mod crontab;
 pub mod draft;
 mod grouping;
+mod headings;
+mod passwords;
 pub mod sheet;
 mod times;

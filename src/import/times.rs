@@ -22,6 +22,8 @@ struct Reading {
     days: Vec<String>,
     is_weekly: bool,
     is_monthly: bool,
+    /// The weekdays are those on which it does not run.
+    is_inverted: bool,
 }
 
 /// None for a job that has no time of its own.
@@ -32,14 +34,20 @@ pub fn cron_of(written: &str) -> Result<Option<String>> {
     {
         return Ok(None);
     }
-    if Cron::parse(&text).is_ok() {
+    // Quartz, whose mark the `?` is, counts weekdays from 1 for Sunday.
+    let is_quartz = text.contains('?')
+        && text.split_whitespace().nth(5).is_some_and(|weekday| weekday.contains(|c: char| c.is_ascii_digit()));
+    if Cron::parse(&text).is_ok() && !is_quartz {
         return Ok(Some(text));
     }
-    let cron = read(&text).and_then(Reading::into_cron).filter(|cron| Cron::parse(cron).is_ok());
+    let (reading, shown) = (read(&text), excerpt(written.trim()));
+    if reading.as_ref().is_some_and(|reading| reading.times.is_empty() && reading.interval.is_none()) {
+        return Err(Error::invalid(format!("`{shown}` has no time of day")));
+    }
+    let cron = reading.and_then(Reading::into_cron).filter(|cron| Cron::parse(cron).is_ok());
     cron.map(Some).ok_or_else(|| {
         Error::invalid(format!(
-            "`{}` is not understood as a schedule; write it as \"Mon-Fri 02:30\", \"monthly 1st 06:00\" or cron",
-            excerpt(written.trim())
+            "`{shown}` is not understood; write it as \"Mon-Fri 02:30\", \"monthly 1st 06:00\" or cron"
         ))
     })
 }
@@ -54,11 +62,13 @@ fn read(text: &str) -> Option<Reading> {
         (" - ", "-"),
         (" to ", "-"),
         (" through ", "-"),
+        ("m/w/f", "mon wed fri"),
+        ("m-f", "mon-fri"),
     ];
     let text = joined
         .into_iter()
         .fold(text.replace(char::is_whitespace, " "), |text, (spelled, plain)| text.replace(spelled, plain));
-    let mut words = text.split([' ', ',', ';', '/', '&']).filter(|word| !word.is_empty()).peekable();
+    let mut words = text.split([' ', ',', ';', '/', '&', '(', ')']).filter(|word| !word.is_empty()).peekable();
     let mut reading = Reading::default();
     while let Some(word) = words.next() {
         let unit = words.peek().copied().unwrap_or_default();
@@ -73,7 +83,10 @@ fn read(text: &str) -> Option<Reading> {
             ("hourly" | "hour", _) => reading.interval = Some("0 *".into()),
             ("weekly" | "week", _) => reading.is_weekly = true,
             ("monthly", _) => reading.is_monthly = true,
-            ("weekdays" | "weekday", _) => reading.weekdays.push("mon-fri".into()),
+            ("business" | "working", _) if !reading.days.is_empty() => return None,
+            ("except", _) if reading.weekdays.is_empty() => reading.is_inverted = true,
+            (_, Ok(day)) if reading.is_monthly && word.len() <= 2 => reading.days.push(day.to_string()),
+            ("weekdays" | "weekday" | "business" | "working", _) => reading.weekdays.push("mon-fri".into()),
             ("weekends" | "weekend", _) => reading.weekdays.push("sat,sun".into()),
             ("first", _) => reading.days.push("1".into()),
             ("last", _) => reading.days.push("L".into()),
@@ -115,12 +128,23 @@ fn time(word: &str) -> Option<NaiveTime> {
         clock.to_owned()
     };
     let clock = if clock.contains(':') || half.is_empty() { clock } else { format!("{clock}:00") };
-    let formats = if half.is_empty() { ["%H:%M", "%H:%M:%S"] } else { ["%I:%M%P", "%I:%M:%S%P"] };
+    let formats = if half.is_empty() {
+        ["%H:%M", if clock.len() == 4 { "%H%M" } else { "%H:%M:%S" }]
+    } else {
+        ["%I:%M%P", "%I:%M:%S%P"]
+    };
     formats.into_iter().find_map(|format| NaiveTime::parse_from_str(&format!("{clock}{half}"), format).ok())
 }
 
 impl Reading {
-    fn into_cron(self) -> Option<String> {
+    fn into_cron(mut self) -> Option<String> {
+        if self.is_inverted {
+            let spared = self.weekdays.join(",").replace("mon-fri", "mon,tue,wed,thu,fri");
+            let others =
+                ["mon", "tue", "wed", "thu", "fri", "sat", "sun"].into_iter().filter(|day| !spared.contains(day));
+            self.weekdays =
+                Some(others.map(str::to_owned).collect()).filter(|_| self.days.is_empty() && !spared.is_empty())?;
+        }
         let lacks_its_day = (self.is_weekly && self.weekdays.is_empty()) || (self.is_monthly && self.days.is_empty());
         let or_any = |names: &[String]| if names.is_empty() { "*".to_owned() } else { names.join(",") };
         let days = match (&self.days[..], &self.weekdays[..]) {
@@ -131,6 +155,9 @@ impl Reading {
         };
         let time = match (self.interval, self.times.is_empty()) {
             (Some(interval), true) => interval,
+            (Some(interval), false) if interval == "0 *" && self.times.iter().all(|time| time.hour() == 0) => {
+                times_of_day(&self.times)?.strip_suffix('0')?.to_owned() + "*"
+            }
             (None, false) => times_of_day(&self.times)?,
             _ => return None,
         };
@@ -166,6 +193,11 @@ mod tests {
             ("last Friday 07:00", "0 7 * * fri#L"),
             ("every 15 minutes weekdays", "*/15 * * * mon-fri"),
             ("hourly", "0 * * * *"),
+            ("Hourly 00:15", "15 * * * *"),
+            ("Weekly (Mon) 0600", "0 6 * * mon"),
+            ("M/W/F 06:00", "0 6 * * mon,wed,fri"),
+            ("daily except Sunday 06:00", "0 6 * * mon,tue,wed,thu,fri,sat"),
+            ("Monthly 1 3:00", "0 3 1 * *"),
             ("0 4 * * SUN", "0 4 * * sun"),
         ];
         for (written, cron) in cases {
@@ -181,6 +213,7 @@ mod tests {
             "25:00",
             "6",
             "0.25",
+            "0 0 6 ? * 2-6",
             "06:00, 18:30",
             "every 7 minutes",
             "last working day 18:00",

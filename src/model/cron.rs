@@ -19,9 +19,9 @@ impl Cron {
     /// Five fields, or six with the seconds first.
     pub fn parse(text: &str) -> Result<Self> {
         let parser = CronParser::builder().seconds(Seconds::Optional).year(Year::Disallowed).sloppy_ranges(true);
-        let pattern = parser.build().parse(text).map(|cron| cron.pattern).map_err(|error| {
+        let pattern = parser.build().parse(text).map(|cron| cron.pattern).map_err(|_| {
             Error::invalid(format!(
-                "`{}` is not a cron expression ({error}); write minute, hour, day, month and weekday, as in \"30 2 * * mon-fri\"",
+                "`{}` is not a cron expression; write minute (0-59), hour (0-23), day (1-31), month (1-12) and weekday (0-7), as in \"30 2 * * mon-fri\"",
                 excerpt(text)
             ))
         })?;
@@ -60,7 +60,11 @@ impl Cron {
     }
 
     pub fn in_words(&self) -> String {
-        self.pattern.describe().trim_end_matches('.').to_owned()
+        // The library says "and" also where either the day or the weekday will do.
+        let described = self.pattern.describe();
+        described
+            .trim_end_matches('.')
+            .replace(", and on ", if self.pattern.to_string().contains('+') { ", and on " } else { ", or on " })
     }
 }
 

@@ -31,7 +31,7 @@ pub enum Event {
         count: i64,
         reason: SkipReason,
     },
-    /// A trigger cannot look for its signal.
+    /// A trigger cannot look for its signal, or cannot take one that has come.
     TriggerBroken {
         name: String,
         environment: String,

@@ -31,7 +31,7 @@ pub enum NoticeKind {
     Warned,
     Failed,
     Cancelled,
-    /// A slot was skipped, and not because of a pause; or a trigger cannot look for its signal.
+    /// A slot was skipped, and not because of a pause; or a trigger needs attention.
     Missed,
     /// The working folder has a problem, so the server goes on with its last good snapshot.
     InvalidProject,

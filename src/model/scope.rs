@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::definition::signal::SIGNAL_PARAM;
 use super::error::{Error, Result};
 use super::param::{Param, ParamType, Params, Values};
 use super::secret::{Secret, url_encoded};
@@ -80,7 +81,11 @@ impl Scope<'_> {
         let declared = levels.find_map(|(index, level)| Some((index, level, level.params.get(name)?)));
 
         let Inputs { given, overrides, outputs, .. } = self.inputs;
-        for (origin, values) in [("given at the start", given), ("override", overrides), ("output", outputs)] {
+        for (origin, values) in [
+            ("given at the start", given),
+            ("override", overrides),
+            (if name == SIGNAL_PARAM { "the signal" } else { "output" }, outputs),
+        ] {
             if let Some(value) = values.get(name) {
                 let param = match declared {
                     Some((_, _, param)) => Param::parse(param.kind, value),

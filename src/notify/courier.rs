@@ -22,13 +22,16 @@ const A_COMMANDS_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn deliver_forever(context: &Context) -> ! {
     let mut couriers: HashMap<Lane, JoinHandle<()>> = HashMap::new();
+    let mut last_trouble = None;
     loop {
         couriers.retain(|_, courier| !courier.is_finished());
         let routed = route_events(context);
         let lanes = context.repository.read(|db| db.lanes_with_due_deliveries());
-        if let Some(error) = routed.as_ref().err().or(lanes.as_ref().err()) {
-            tracing::warn!("notices: {error}");
+        let trouble = routed.err().or(lanes.as_ref().err().cloned());
+        if let Some(error) = trouble.as_ref().filter(|_| trouble != last_trouble) {
+            tracing::warn!("notices wait, because {error}");
         }
+        last_trouble = trouble;
         for lane in lanes.unwrap_or_default() {
             let context = context.clone();
             couriers.entry(lane.clone()).or_insert_with(|| std::thread::spawn(move || work_through(&context, &lane)));

@@ -65,13 +65,8 @@ pub fn acknowledge(context: &Context, id: i64) -> Result<FiledNotice> {
             environment: Some(&environment),
         },
         |change| {
-            for id in details.root.map_or(Ok(vec![id]), |root| change.db.notices_about(root))? {
-                if change.db.notice(id)?.acknowledged_by.is_none() {
-                    change.db.acknowledge_notice(id, by)?;
-                    change.db.stop_escalation(id, &format!("acknowledged by {by}"))?;
-                }
-            }
-            Ok(())
+            let notices = details.root.map_or(Ok(vec![id]), |root| change.db.notices_about(root))?;
+            notices.into_iter().try_for_each(|id| change.db.acknowledge_notice(id, by))
         },
     )?;
     show(context, id)
@@ -108,10 +103,8 @@ pub fn try_route(context: &Context, environment: &str, route: &str) -> Result<Fi
                 id,
                 environment,
                 &NewDelivery {
-                    route: route.to_owned(),
-                    level: None,
-                    escalation: false,
                     delay: Duration::from_secs(600),
+                    ..NewDelivery::at_once(route.to_owned(), String::new())
                 },
             )?;
             Ok(change.db.deliveries_of(id)?.remove(0))
@@ -128,7 +121,7 @@ fn filed(
     let mut notice = content.0;
     withhold(context, &mut notice.details.error);
     let delivery = |DeliveryRow { route, level, state, due_at, tries, mut remark, .. }| {
-        if state == DeliveryState::Pending {
+        if state != DeliveryState::Sent && tries > 0 {
             withhold(context, &mut remark);
         }
         Delivery { route, level, state, at: due_at, tries, remark }
@@ -158,7 +151,8 @@ impl FiledNotice {
             tally("sent", |delivery| delivery.state == DeliveryState::Sent),
             tally("stuck", |delivery| delivery.state == DeliveryState::Pending && delivery.remark.is_some()),
             tally("to come", |delivery| delivery.state == DeliveryState::Pending && delivery.remark.is_none()),
-            tally("dropped", |delivery| delivery.state == DeliveryState::Dropped),
+            tally("not needed", |delivery| delivery.state == DeliveryState::Dropped && delivery.tries == 0),
+            tally("dropped", |delivery| delivery.state == DeliveryState::Dropped && delivery.tries > 0),
             self.deliveries.is_empty().then(|| "no route takes it".to_owned()),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")

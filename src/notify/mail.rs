@@ -9,6 +9,7 @@ use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use lettre::{SmtpTransport, Transport};
 
+use crate::crypto::digest::sha256;
 use crate::model::definition::notify::{Smtp, SmtpTls, mailboxes};
 use crate::model::error::{Error, Result};
 use crate::model::notice::Letter;
@@ -43,19 +44,23 @@ pub fn send(
     let server = transport(surroundings, smtp)?;
     let mut refusals = Vec::new();
     for Mailbox { email, .. } in &recipients {
-        let address = surroundings.mask().apply(email.as_ref());
-        if reached.contains(&address) {
+        // A hash, since an address may be a secret.
+        let mark = sha256(format!("{} {email}", letter.delivery));
+        if reached.contains(&mark) {
             continue;
         }
         let envelope = Envelope::new(Some(from.email.clone()), vec![email.clone()]).map_err(Error::invalid)?;
         match server.send_raw(&envelope, &message) {
-            Ok(_) => reached.push(address),
-            Err(error) if error.status().is_some() => refusals.push(format!("{address}: {error}")),
+            Ok(_) => reached.push(mark),
+            Err(error) if error.status().is_some() => refusals.push(format!("{email}: {error}")),
             Err(error) => return Err(Error::unavailable(format!("cannot talk to the mail server: {error}"))),
         }
     }
     match refusals.is_empty() {
-        true => Ok(format!("mailed to {}", reached.join(", "))),
+        true => Ok(format!(
+            "mailed to {}",
+            recipients.iter().map(|recipient| recipient.email.to_string()).collect::<Vec<_>>().join(", ")
+        )),
         false => Err(Error::unavailable(format!("the mail server refused {}", refusals.join("; ")))),
     }
 }

@@ -40,7 +40,13 @@ pub fn occasion(
                 first_at.local(context.zone()),
                 reason.in_words()
             );
-            let recovery = format!("If the data is still wanted, run `backroom backfill {name} {business_date} LAST`.");
+            let again = if project.timetable(name).is_some_and(|timetable| timetable.cron.times_a_day() > 1) {
+                " --again"
+            } else {
+                ""
+            };
+            let recovery =
+                format!("If the data is still wanted, run `backroom backfill {name} {business_date} LAST{again}`.");
             let details = Details {
                 job: Some(name.clone()),
                 business_date: Some(*business_date),
@@ -52,7 +58,7 @@ pub fn occasion(
         }
         Event::TriggerBroken { name, error, .. } => {
             let details = Details { job: Some(name.clone()), error: Some(error.clone()), ..Details::default() };
-            (NoticeKind::Missed, format!("{name} cannot look for its signal"), details, about_batch(name))
+            (NoticeKind::Missed, format!("the trigger of {name} needs attention"), details, about_batch(name))
         }
         Event::ProjectInvalid { error, .. } => {
             let recovery =

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::occasions::occasion;
 use crate::context::Context;
@@ -10,7 +9,7 @@ use crate::model::batch_id::BatchId;
 use crate::model::definition::environment::Environment;
 use crate::model::definition::mart::Mart;
 use crate::model::definition::notify::{Concern, mailboxes};
-use crate::model::error::{Fault, Result};
+use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::listing::Paging;
 use crate::model::notice::{Notice, NoticeKind};
@@ -24,20 +23,18 @@ const EVENTS_AT_ONCE: i64 = 500;
 
 enum Consequence {
     Tell(Box<Notice>, Vec<NewDelivery>),
-    /// Somebody has taken the run in hand.
-    Restarted(BatchId),
+    /// If the run has notices, this is a restart, and so somebody has taken it in hand.
+    Queued(BatchId),
 }
 
 /// The definitions whose routes count. None where nothing is live.
 pub fn in_force(context: &Context, environment: &str) -> Result<Option<Arc<Project>>> {
-    if context.is_server {
+    if environment != context.settings.first_environment() {
         return context.adopted(environment);
     }
-    match context.live(environment) {
-        Ok(project) => Ok(Some(project)),
-        Err(error) if error.fault == Fault::Conflict => Ok(None),
-        Err(problem) => context.adopted(environment)?.ok_or(problem).map(Some),
-    }
+    // Until the project is valid there are no routes to go by, and notices wait.
+    let adopted = if context.is_server { context.adopted(environment)? } else { None };
+    adopted.map_or_else(|| context.standing(), Ok).map(Some)
 }
 
 /// Handles every event that is there.
@@ -73,7 +70,7 @@ pub fn route_events(context: &Context) -> Result<()> {
 
 fn consequence(context: &Context, project: &Project, published: &PublishedEvent) -> Result<Option<Consequence>> {
     if let Event::RunQueued { batch_id, .. } = published.event {
-        return Ok(Some(Consequence::Restarted(batch_id)));
+        return Ok(Some(Consequence::Queued(batch_id)));
     }
     let Some((notice, concern)) = occasion(context, project, published)? else { return Ok(None) };
     let deliveries = project
@@ -93,10 +90,9 @@ fn record(db: &mut Db<'_>, consequence: &Consequence) -> Result<()> {
             let id = db.insert_notice(notice)?;
             deliveries.iter().try_for_each(|delivery| db.insert_delivery(id, &notice.environment, delivery))
         }
-        Consequence::Restarted(run) => db
-            .notices_about(*run)?
-            .into_iter()
-            .try_for_each(|notice| db.stop_escalation(notice, "the run was restarted")),
+        Consequence::Queued(run) => {
+            db.notices_about(*run)?.into_iter().try_for_each(|notice| db.acknowledge_notice(notice, "a restart"))
+        }
     }
 }
 
@@ -104,9 +100,14 @@ fn record(db: &mut Db<'_>, consequence: &Consequence) -> Result<()> {
 fn deliveries(project: &Project, environment: &Environment, kind: NoticeKind, concern: &Concern) -> Vec<NewDelivery> {
     let direct =
         environment.routes().filter(|(_, route)| route.level.is_none() && route.takes(kind) && route.covers(concern));
-    let mut all: Vec<NewDelivery> =
-        direct.map(|(route, _)| NewDelivery { route, level: None, delay: Duration::ZERO, escalation: false }).collect();
-    all.extend(concern.marts.iter().flat_map(|mart| ladder(&project.marts.items[mart], environment, kind, concern)));
+    let mut all: Vec<NewDelivery> = direct.map(|(name, route)| NewDelivery::at_once(name, route.purpose())).collect();
+    all.extend(
+        concern
+            .marts
+            .iter()
+            .filter(|_| concern.is_headline)
+            .flat_map(|mart| ladder(&project.marts.items[mart], environment, kind, concern)),
+    );
     all.sort_by(|a, b| (&a.route, a.delay).cmp(&(&b.route, b.delay)));
     all.dedup_by(|a, b| a.route == b.route);
     all.sort_by_key(|delivery| delivery.delay);
@@ -115,25 +116,25 @@ fn deliveries(project: &Project, environment: &Environment, kind: NoticeKind, co
 
 /// A level that no route serves is passed over, and costs no time.
 fn ladder(mart: &Mart, environment: &Environment, kind: NoticeKind, concern: &Concern) -> Vec<NewDelivery> {
-    let routes_of = |level: &String| -> Vec<String> {
+    let routes_of = |level: &String| -> Vec<NewDelivery> {
         let serving: Vec<_> = environment.routes().filter(|(_, route)| route.level.as_ref() == Some(level)).collect();
         if serving.is_empty() && kind.needs_action() && environment.smtp.is_some() && mailboxes(level).is_ok() {
-            return vec![level.clone()];
+            return vec![NewDelivery::at_once(level.clone(), String::new())];
         }
         serving
             .into_iter()
             .filter(|(_, route)| route.takes(kind) && route.covers(concern))
-            .map(|(name, _)| name)
+            .map(|(name, route)| NewDelivery::at_once(name, route.purpose()))
             .collect()
     };
     let served = mart.support.iter().map(|level| (level, routes_of(level))).filter(|(_, routes)| !routes.is_empty());
     let rungs = (0..).zip(served).take(if kind.needs_action() { usize::MAX } else { 1 });
     let deliveries = rungs.flat_map(|(rung, (level, routes)): (u32, _)| {
         routes.into_iter().map(move |route| NewDelivery {
-            route,
             level: Some(level.clone()),
             delay: mart.escalate_after() * rung,
             escalation: rung > 0,
+            ..route
         })
     });
     deliveries.collect()

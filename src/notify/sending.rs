@@ -3,6 +3,7 @@
 use super::routing::in_force;
 use super::{command, mail, webhook};
 use crate::context::Context;
+use crate::model::definition::environment::Environment;
 use crate::model::definition::notify::Notify;
 use crate::model::error::Result;
 use crate::model::listing::cell;
@@ -22,10 +23,14 @@ pub fn send(context: &Context, notice: &Notice, delivery: &mut DeliveryRow) -> R
         return Ok(Sent::Nowhere("nothing is live here".into()));
     };
     let mut surroundings = Surroundings::new(context, &project, &notice.environment)?;
-    let redirect = surroundings.overrides.get(OverrideKind::Route, &delivery.route).cloned();
-    let target = redirect.as_ref().map_or(&delivery.route, |set| &set.value).clone();
+    let own = project.environment(&notice.environment)?;
+    let Some(name) = present_name(own, notice, delivery) else {
+        return Ok(Sent::Nowhere(format!("there is no longer a route `{}` that takes it", delivery.route)));
+    };
+    let redirect = surroundings.overrides.get(OverrideKind::Route, &name).cloned();
+    let target = redirect.as_ref().map_or(name, |set| set.value.clone());
     let by_override = cell(redirect.map(|set| format!(", by an override of {}", set.set_by)));
-    let route = match project.environment(&notice.environment)?.route(&target) {
+    let route = match own.route(&target) {
         Some(route) => route.clone(),
         None if target.contains('@') => Notify { email: vec![target], ..Notify::default() },
         None if target == NOBODY => return Ok(Sent::Nowhere(format!("sent to nobody{by_override}"))),
@@ -40,6 +45,20 @@ pub fn send(context: &Context, notice: &Notice, delivery: &mut DeliveryRow) -> R
     };
     sent.map(|whom| Sent::To(format!("{}{by_override}", surroundings.mask().apply(&whom))))
         .map_err(|error| surroundings.masked(error))
+}
+
+/// An edit may have given the route's default name to another.
+fn present_name(environment: &Environment, notice: &Notice, delivery: &DeliveryRow) -> Option<String> {
+    let named = environment.route(&delivery.route);
+    if delivery.purpose.is_empty()
+        || named.is_some_and(|route| route.name.is_some() || route.purpose() == delivery.purpose)
+    {
+        return Some(delivery.route.clone());
+    }
+    let moved = environment.routes().find(|(_, route)| route.purpose() == delivery.purpose).map(|(name, _)| name);
+    moved.or_else(|| {
+        named.filter(|route| route.takes(notice.kind) && route.level == delivery.level).map(|_| delivery.route.clone())
+    })
 }
 
 fn letter<'a>(

@@ -19,6 +19,7 @@ pub struct DeliveryRow {
     pub notice: i64,
     /// A route's name, or the addresses that a support level consists of.
     pub route: String,
+    pub purpose: String,
     pub level: Option<String>,
     /// Whether it is only for the case that nobody acknowledges in time.
     pub escalation: bool,
@@ -26,16 +27,23 @@ pub struct DeliveryRow {
     /// The next try. Once it is no longer pending, when that happened.
     pub due_at: Moment,
     pub tries: i32,
-    /// The addresses that have it, and are not written to again.
+    /// Hashes of the addresses that have it, and are not written to again.
     pub reached: Json<Vec<String>>,
     pub remark: Option<String>,
 }
 
 pub struct NewDelivery {
     pub route: String,
+    pub purpose: String,
     pub level: Option<String>,
     pub escalation: bool,
     pub delay: Duration,
+}
+
+impl NewDelivery {
+    pub fn at_once(route: String, purpose: String) -> Self {
+        Self { route, purpose, level: None, escalation: false, delay: Duration::ZERO }
+    }
 }
 
 /// An environment, and a route there.
@@ -49,6 +57,7 @@ impl Db<'_> {
             deliveries::notice_id.eq(notice),
             deliveries::environment.eq(environment),
             deliveries::route.eq(&delivery.route),
+            deliveries::purpose.eq(&delivery.purpose),
             deliveries::level.eq(&delivery.level),
             deliveries::escalation.eq(delivery.escalation),
             deliveries::state.eq(PENDING),
@@ -92,9 +101,11 @@ impl Db<'_> {
             deliveries::reached.eq(serde_json::to_string(&delivery.reached.0)?),
             deliveries::remark.eq(&delivery.remark),
         );
-        let open = deliveries::state
-            .eq_any([PENDING, if delivery.state == DeliveryState::Sent { "dropped" } else { PENDING }]);
-        diesel::update(deliveries::table.find(delivery.id).filter(open)).set(change).execute(self.connection)?;
+        let stored = deliveries::table.find(delivery.id);
+        match delivery.state {
+            DeliveryState::Sent => diesel::update(stored).set(change).execute(self.connection)?,
+            _ => diesel::update(stored.filter(deliveries::state.eq(PENDING))).set(change).execute(self.connection)?,
+        };
         Ok(())
     }
 

@@ -17,7 +17,6 @@ use crate::model::error::Result;
 use crate::model::moment::Moment;
 use crate::model::overrides::Overrides;
 use crate::model::param::Values;
-use crate::model::state::RunState;
 use crate::model::window::Window;
 
 pub const LEASE_TIME: Duration = Duration::from_secs(8);
@@ -43,7 +42,8 @@ pub struct Request {
 pub struct OpenRun {
     pub id: BatchId,
     pub definition: String,
-    pub state: RunState,
+    pub business_date: NaiveDate,
+    pub has_turn: bool,
     pub held_until: Option<Moment>,
 }
 
@@ -55,6 +55,7 @@ pub struct Lease {
     pub epoch: i64,
     /// None once the run has ended.
     pub held_until: Option<Moment>,
+    pub has_turn: bool,
 }
 
 impl Db<'_> {
@@ -72,15 +73,25 @@ impl Db<'_> {
 
     pub fn open_runs(&mut self, environment: &str) -> Result<Vec<OpenRun>> {
         // Two queries, because a planner left to itself may walk the runs of all time.
-        let open = leases::table.filter(leases::held_until.is_not_null()).select((leases::run_id, leases::held_until));
-        let held: HashMap<i64, Option<Moment>> = open.load(self.connection)?.into_iter().collect();
-        let columns = (runs::id, runs::environment, runs::definition, runs::state);
+        let open = leases::table
+            .filter(leases::held_until.is_not_null())
+            .select((leases::run_id, (leases::held_until, leases::has_turn)));
+        let held: HashMap<i64, (Option<Moment>, bool)> = open.load(self.connection)?.into_iter().collect();
+        let columns = (runs::id, runs::environment, runs::definition, runs::business_date);
         let rows = runs::table
             .filter(runs::id.eq_any(held.keys()))
             .select(columns)
             .load::<(BatchId, String, _, _)>(self.connection)?;
-        let here = rows.into_iter().filter(|(_, its_own, ..)| its_own == environment);
-        Ok(here.map(|(id, _, definition, state)| OpenRun { id, definition, state, held_until: held[&id.0] }).collect())
+        let open_run = |(id, _, definition, business_date): (BatchId, _, _, _)| {
+            let (held_until, has_turn) = held[&id.0];
+            OpenRun { id, definition, business_date, has_turn, held_until }
+        };
+        Ok(rows.into_iter().filter(|(_, its_own, ..)| its_own == environment).map(open_run).collect())
+    }
+
+    pub fn give_turn(&mut self, run: BatchId) -> Result<()> {
+        diesel::update(leases::table.find(run.0)).set(leases::has_turn.eq(true)).execute(self.connection)?;
+        Ok(())
     }
 
     pub fn lease(&mut self, run: BatchId) -> Result<Lease> {
@@ -90,8 +101,12 @@ impl Db<'_> {
     /// Gives the run to a dispatcher, or with none to whichever comes first, and shuts out the one that held it.
     pub fn assign_lease(&mut self, run: BatchId, holder: Option<&str>) -> Result<Lease> {
         let until = self.now()?.after(holder.map_or(Duration::ZERO, |_| LEASE_TIME));
-        let change =
-            (leases::holder.eq(holder), leases::epoch.eq(leases::epoch + 1), leases::held_until.eq(until.naive()));
+        let change = (
+            leases::holder.eq(holder),
+            leases::epoch.eq(leases::epoch + 1),
+            leases::held_until.eq(until.naive()),
+            leases::has_turn.eq(false),
+        );
         diesel::update(leases::table.find(run.0)).set(change).execute(self.connection)?;
         self.lease(run)
     }

@@ -54,9 +54,12 @@ impl Db<'_> {
         Ok(notices::table.filter(notices::root_id.eq(root.0)).select(notices::id).load(self.connection)?)
     }
 
+    /// Stops its escalation. Only the first acknowledgement counts.
     pub fn acknowledge_notice(&mut self, id: i64, by: &str) -> Result<()> {
         let change = (notices::acknowledged_by.eq(by), notices::acknowledged_at.eq(self.now()?.naive()));
-        diesel::update(notices::table.find(id)).set(change).execute(self.connection)?;
-        Ok(())
+        diesel::update(notices::table.find(id).filter(notices::acknowledged_by.is_null()))
+            .set(change)
+            .execute(self.connection)?;
+        self.stop_escalation(id, &format!("not needed: acknowledged by {by}"))
     }
 }

@@ -22,7 +22,7 @@ pub struct ScheduleRow {
     pub resumed_at: Option<Moment>,
     /// The trigger had consumed every signal that had come by then.
     pub watched_at: Option<Moment>,
-    /// Why the trigger cannot look.
+    /// Why the trigger cannot look, or has passed something over.
     pub problem: Option<String>,
 }
 

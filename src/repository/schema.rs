@@ -64,6 +64,7 @@ diesel::table! {
         holder -> Nullable<Text>,
         epoch -> BigInt,
         held_until -> Nullable<Timestamp>,
+        has_turn -> Bool,
     }
 }
 
@@ -218,6 +219,7 @@ diesel::table! {
         notice_id -> BigInt,
         environment -> Text,
         route -> Text,
+        purpose -> Text,
         level -> Nullable<Text>,
         escalation -> Bool,
         state -> Text,

@@ -68,6 +68,15 @@ impl Db<'_> {
         paging.page_of(older.limit(paging.size()? + 1).load(self.connection)?, |slot: &PastSlot| slot.id)
     }
 
+    pub fn has_started_slot(&mut self, environment: &str, name: &str, date: NaiveDate) -> Result<bool> {
+        let own = slots::table.filter(slots::environment.eq(environment).and(slots::name.eq(name)));
+        Ok(own
+            .filter(slots::business_date.eq(date).and(slots::run_id.is_not_null()))
+            .count()
+            .get_result::<i64>(self.connection)?
+            > 0)
+    }
+
     pub fn skipped_slots(&mut self, environment: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<PastSlot>> {
         let skipped = slots::table.filter(slots::environment.eq(environment).and(slots::skipped.is_not_null()));
         Ok(skipped.filter(slots::business_date.between(dates.start(), dates.end())).load(self.connection)?)

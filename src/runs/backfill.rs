@@ -74,6 +74,7 @@ pub fn backfill(
             .map(|runs| runs.business_date)
             .collect();
         let (done, dates): (Vec<_>, Vec<_>) = called_for.into_iter().partition(|date| are_done.contains(date));
+        refuse_dates_under_way(change.db, environment, &name, &dates)?;
         change.detail = json!({ "first": first, "last": last, "dates": dates.len(), "again": again });
         let lease =
             start_first(change.db, &project, (environment, &name), (given, &dates), &context.actor.name, holder)?;
@@ -112,6 +113,19 @@ fn start_first(
     let Some((date, later)) = dates.split_first() else { return Ok(None) };
     let request = Request { given, later_dates: later.to_vec(), ..Request::default() };
     Proposal::unattended(db, project, environment, name, *date, request)?.start(db, started_by, holder).map(Some)
+}
+
+fn refuse_dates_under_way(db: &mut Db<'_>, environment: &str, name: &str, dates: &[NaiveDate]) -> Result<()> {
+    for run in db.open_runs(environment)?.into_iter().filter(|run| run.definition == name) {
+        let later = db.lease(run.id)?.request.0.later_dates;
+        if let Some(date) = [run.business_date].iter().chain(&later).find(|date| dates.binary_search(date).is_ok()) {
+            return Err(Error::conflict(format!(
+                "{date} is under way in run {}, or in its backfill; wait for it, or cancel it",
+                run.id
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Every day, or for a batch with a schedule the business dates that it has.

@@ -54,7 +54,7 @@ pub fn set(
     request: &OverrideRequest,
 ) -> Result<Override> {
     context.require(Right::Override, Some(environment))?;
-    let project = context.valid()?;
+    let project = context.standing()?;
     let known = project.names_to_override(environment, kind);
     if !known.contains(name) {
         return Err(Error::not_found(format!(
@@ -143,7 +143,7 @@ fn check_connection(declared: &str, value: &str, is_protected: bool) -> Result<(
         ));
     }
     let (own, wanted) = (template::references(declared)?, template::references(value)?);
-    // Or else an operator could have any secret sent to a server of their own.
+    // Marking it overridable trusts operators with its own secrets, but not with all the others.
     if is_protected && !(wanted.secrets.is_subset(&own.secrets) && wanted.params.is_subset(&own.params)) {
         return Err(Error::conflict(
             "in a protected environment it may use only the secrets and parameters that the declared one uses",

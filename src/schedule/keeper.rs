@@ -66,7 +66,7 @@ impl Keeper<'_> {
             let due: Vec<(Moment, String)> =
                 agenda.due.iter().take_while(is_due).take(SCHEDULES_AT_ONCE).cloned().collect();
             if !due.is_empty() {
-                let next = slots::settle(
+                let next = slots::handle_due(
                     context,
                     &agenda.project,
                     environment,

@@ -35,7 +35,7 @@ pub struct Scheduled {
     pub catch_up: Option<String>,
     pub pause: Option<Pause>,
     pub next: Option<Coming>,
-    /// Why its trigger cannot look for its signal.
+    /// Why its trigger cannot look, or has passed something over.
     pub problem: Option<String>,
     pub last_run: Option<RunSummary>,
 }
@@ -80,8 +80,7 @@ pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Pag
 }
 
 pub fn show(context: &Context, environment: &str, name: &str) -> Result<Scheduled> {
-    let (project, row) =
-        (project_with(context, environment, name)?, context.repository.read(|db| db.schedule(environment, name))?);
+    let (project, row) = (project_with(context, name)?, context.repository.read(|db| db.schedule(environment, name))?);
     Ok(Scheduled {
         last_run: last_run(context, environment, name)?,
         ..describe(context, &project, environment, name, Some(row))
@@ -101,7 +100,7 @@ pub fn preview(context: &Context, name: &str, request: &PreviewRequest) -> Resul
 
 /// Newest first.
 pub fn past_slots(context: &Context, environment: &str, name: &str, paging: &Paging) -> Result<Page<PastSlot>> {
-    project_with(context, environment, name)?;
+    project_with(context, name)?;
     context.repository.read(|db| db.slots(environment, name, paging))
 }
 
@@ -109,9 +108,8 @@ pub fn is_in_force(context: &Context, project: &Project, environment: &str) -> b
     project.is_scheduled(environment) && environment == context.settings.first_environment()
 }
 
-/// A schedule can be seen and paused also while an edit has broken its file, since servers go on with it.
-fn project_with(context: &Context, environment: &str, name: &str) -> Result<Arc<Project>> {
-    let project = context.valid().or_else(|problem| context.adopted(environment)?.ok_or(problem))?;
+fn project_with(context: &Context, name: &str) -> Result<Arc<Project>> {
+    let project = context.standing()?;
     if project.starts_by_itself(name) {
         Ok(project)
     } else {

@@ -8,7 +8,7 @@ use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::moment::Moment;
 use crate::model::timetable::Timetable;
-use crate::model::timetable::catch_up::{Due, SkipReason, Standing, decide};
+use crate::model::timetable::catch_up::{Due, SkipReason, Skipped, Standing, decide};
 use crate::project::contents::Project;
 use crate::repository::db::Db;
 use crate::repository::leases::Request;
@@ -23,8 +23,8 @@ struct Decided<'a> {
     due: Due,
 }
 
-/// Gives each schedule's first slot that is still open.
-pub fn settle<'a>(
+/// Runs or skips what is due, and gives each schedule's first slot that is still open.
+pub fn handle_due<'a>(
     context: &Context,
     project: &Arc<Project>,
     environment: &str,
@@ -91,6 +91,14 @@ impl Decided<'_> {
             })?;
         }
         for slot in &self.due.run {
+            if self.timetable.cron.times_a_day() == 1 && db.has_started_slot(&environment, &name, slot.business_date)? {
+                db.record_skipped_slots(
+                    &environment,
+                    &name,
+                    &Skipped { first: *slot, last_at: slot.at, count: 1, reason: SkipReason::Repeat },
+                )?;
+                continue;
+            }
             let request =
                 Request { window: Some(self.timetable.window(slot)), slot: Some(slot.at), ..Request::default() };
             let lease = Proposal::unattended(db, project, &environment, &name, slot.business_date, request)?

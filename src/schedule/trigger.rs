@@ -1,6 +1,7 @@
 //! Starts a batch for each signal of its `[trigger]`, one at a time. The others stay where they are until their turn.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -24,12 +25,15 @@ use crate::repository::schedules::ScheduleRow;
 use crate::runs::orders::OrderBook;
 use crate::runs::start::Proposal;
 use crate::signals::dates::{date_of, pattern_for_any_date};
+use crate::signals::files::SignalFile;
 use crate::signals::lookout::{Consumer, Lookout};
 use crate::signals::source::{Sighting, Source};
 
 const STARTER: &str = "backroom:trigger";
 /// How long the sources are good for. Overrides and today's date go into them.
 const REFRESH: Duration = Duration::from_secs(2);
+/// Trouble that passes sooner wakes nobody.
+const PATIENCE: Duration = Duration::from_secs(3);
 const SAVE_PROGRESS_EVERY: Duration = Duration::from_secs(300);
 /// While a signal waits for the batch's last run, or for a pause to end.
 const EAGER_PAUSE: Duration = Duration::from_millis(200);
@@ -52,10 +56,23 @@ struct Trigger<'a> {
     watched_at: Moment,
     /// As the repository had it at the last refresh.
     row: ScheduleRow,
+    aim: Aim,
+    /// What the last look found, in the order in which to take it.
+    pending: Vec<(NaiveDate, Sighting)>,
+    next_look: Instant,
+    /// What is wrong, and since when.
+    trouble: Option<(String, Instant)>,
+    /// Whether the problem on record is this watcher's to clear. Another server may have one that this has not.
+    owns_problem: bool,
+}
+
+/// Where to look.
+#[derive(Default)]
+struct Aim {
     request: Request,
     sources: Vec<Source>,
     is_dated: bool,
-    refreshed: Option<Instant>,
+    taken_at: Option<Instant>,
     /// None for a file that only looks like one of the template's.
     dates: HashMap<PathBuf, Option<NaiveDate>>,
 }
@@ -65,11 +82,15 @@ impl Watcher {
         let (context, project, wanted) = (context.clone(), Arc::clone(project), Arc::new(()));
         let (environment, name, is_wanted) = (environment.to_owned(), name.to_owned(), Arc::downgrade(&wanted));
         std::thread::spawn(move || {
-            while let Err(error) =
-                Trigger::new(&context, &project, &environment, &name).map(|trigger| trigger.watch(&is_wanted))
-            {
-                tracing::warn!("the trigger of {name}: {error}");
-                std::thread::sleep(REFRESH);
+            while is_wanted.strong_count() > 0 {
+                let watch =
+                    || Trigger::new(&context, &project, &environment, &name).map(|trigger| trigger.watch(&is_wanted));
+                if let Err(error) =
+                    catch_unwind(AssertUnwindSafe(watch)).unwrap_or_else(|_| Err(Error::internal("it crashed")))
+                {
+                    tracing::warn!("the trigger of {name}: {error}");
+                    std::thread::sleep(REFRESH);
+                }
             }
         });
         Self { _wanted: wanted }
@@ -83,78 +104,88 @@ impl<'a> Trigger<'a> {
         let row = context.repository.read(|db| db.schedule(environment, name))?;
         let (lookout, watched_at) =
             (Lookout::new(context, &consumer, signal), row.watched_at.unwrap_or(Utc::now().into()));
-        let (request, sources, is_dated, refreshed, dates) = Default::default();
+        let (plan, (aim, pending, trouble), next_look) = (project.plan(name)?, Default::default(), Instant::now());
         Ok(Self {
             context,
             project,
-            plan: project.plan(name)?,
+            plan,
             signal,
             consumer,
             lookout,
             watched_at,
             row,
-            request,
-            sources,
-            is_dated,
-            refreshed,
-            dates,
+            aim,
+            pending,
+            next_look,
+            trouble,
+            owns_problem: true,
         })
     }
 
     fn watch(mut self, is_wanted: &Weak<()>) {
         while is_wanted.strong_count() > 0 {
-            let looked = self.look();
-            if let Err(error) = self.save(looked.as_ref().err()) {
-                tracing::warn!("the trigger of {}: {error}", self.row.name);
+            if Instant::now() >= self.next_look {
+                let looked = self.look();
+                self.next_look =
+                    Instant::now() + self.lookout.rest().max(if looked.is_err() { REFRESH } else { Duration::ZERO });
+                let since = self.trouble.take().map_or_else(Instant::now, |(_, since)| since);
+                self.trouble = looked.unwrap_or_else(|error| Some(error.message)).map(|trouble| (trouble, since));
             }
-            std::thread::sleep(looked.unwrap_or(REFRESH.max(self.lookout.rest())));
+            if let Err(error) = self.start_next().and_then(|()| self.save()) {
+                tracing::warn!("the trigger of {}: {error}", self.row.name);
+                std::thread::sleep(REFRESH);
+            }
+            let rest = self.next_look.saturating_duration_since(Instant::now());
+            std::thread::sleep(if self.pending.is_empty() { rest } else { rest.min(EAGER_PAUSE) });
         }
     }
 
-    /// Gives the time to wait before the next look.
-    fn look(&mut self) -> Result<Duration> {
+    /// Gives what has come and cannot be taken, in words.
+    fn look(&mut self) -> Result<Option<String>> {
         let now = Utc::now().into();
-        if self.refreshed.is_none_or(|refreshed| refreshed.elapsed() >= REFRESH) {
+        if self.aim.taken_at.is_none_or(|taken_at| taken_at.elapsed() >= REFRESH) {
             self.refresh()?;
         }
-        let view = self.lookout.look(&self.sources, self.watched_at.before(self.signal.max_age()))?;
+        let view =
+            self.lookout.look(&self.aim.sources, self.watched_at.before(self.signal.max_age()), self.aim.is_dated)?;
         if view.has_too_many_rows {
             return Err(Error::invalid("the query gives over 10,000 rows; have it select only the recent ones"));
         }
-        let mut ready = self.dated(view.ready);
-        if ready.is_empty() && !view.is_settling {
+        self.pending = self.dated(view.ready);
+        self.pending.sort_by_key(|(date, _)| *date);
+        if self.pending.is_empty() && !view.is_settling {
             self.watched_at = now;
         }
-        ready.sort_by_key(|(date, _)| *date);
-        if ready.is_empty() {
-            return Ok(self.lookout.rest());
+        let undated = self.aim.dates.iter().filter(|(_, date)| date.is_none()).map(|(path, _)| path).min();
+        Ok(view
+            .trouble
+            .or(undated.map(|path| format!("{} was passed over, since its path holds no date", path.display()))))
+    }
+
+    fn start_next(&mut self) -> Result<()> {
+        if self.pending.is_empty() || !self.context.repository.read(|db| self.may_start(db))? {
+            return Ok(());
         }
-        while !self.context.repository.read(|db| self.may_start(db))? {
-            // A query is not asked again more often than it says, but the next run need not wait for that.
-            if self.refreshed.is_none_or(|refreshed| refreshed.elapsed() >= REFRESH) || self.signal.file.is_some() {
-                return Ok(self.lookout.rest().max(EAGER_PAUSE));
-            }
-            std::thread::sleep(EAGER_PAUSE);
-        }
-        if let Some((date, sighting)) = ready.iter().find(|(_, sighting)| self.lookout.is_whole(sighting)) {
-            self.context.repository.write(|db| self.start(db, *date, sighting))?;
+        if let Some(index) = self.pending.iter().position(|(_, sighting)| sighting.is_whole()) {
+            let (date, sighting) = self.pending.remove(index);
+            self.context.repository.write(|db| self.start(db, date, &sighting))?;
             self.context.bell.ring();
-            self.lookout.doubt(sighting);
+            self.lookout.doubt(&sighting);
         }
-        Ok(if ready.len() > 1 { EAGER_PAUSE.min(self.lookout.rest()) } else { self.lookout.rest() })
+        Ok(())
     }
 
     fn refresh(&mut self) -> Result<()> {
         let (environment, name) = (&self.row.environment, &self.row.name);
         let (row, overrides) =
             self.context.repository.read(|db| Ok((db.schedule(environment, name)?, db.overrides(environment)?)))?;
-        (self.row, self.request.overrides) = (row, overrides);
+        (self.row, self.aim.request.overrides) = (row, overrides);
         let (zone, offset) = (self.context.zone(), self.signal.offset());
         let today = self.context.today() + offset;
         let (source, any_date) =
             (self.source_for(today)?, pattern_for_any_date(|date| self.source_for(date).ok()?.pattern()));
-        self.is_dated = any_date.is_some();
-        self.sources = match &source {
+        self.aim.is_dated = any_date.is_some();
+        self.aim.sources = match &source {
             Source::Rows(query) if query.date.is_some() => {
                 let first = self.watched_at.before(self.signal.max_age()).date_in(zone) + offset;
                 let days = days_back_from(today).take_while(|date| *date >= first).take(MAX_DAYS_BACK);
@@ -162,33 +193,33 @@ impl<'a> Trigger<'a> {
             }
             _ => vec![any_date.map_or(source, Source::Files)],
         };
-        self.refreshed = Some(Instant::now());
+        self.aim.taken_at = Some(Instant::now());
         Ok(())
     }
 
     fn source_for(&self, business_date: NaiveDate) -> Result<Source> {
-        let Self { context, project, plan, request, .. } = self;
+        let Self { context, project, plan, aim: Aim { request, .. }, .. } = self;
         let book = OrderBook { context, project, plan, environment: &self.row.environment, business_date, request };
         Source::of(&book, 0, BatchId(0), &Values::new(), self.signal)
     }
 
     /// A signal belongs to the date that it names, or else to the day on which it came.
     fn dated(&mut self, sightings: Vec<Sighting>) -> Vec<(NaiveDate, Sighting)> {
-        let (today, mut known) = (self.context.today(), std::mem::take(&mut self.dates));
+        let (today, mut known) = (self.context.today(), std::mem::take(&mut self.aim.dates));
         let mut dates = HashMap::new();
         let date = |sighting: Sighting| {
             let date = match &sighting.file {
-                Some((path, _)) if self.is_dated => {
+                Some(SignalFile { path, .. }) if self.aim.is_dated => {
                     let search = || date_of(path, today, |date| self.source_for(date).ok()?.pattern());
                     *dates.entry(path.clone()).or_insert(known.remove(path).unwrap_or_else(search))
                 }
-                Some((_, modified)) => Some(modified.date_in(self.context.zone()) + self.signal.offset()),
+                Some(file) => Some(file.modified.date_in(self.context.zone()) + self.signal.offset()),
                 None => sighting.date.or(Some(today + self.signal.offset())),
             };
             Some((date?, sighting))
         };
         let dated = sightings.into_iter().filter_map(date).collect();
-        self.dates = dates;
+        self.aim.dates = dates;
         dated
     }
 
@@ -208,8 +239,13 @@ impl<'a> Trigger<'a> {
     }
 
     /// Records a problem when it begins and ends, and now and then how far the trigger has got.
-    fn save(&mut self, trouble: Option<&Error>) -> Result<()> {
-        let problem = trouble.map(|error| error.message.clone());
+    fn save(&mut self) -> Result<()> {
+        let problem = match &self.trouble {
+            Some((trouble, since)) if since.elapsed() >= PATIENCE => Some(trouble.clone()),
+            None if self.owns_problem => None,
+            _ => self.row.problem.clone(),
+        };
+        self.owns_problem = self.trouble.is_some();
         let is_behind = self.row.watched_at.is_some_and(|saved| self.watched_at.since(saved) > SAVE_PROGRESS_EVERY);
         if problem == self.row.problem && !is_behind {
             return Ok(());
@@ -217,7 +253,7 @@ impl<'a> Trigger<'a> {
         self.row = self.context.repository.write(|db| {
             let stored = db.schedule(&self.row.environment, &self.row.name)?;
             if let Some(error) = problem.clone().filter(|_| stored.problem.is_none()) {
-                tracing::warn!("the trigger of {} cannot look for its signal: {error}", stored.name);
+                tracing::warn!("the trigger of {}: {error}", stored.name);
                 db.publish(&Event::TriggerBroken {
                     name: stored.name.clone(),
                     environment: stored.environment.clone(),

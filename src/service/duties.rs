@@ -1,5 +1,6 @@
 //! Each duty gets a thread that lasts as long as the process.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use super::folder;
@@ -26,10 +27,10 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
         }
     });
     let watching = context.clone();
-    std::thread::spawn(move || folder::watch_forever(&watching, seen));
+    keep_up(move || folder::watch_forever(&watching, seen.clone()));
     for duty in [dispatcher::dispatch_forever, keeper::keep_forever, courier::deliver_forever] {
         let context = context.clone();
-        std::thread::spawn(move || duty(&context));
+        keep_up(move || duty(&context));
     }
     Ok(context)
 }
@@ -37,4 +38,13 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
 /// Lets commands know at once that they must deliver their own notices. Another server says otherwise with its next beat.
 pub fn take_leave(context: &Context, url: &str) -> Result<()> {
     context.repository.write(|db| db.beat(url, Duration::ZERO))
+}
+
+/// A server whose scheduler had died would look well, so a duty that panics is started again.
+fn keep_up(duty: impl Fn() + Send + 'static) {
+    std::thread::spawn(move || {
+        while catch_unwind(AssertUnwindSafe(&duty)).is_err() {
+            std::thread::sleep(HEARTBEAT);
+        }
+    });
 }

@@ -1,10 +1,10 @@
 //! Looks again and again, and tells the signals that can be taken from those that are used, stale or not whole yet.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::files;
+use super::files::{self, SignalFile};
 use super::rows::{Asker, MAX_ROWS};
 use super::source::{Sighting, Source};
 use crate::context::Context;
@@ -34,18 +34,19 @@ pub struct Lookout {
     /// Of the signals at the last look, those that are used up, and since when the others have been as they are.
     consumed: HashMap<String, BatchId>,
     unchanged_since: HashMap<String, Instant>,
-    closed: HashSet<String>,
     rest: Duration,
 }
 
 #[derive(Default)]
 pub struct View {
-    /// Oldest first. Ask [`Lookout::is_whole`] before taking one.
+    /// Oldest first. Ask [`Sighting::is_whole`] before taking one.
     pub ready: Vec<Sighting>,
     pub is_settling: bool,
     pub has_too_many_rows: bool,
     /// Why something that is there does not count.
     pub hindrance: Option<String>,
+    /// Something that has come and will never count, so that somebody should look at it.
+    pub trouble: Option<String>,
 }
 
 impl Consumer {
@@ -61,7 +62,7 @@ impl Consumer {
 
 impl Lookout {
     pub fn new(context: &Context, consumer: &Consumer, signal: &Signal) -> Self {
-        let (asker, consumed, unchanged_since, closed) = Default::default();
+        let (asker, consumed, unchanged_since) = Default::default();
         let rest = if signal.file.is_some() { FILE_POLL } else { signal.every() };
         Self {
             context: context.clone(),
@@ -70,21 +71,27 @@ impl Lookout {
             asker,
             consumed,
             unchanged_since,
-            closed,
             rest,
         }
     }
 
-    /// A file from before `oldest` is stale.
-    pub fn look<'a>(&mut self, sources: impl IntoIterator<Item = &'a Source>, oldest: Moment) -> Result<View> {
+    /// A file from before `oldest` is stale. One that is named for its date is as young as its arrival.
+    pub fn look<'a>(
+        &mut self,
+        sources: impl IntoIterator<Item = &'a Source>,
+        oldest: Moment,
+        is_dated: bool,
+    ) -> Result<View> {
         let (mut view, mut found) = (View::default(), Vec::new());
         for source in sources {
             match source {
-                Source::Files(pattern) => found.extend(self.fresh_files(pattern, oldest, &mut view)?),
+                Source::Files(pattern) => found.extend(self.fresh_files(pattern, oldest, is_dated, &mut view)?),
                 Source::Rows(query) => {
                     let rows = self.asker.sightings(query, self.context.zone().name())?;
                     view.has_too_many_rows |= rows.len() > MAX_ROWS;
-                    found.extend(rows);
+                    for row in rows {
+                        row.map_or_else(|error| view.trouble = Some(error.message), |sighting| found.push(sighting));
+                    }
                 }
             }
         }
@@ -104,20 +111,11 @@ impl Lookout {
                 false => view.ready.push(sighting),
             }
         }
-        self.closed.retain(|identity| unchanged_since.contains_key(identity));
         (self.consumed, self.unchanged_since) = (consumed, unchanged_since);
         if view.is_settling {
             self.rest = self.rest.min(self.signal.settle().max(FILE_POLL));
         }
         Ok(view)
-    }
-
-    /// False for a file that a program still has open for writing.
-    pub fn is_whole(&mut self, sighting: &Sighting) -> bool {
-        let Some((path, _)) = sighting.file.as_ref().filter(|_| !self.closed.contains(&sighting.identity)) else {
-            return true;
-        };
-        !files::is_open_for_writing(path) && self.closed.insert(sighting.identity.clone())
     }
 
     /// Has the next look ask the repository about it again.
@@ -140,25 +138,42 @@ impl Lookout {
         }
     }
 
-    fn fresh_files(&mut self, pattern: &Path, oldest: Moment, view: &mut View) -> Result<Vec<Sighting>> {
+    fn fresh_files(
+        &mut self,
+        pattern: &Path,
+        oldest: Moment,
+        is_dated: bool,
+        view: &mut View,
+    ) -> Result<Vec<Sighting>> {
         let began = Instant::now();
-        let (stale, fresh): (Vec<_>, Vec<_>) =
-            files::list(pattern)?.into_iter().partition(|(_, modified, _)| *modified < oldest);
+        let by_arrival = is_dated && self.signal.max_age.is_none();
+        let is_stale = |file: &SignalFile| file.modified < oldest && !(by_arrival && file.arrived >= oldest);
+        let (stale, fresh): (Vec<_>, Vec<_>) = files::list(pattern)?.into_iter().partition(is_stale);
         let is_crowded = stale.len() + fresh.len() > 200;
         self.rest = if is_crowded {
             (began.elapsed() * REST_FOR_EACH_LOOK).clamp(FILE_POLL, LONGEST_FILE_POLL)
         } else {
             FILE_POLL
         };
-        view.hindrance = stale.last().map(|(_, modified, _)| {
+        let describe = |file: &SignalFile| {
             format!(
-                "the one that is there is stale: it is from {}, which `max_age` does not allow",
-                modified.local(self.context.zone())
+                "{} is stale: it is from {}, which `max_age` does not allow",
+                file.path.display(),
+                file.modified.local(self.context.zone())
             )
-        });
-        Ok(fresh
-            .into_iter()
-            .map(|(path, modified, bytes)| files::sighting(path, modified, bytes, &self.context.folder))
-            .collect())
+        };
+        view.hindrance = stale.last().map(describe);
+        // Only one that has just come: a file that was taken in its day grows old too.
+        let newcomer = stale
+            .iter()
+            .rfind(|file| file.arrived >= oldest && file.arrived.since(file.modified) > self.signal.max_age());
+        view.trouble = newcomer.map(describe);
+        let sighting = |file: SignalFile| Sighting {
+            identity: file.identity(&self.context.folder),
+            value: file.path.display().to_string(),
+            file: Some(file),
+            date: None,
+        };
+        Ok(fresh.into_iter().map(sighting).collect())
     }
 }

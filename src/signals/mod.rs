@@ -3,7 +3,7 @@
 //! Waits and triggers share this. It only looks: they consume what it finds, in their own transactions.
 
 pub mod dates;
-mod files;
+pub mod files;
 pub mod lookout;
 mod rows;
 pub mod source;

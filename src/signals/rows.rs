@@ -17,8 +17,8 @@ pub const MAX_ROWS: usize = 10_000;
 pub struct Asker(Option<(Address, Box<dyn Connection>)>);
 
 impl Asker {
-    /// Gives one more than [`MAX_ROWS`] if there are more.
-    pub fn sightings(&mut self, query: &Query, timezone: &str) -> Result<Vec<Sighting>> {
+    /// Gives one more than [`MAX_ROWS`] if there are more. A row that cannot be read hides no other.
+    pub fn sightings(&mut self, query: &Query, timezone: &str) -> Result<Vec<Result<Sighting>>> {
         let mask = Mask::new(&query.hidden);
         let (labels, rows) =
             self.ask(query, timezone).map_err(|error| Error::new(error.fault, mask.apply(&error.message)))?;
@@ -28,13 +28,16 @@ impl Asker {
             query.params.iter().filter(|(name, _)| *name != "batch_id").map(|(_, param)| &param.value).collect();
         let sighting = |row: Row| {
             let day = date_column.and_then(|column| row[column].as_deref()).map(|text| text.get(..10).unwrap_or(text));
-            let named = day.map(parse_date).transpose().map_err(|error| error.within("the column `business_date`"))?;
+            let named = day
+                .map(parse_date)
+                .transpose()
+                .map_err(|error| error.within("a row was passed over for its `business_date`"))?;
             let date = named.or(query.date);
             let value = mask.apply(row[0].as_deref().unwrap_or_default());
             check_value(&value)?;
             Ok(Sighting { identity: sha256(serde_json::to_string(&(&row, &asked_with))?), value, file: None, date })
         };
-        rows.into_iter().filter(says_yes).map(sighting).collect()
+        Ok(rows.into_iter().filter(says_yes).map(sighting).collect())
     }
 
     fn ask(&mut self, query: &Query, timezone: &str) -> Result<(Vec<String>, Vec<Row>)> {

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use chrono::NaiveDate;
 
+use super::files::SignalFile;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords};
 use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
-use crate::model::moment::Moment;
 use crate::model::param::{Params, Values};
 use crate::model::scope::Scope;
 use crate::model::secret::Secret;
@@ -37,9 +37,15 @@ pub struct Sighting {
     pub identity: String,
     /// What jobs get as `signal`.
     pub value: String,
-    pub file: Option<(PathBuf, Moment)>,
+    pub file: Option<SignalFile>,
     /// The business date that a row names, or that its query asked about.
     pub date: Option<NaiveDate>,
+}
+
+impl Sighting {
+    pub fn is_whole(&self) -> bool {
+        self.file.as_ref().is_none_or(SignalFile::is_whole)
+    }
 }
 
 impl Source {

@@ -30,6 +30,7 @@ fn a_server_runs_the_dates_of_the_schedule_with_their_windows() {
     project.shell("day", "", "echo \"$business_date $window_start\" >> trail");
     project.batch("weekdays", "schedule = { cron = '0 2 * * tue-sat', business_date_offset = -1 }", &["day"]);
     project.ok("backfill weekdays 2024-05-31 2024-06-04 --no-wait");
+    project.call("backfill weekdays 2024-06-04 2024-06-05 --no-wait").refused(1, "2024-06-04 is under way in run 1");
     let _server = Server::start(&project);
     let expected =
         ["2024-05-31 2024-05-31 00:00:00", "2024-06-03 2024-06-01 00:00:00", "2024-06-04 2024-06-04 00:00:00"];

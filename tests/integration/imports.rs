@@ -23,10 +23,12 @@ const SHEET: &str = "\u{feff}Nightly jobs;;;;;;
 Job Name;Command;Start Time;Days;Depends On;Retries;Server
 Load Sales;echo sales >> \"$project_dir/trail\";;;Extract Sales, Extract Stock;2;etl1
 Extract Sales;echo extract >> \"$project_dir/trail\";2:00 AM;Mon-Fri;;;etl1
-Extract Stock;true;02:30;Mon-Fri;Gone;many;etl2
+Extract Stock;true;02:30;Mon-Fri;;many;etl2
 Weekly Report;true;06:00;Sunday;Load Sales;;
 Tidy;true;when Bob says;;;;
 Mystery;;03:00;;;;
+Orphan;true;04:00;;Gone;;
+Leaky;PGPASSWORD=hunter22 psql;04:00;;;;
 ";
 
 #[test]
@@ -60,11 +62,12 @@ fn a_spreadsheet_becomes_batches_and_what_is_left_is_listed() {
         "line 2: the column `server` has no counterpart",
         "line 4: the time of `extract_sales`, 02:00",
         "line 5: the retries of `Extract Stock`: `many`",
-        "line 5: `extract_stock` does not wait for `Gone`",
         "line 6: `weekly_report` does not wait for `Load Sales`, which has another schedule",
         "line 7: `Tidy` has no schedule, because `when Bob says`",
         "line 7: the project already has another `tidy`, so this is `tidy_2`",
         "line 8: `Mystery` has no command",
+        "line 9: `orphan` does not wait for `Gone`, which is not among the jobs; so its batch has no schedule",
+        "line 10: the command seems to hold a password",
     ];
     left.iter().for_each(|line| assert_has(&said, line));
     assert_eq!(said.matches("  line ").count(), left.len(), "{said}");
@@ -75,6 +78,20 @@ fn a_spreadsheet_becomes_batches_and_what_is_left_is_listed() {
         "load_sales_batch:succeeded(load_sales:succeeded extract_sales:succeeded extract_stock:succeeded)"
     );
     assert_eq!(project.trail(), ["extract", "sales"]);
+
+    let again = project.write("jobs.csv", SHEET.replace("02:30", "03:30")).call("job import csv jobs.csv").exited(0);
+    assert_has(&again.stdout, "batches/load_sales_batch.toml already runs some of its jobs");
+    assert_eq!(each(&project.ok("schedule list"), "cron"), "30 2 * * mon-fri 0 6 * * sun");
+}
+
+#[test]
+fn headings_are_understood_as_teams_write_them_and_a_job_that_is_off_stays_off() {
+    let project = Project::new();
+    let sheet = b"Made on,2024-05-29\n\nJob ID,Process Name,Script,Scheduled Time (UTC),Runs on,Avg time,Enabled\n1,Caf\xe9,true,0600,Sat,5 min,Y\n2,Purge,true,0700,,,N\n";
+    project.write("jobs.csv", sheet).call("job import csv jobs.csv").refused(2, "give --encoding");
+    let left = each(&project.ok("job import csv jobs.csv --encoding windows-1252")["not_carried_over"], "line");
+    let schedules = project.ok("schedule list");
+    assert_eq!([left, each(&schedules, "name"), each(&schedules, "cron")], ["3 3 5", "café_batch", "0 6 * * sat"]);
 }
 
 #[test]

@@ -58,7 +58,14 @@ fn a_mail_server_that_is_down_loses_nothing() {
 #[cfg_attr(not(has_mail_server), ignore = "needs BACKROOM_TEST_MAILPIT")]
 fn one_refused_address_keeps_the_notice_from_nobody_else_and_repeats_it_to_nobody() {
     let port = free_port();
-    let project = mailing(port, "ca_file = 'mail.crt', tls = 'implicit'", "['gone@example.org', 'ops@example.com']");
+    let project = mailing(
+        port,
+        "ca_file = 'mail.crt', tls = 'implicit'",
+        "['{{ secret.a }}', 'gone@example.org', '{{ secret.b }}']",
+    );
+    for name in ["a", "b"] {
+        project.call_with(&format!("secret set {name}"), &format!("{name}.oncall@example.com"), |call| call).exited(0);
+    }
     let (mailpit, _server) = (Mailpit::start(&project, port, "tls"), Server::start(&project));
     project.fails("run job");
     let stuck = eventually("three tries", || {
@@ -66,9 +73,9 @@ fn one_refused_address_keeps_the_notice_from_nobody_else_and_repeats_it_to_nobod
             .filter(|delivery| delivery["tries"].as_i64() > Some(2))
     });
     assert_has(text(&stuck["remark"]), "refused gone@example.org");
-    assert_eq!(mailpit.messages().len(), 1);
+    assert_eq!(mailpit.messages().len(), 2);
     project.ok("override set route email1 standby@example.com");
-    assert_eq!(each(&mailpit.wait_for(2)[1]["To"], "Address"), "standby@example.com");
+    assert_eq!(each(&mailpit.wait_for(3)[2]["To"], "Address"), "standby@example.com");
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn a_notice_escalates_until_somebody_acknowledges(project: &Project) {
     project.fails("restart 3");
     eventually("the restart", || {
         each(&project.call("notice show 3 --json").stdout.parse::<Value>().ok()?["deliveries"], "remark")
-            .contains("restarted")
+            .contains("a restart")
             .then_some(())
     });
 }
@@ -155,4 +155,16 @@ fn a_route_that_hangs_holds_up_no_run_and_no_other_route() {
     project.fails("run job");
     project.wait_for_lines("quick", 2);
     assert_eq!(each(&parsed(&project.write("go", "").wait_for_lines("slow", 2)), "batch_id"), "1 2");
+}
+
+#[test]
+fn a_notice_that_is_stuck_keeps_its_route_when_another_is_put_above_it() {
+    let project = Project::new();
+    project.environments("notify = [{ on = 'failed', command = 'false' }]").shell("job", "", "false").fails("run job");
+    project.environments(
+        "notify = [{ on = 'succeeded', command = 'cat >> wrong' }, { on = 'failed', command = 'cat >> right' }]",
+    );
+    let _server = Server::start(&project);
+    project.wait_for_file("right");
+    assert_eq!(project.read("wrong"), "");
 }

@@ -222,3 +222,38 @@ fn preview_parts_the_start_from_the_business_date_and_the_window() {
     project.call("schedule preview tick").refused(2, "has no [schedule]");
     project.call("schedule preview daily --after tomorrow").refused(2, "is not a time");
 }
+
+#[test]
+fn a_run_that_was_passed_while_nobody_held_it_waits_for_its_turn_again() {
+    let project = Project::new();
+    let hold = "echo $batch_id >> trail; until [ -e go ]; do sleep 0.02; done";
+    project.shell("tick", "shell.idempotent = true", hold).batch("beat", "schedule.cron = '@yearly'", &["tick"]);
+    let crashed = project.spawn("run beat");
+    project.wait_for_lines("trail", 1);
+    drop(crashed);
+    let passing = project.spawn("run beat");
+    project.wait_for_lines("trail", 2);
+    let resumed = project.spawn("restart 1");
+    assert_has(text(&project.wait_for_run(1, |run| run["note"].is_string())["note"]), "waiting for run 3");
+    project.write("go", "");
+    [passing, resumed].into_iter().for_each(|run| drop(run.wait().exited(0)));
+    assert_eq!(project.trail(), ["2", "4", "2"]);
+}
+
+#[test]
+fn moving_a_daily_schedule_does_not_run_its_date_again() {
+    let project = Project::new();
+    // By a clock on which it is far from midnight.
+    let zone =
+        if (6..18).contains(&chrono::Timelike::hour(&Utc::now())) { chrono_tz::UTC } else { chrono_tz::Etc::GMTPlus12 };
+    let soon = || {
+        let cron = (Utc::now() + Duration::from_secs(6)).with_timezone(&zone).format("%-S %-M %-H * * *");
+        project.batch("daily", &format!("schedule = {{ cron = '{cron}', timezone = '{zone}' }}"), &["tick"]);
+    };
+    let _server = Server::start(ticking(&project));
+    soon();
+    project.wait_for_lines("trail", 1);
+    soon();
+    eventually("the second slot", || (skipped(&project.slots("daily"), "repeat") == 1).then_some(()));
+    assert_eq!(each(&project.ok("history list"), "id"), "1");
+}

@@ -1,7 +1,9 @@
 //! `[wait]` and `[trigger]`.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::ffi::OsStrExt;
 use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
@@ -79,10 +81,10 @@ fn a_wait_can_be_cancelled_and_outlasts_its_dispatcher() {
 fn a_wait_for_a_row_takes_it_once(project: &Project) {
     let wait = "[wait]\nquery = 'select count(*) from control where day = :business_date'\nevery = '100ms'";
     let run = project.shell("held", wait, NOTE_SIGNAL).spawn("run held --date 2024-05-29");
-    project.wait_for_run(1, noting("control"));
+    project.wait_for_run(1, |run| run["error"].as_str().is_some_and(|error| error.contains("control")));
     project.warehouse().rows("create table control (day date)");
     project.warehouse().rows("insert into control values ('2024-05-28')");
-    project.wait_for_run(1, |run| run["note"] == "waiting for a row in `warehouse`");
+    project.wait_for_run(1, |run| run["error"].is_null());
     project.warehouse().rows("insert into control values ('2024-05-29')");
     run.wait().exited(0);
     project.ok("run held --date 2024-05-28");
@@ -148,4 +150,44 @@ fn a_trigger_that_cannot_look_says_so_until_it_can() {
     assert_has(&project.wait_for_file("told"), "no such table: control");
     project.warehouse().rows("create table control (id int)");
     eventually("the trigger", || project.ok("schedule list")[0]["problem"].is_null().then_some(()));
+}
+
+#[test]
+fn what_a_trigger_cannot_take_is_reported_and_holds_up_nothing_else() {
+    let project = Project::new();
+    project.environments("scheduled = true").shell("note", "", NOTE_SIGNAL);
+    project.batch("dated", "trigger.file = 'in/d_{{ business_date }}'", &["note"]).batch(
+        "plain",
+        "trigger.file = 'in/*.csv'",
+        &["note"],
+    );
+    project.batch(
+        "rows",
+        "trigger.query = \"select 1, 'soon' as business_date union select 2, '2024-05-28'\"",
+        &["note"],
+    );
+    std::fs::write(project.write("in/d_2024-13-45", "").path("in").join(OsStr::from_bytes(b"caf\xe9.txt")), "")
+        .unwrap();
+    let _server = Server::start(&project);
+    for name in ["d_2024-05-29", "kept_its_time.csv"] {
+        age(project.write(name, ""), name, 3);
+        std::fs::rename(project.path(name), project.path("in").join(name)).unwrap();
+    }
+    let problems = eventually("the problems", || {
+        Some(each(&project.ok("schedule list"), "problem")).filter(|all| !all.contains("null"))
+    });
+    ["d_2024-13-45 was passed over", "kept_its_time.csv is stale", "`soon` is not a date"]
+        .iter()
+        .for_each(|part| assert_has(&problems, part));
+    let mut trail = project.wait_for_lines("trail", 2);
+    trail.sort();
+    assert_eq!(trail, ["2024-05-28 2", "2024-05-29 d_2024-05-29"]);
+}
+
+#[test]
+fn two_batches_share_a_sentinel_through_one_job() {
+    let project = Project::new();
+    project.shell("held", "wait = { file = 'ready', timeout = '1s' }", "true").write("ready", "");
+    project.batch("a", "", &["held"]).batch("b", "", &["held"]).ok("run a");
+    project.ok("run b");
 }

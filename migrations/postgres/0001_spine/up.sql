@@ -62,7 +62,9 @@ CREATE TABLE leases (
     holder TEXT,
     epoch BIGINT NOT NULL,
     -- NULL once the run has ended; in the past while it is free to be taken.
-    held_until TIMESTAMP
+    held_until TIMESTAMP,
+    -- For a batch that does not overlap itself: whether this holder may run it.
+    has_turn BOOLEAN NOT NULL DEFAULT FALSE
 );
 CREATE INDEX leases_open ON leases (held_until) WHERE held_until IS NOT NULL;
 
@@ -214,6 +216,7 @@ CREATE TABLE deliveries (
     notice_id BIGINT NOT NULL REFERENCES notices (id),
     environment TEXT NOT NULL,
     route TEXT NOT NULL,
+    purpose TEXT NOT NULL,
     level TEXT,
     escalation BOOLEAN NOT NULL,
     state TEXT NOT NULL,

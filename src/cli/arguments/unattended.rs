@@ -124,5 +124,10 @@ pub enum Import {
         system: bool,
     },
     /// From a spreadsheet of jobs, times and dependencies, saved as CSV
-    Csv { file: PathBuf },
+    Csv {
+        file: PathBuf,
+        /// Such as windows-1252 [default: UTF-8]
+        #[arg(long, value_name = "NAME")]
+        encoding: Option<String>,
+    },
 }

@@ -77,6 +77,11 @@ impl Notify {
         }
     }
 
+    /// What it is for. An edit can change a route's default name, but a mended address does not change this.
+    pub fn purpose(&self) -> String {
+        format!("{} {:?} {:?} {:?} {:?}", self.channel(), self.on, self.jobs, self.marts, self.level)
+    }
+
     pub fn takes(&self, kind: NoticeKind) -> bool {
         self.on.iter().any(|word| word.parse() == Ok(kind))
     }
@@ -84,7 +89,7 @@ impl Notify {
     /// A route that lists both jobs and marts takes what concerns any of them.
     pub fn covers(&self, concern: &Concern) -> bool {
         if self.jobs.is_empty() && self.marts.is_empty() {
-            return concern.is_headline || self.level.is_some();
+            return concern.is_headline;
         }
         concern.name.iter().chain(&concern.speaks_for).any(|name| self.jobs.contains(name))
             || concern.marts.iter().any(|mart| self.marts.contains(mart))

@@ -23,6 +23,8 @@ words! {
         Outage,
         /// The batch was still running.
         Overlap,
+        /// An edit has moved a daily schedule, and the business date had had its run.
+        Repeat,
 
     }
 }
@@ -94,6 +96,7 @@ impl SkipReason {
             Self::Paused => "the schedule was paused",
             Self::Outage => "no server was running",
             Self::Overlap => "the batch was still running",
+            Self::Repeat => "its business date had had its run",
         }
     }
 }
