@@ -23,6 +23,8 @@ use crate::repository::pool::Repository;
 
 /// Where a project keeps what does not belong in git.
 pub const STATE_FOLDER: &str = ".backroom";
+/// No account can have this name.
+const ANONYMOUS: &str = "(nobody)";
 
 #[derive(Clone)]
 pub struct Context {
@@ -98,7 +100,11 @@ impl Context {
 
     /// For a request whose sender is not known yet.
     pub fn as_nobody(&self) -> Self {
-        self.acting_as(Actor { name: "nobody".to_owned(), role: Role::Viewer })
+        self.acting_as(Actor { name: ANONYMOUS.to_owned(), role: Role::Viewer })
+    }
+
+    pub fn is_anonymous(&self) -> bool {
+        self.actor.name == ANONYMOUS
     }
 
     /// Where people reach the web app: as the project says, or else where a server last listened.

@@ -4,6 +4,7 @@
 //! imports only from the layers below its own: see `docs/architecture.md`.
 
 mod access;
+mod arrivals;
 mod audit;
 mod cli;
 mod context;
@@ -13,6 +14,7 @@ mod dispatch;
 mod files;
 mod import;
 mod model;
+mod monitor;
 mod notify;
 mod project;
 mod repository;

@@ -1,6 +1,7 @@
 //! Accounts, and the ways in which somebody proves that one is theirs.
 
 mod credentials;
+pub mod feed_keys;
 pub mod invitations;
 pub mod sessions;
 pub mod tokens;

@@ -14,6 +14,7 @@ use crate::model::moment::Moment;
 use crate::model::name::hint;
 use crate::model::role::{Right, Role};
 use crate::model::secret::Secret;
+use crate::model::wording::excerpt;
 use crate::repository::db::Db;
 use crate::repository::users::{CredentialKind, UserRow};
 
@@ -38,10 +39,8 @@ pub fn create(
     password: Option<&Secret>,
 ) -> Result<User> {
     let name = valid_name(name)?;
-    if email.is_some_and(|email| !email.contains('@') || email.contains(|c: char| c.is_whitespace() || c.is_control()))
-    {
-        return Err(Error::invalid("an e-mail address has an @ and no spaces"));
-    }
+    let email = email.map(valid_email).transpose()?;
+    let email = email.as_deref();
     let hash = password.map(hash_of_valid).transpose()?;
     context.change(action(Right::Administer, "user.create", &name), |change| {
         change.detail = json!({ "role": role, "email": email });
@@ -65,6 +64,7 @@ pub fn disable(context: &Context, name: &str) -> Result<User> {
     context.change(action(Right::Administer, "user.disable", name), |change| {
         let user = existing(change.db, name)?;
         change.db.set_password_hash(&user.name, None)?;
+        change.db.remove_subscriptions_of(&user.name)?;
         CredentialKind::VARIANTS
             .iter()
             .try_for_each(|kind| change.db.remove_credentials_of(*kind, Some(&user.name)))?;
@@ -84,7 +84,7 @@ pub(super) fn insert(db: &mut Db<'_>, name: &str, role: Role, email: Option<&str
     db.insert_user(name, role, email, by)
 }
 
-pub(super) fn existing(db: &mut Db<'_>, name: &str) -> Result<UserRow> {
+pub fn existing(db: &mut Db<'_>, name: &str) -> Result<UserRow> {
     match db.user(&name.trim().to_lowercase())? {
         Some(user) => Ok(user),
         None => Err(Error::not_found(format!(
@@ -104,6 +104,15 @@ pub(super) fn valid_name(name: &str) -> Result<String> {
         ));
     }
     Ok(name)
+}
+
+pub fn valid_email(text: &str) -> Result<String> {
+    let address = text.trim().parse::<lettre::Address>().map(|address| address.to_string());
+    address.map_err(|_| Error::invalid(format!("`{}` is not an e-mail address", excerpt(text))))
+}
+
+pub fn own_email(context: &Context) -> Result<Option<String>> {
+    Ok(context.repository.read(|db| db.user(&context.actor.name))?.and_then(|user| user.email))
 }
 
 pub(super) fn hash_of_valid(password: &Secret) -> Result<String> {

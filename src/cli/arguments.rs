@@ -1,5 +1,6 @@
 //! Every command and flag. The doc comments are the help text.
 
+pub mod board;
 pub mod unattended;
 
 use std::path::PathBuf;
@@ -74,6 +75,25 @@ pub enum Command {
     Cancel { id: BatchId },
     /// Run a range of business dates, oldest first, until one fails
     Backfill(unattended::Backfill),
+    /// When each mart's data is promised and expected
+    Arrivals {
+        /// A business date [default: what is due today, and what is still missing]
+        #[arg(long)]
+        date: Option<String>,
+        /// Only this mart
+        #[arg(long, value_name = "NAME")]
+        mart: Option<String>,
+    },
+    /// Marts, their record and their subscribers
+    #[command(subcommand)]
+    Mart(board::Mart),
+    /// Post on the arrival board
+    #[command(subcommand)]
+    Announcement(board::Announcement),
+    /// What decides how long a batch takes, and what would shorten it
+    CriticalPath(board::CriticalPath),
+    /// Project how long a load will take, from a sample; nothing is written
+    Estimate(board::Estimate),
     /// List, preview, pause or resume schedules and triggers
     #[command(subcommand)]
     Schedule(unattended::Schedule),

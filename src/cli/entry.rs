@@ -9,7 +9,9 @@ use tracing_subscriber::prelude::*;
 use super::arguments::{Arguments, Command, Schema};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, print, print_json};
-use super::{accounts, audit, history, import, notices, parameters, project, runs, schedules, serve};
+use super::{
+    accounts, arrivals, audit, history, import, monitor, notices, parameters, project, runs, schedules, serve,
+};
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
 use crate::model::report::Report;
@@ -42,6 +44,11 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Restart(restart) => runs::restart(call, restart),
         Command::Cancel { id } => runs::cancel(call, id),
         Command::Backfill(backfill) => runs::backfill(call, backfill),
+        Command::Arrivals { date, mart } => arrivals::arrivals(call, date, mart),
+        Command::Mart(command) => arrivals::mart(call, command),
+        Command::Announcement(command) => arrivals::announcement(call, command),
+        Command::CriticalPath(arguments) => monitor::critical_path(call, arguments),
+        Command::Estimate(arguments) => monitor::estimate(call, arguments),
         Command::Schedule(command) => schedules::schedule(call, command),
         Command::Notice(command) => notices::notice(call, command),
         Command::Override(command) => parameters::overriding(call, command),

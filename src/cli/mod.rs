@@ -4,11 +4,13 @@
 
 mod accounts;
 mod arguments;
+mod arrivals;
 mod audit;
 pub mod entry;
 mod history;
 mod import;
 mod invocation;
+mod monitor;
 mod notices;
 mod parameters;
 mod progress;

@@ -21,12 +21,12 @@ use crate::model::error::{Error, Result};
 use crate::model::param::Values;
 use crate::model::state::RunState;
 use crate::model::wording::count;
-use crate::notify::courier;
 use crate::repository::leases::Lease;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::restart::RestartRequest;
 use crate::runs::start::{StartRequest, start};
 use crate::runs::{self, history, ledgers};
+use crate::service::watch;
 
 const REDRAW: Duration = Duration::from_millis(200);
 
@@ -72,7 +72,7 @@ pub fn backfill(
     runs.last().filter(|_| !no_wait).map_or(Ok(Verdict::Done), |last| judge(&context, last))
 }
 
-fn values_of(assignments: Vec<(String, String)>) -> Result<Values> {
+pub fn values_of(assignments: Vec<(String, String)>) -> Result<Values> {
     let mut params = Values::new();
     for (name, value) in assignments {
         if params.insert(name.clone(), value.clone()).is_some_and(|earlier| earlier != value) {
@@ -204,8 +204,8 @@ fn judge(context: &Context, run: &history::Run) -> Result<Verdict> {
 }
 
 /// Trouble with notices is not the run's, and loses none.
-fn tell_people(context: &Context) {
-    if let Err(error) = courier::deliver_if_no_server_does(context) {
+pub fn tell_people(context: &Context) {
+    if let Err(error) = watch::once_if_no_server_does(context) {
         note(format!("warning: notices will be sent later, because {error}"));
     }
 }

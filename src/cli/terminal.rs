@@ -10,8 +10,27 @@ use crate::model::error::{Error, Result};
 use crate::model::secret::{MAX_SECRET_BYTES, Secret};
 
 /// Columns with these headings hold numbers.
-const RIGHT_ALIGNED: [&str; 10] =
-    ["id", "batch_id", "attempt", "took", "read", "written", "rejected", "size", "cpu", "memory"];
+const RIGHT_ALIGNED: &[&str] = &[
+    "rows",
+    "starts_after",
+    "takes",
+    "slack",
+    "response",
+    "retrieval",
+    "transformation",
+    "load",
+    "total",
+    "id",
+    "batch_id",
+    "attempt",
+    "took",
+    "read",
+    "written",
+    "rejected",
+    "size",
+    "cpu",
+    "memory",
+];
 
 /// A reader that has gone, as `head` does, is no failure.
 pub fn print(text: impl AsRef<str>) -> Result<()> {

@@ -66,6 +66,15 @@ impl Context {
         self.repository.read(|db| db.adoption(environment))?.snapshot.map(|id| self.stored(&id)).transpose()
     }
 
+    /// The definitions whose routes and promises count. None where nothing is live.
+    pub fn in_force(&self, environment: &str) -> Result<Option<Arc<Project>>> {
+        if environment != self.settings.first_environment() {
+            return self.adopted(environment);
+        }
+        let adopted = if self.is_server { self.adopted(environment)? } else { None };
+        adopted.map_or_else(|| self.standing(), Ok).map(Some)
+    }
+
     /// The definitions that a run began with.
     pub fn stored(&self, snapshot: &str) -> Result<Arc<Project>> {
         self.remembered(snapshot, || Ok(check::checked(self.repository.read(|db| db.snapshot(snapshot))?)))

@@ -1,5 +1,7 @@
 //! A grocery chain's daily extracts. A date always gives the same files.
 
+use std::fs::OpenOptions;
+use std::io::Write;
 use std::path::Path;
 
 use chrono::{Datelike, NaiveDate, Weekday};
@@ -37,10 +39,13 @@ pub enum Extract {
     Sales,
     Stock,
     Footfall,
+    Returns,
+    Deliveries,
 }
 
 impl Extract {
-    pub const ALL: [Self; 5] = [Self::Stores, Self::Products, Self::Sales, Self::Stock, Self::Footfall];
+    pub const ALL: [Self; 7] =
+        [Self::Stores, Self::Products, Self::Sales, Self::Stock, Self::Footfall, Self::Returns, Self::Deliveries];
 
     fn heading(self) -> &'static [&'static str] {
         match self {
@@ -49,6 +54,8 @@ impl Extract {
             Self::Sales => &["Receipt", "Line", "Sold At", "Store ID", "SKU", "Quantity", "Unit Price"],
             Self::Stock => &["Store ID", "SKU", "On Hand"],
             Self::Footfall => &["Store ID", "Hour", "Visitors"],
+            Self::Returns => &["Store ID", "SKU", "Price Paid", "Refund"],
+            Self::Deliveries => &["Store ID", "Pallets"],
         }
     }
 
@@ -66,6 +73,14 @@ impl Extract {
                     .collect()
             }
             Self::Sales => sales(date, &mut random),
+            Self::Deliveries => stores.map(|store| row([&store, &random.random_range(2..15)])).collect(),
+            Self::Returns => {
+                let returned =
+                    stores.flat_map(|store| [store; 3]).map(|store| (store, random.random_range(0..PRODUCTS)));
+                returned
+                    .map(|(store, product)| row([&store, &sku(product), &price(product, date), &price(product, date)]))
+                    .collect()
+            }
             Self::Stock => {
                 let shelves = stores.flat_map(|store| (0..PRODUCTS).map(move |product| (store, sku(product))));
                 shelves.map(|(store, sku)| row([&store, &sku, &random.random_range(0..240)])).collect()
@@ -91,6 +106,14 @@ pub fn write(data: &Path, date: NaiveDate, extracts: impl IntoIterator<Item = Ex
         written.map_err(Error::file("write", &path))?;
     }
     Ok(())
+}
+
+/// As when a cashier leaves out the decimal point.
+pub fn mistype_a_refund(data: &Path, date: NaiveDate) -> Result<()> {
+    let (path, paid) = (data.join(format!("{date}/{}.csv", Extract::Returns)), price(0, date));
+    let file = OpenOptions::new().append(true).open(&path);
+    file.and_then(|mut file| writeln!(file, "1,{},{paid},{}", sku(0), paid.replace('.', "")))
+        .map_err(Error::file("write", &path))
 }
 
 /// A few lines have no quantity, which the load rejects, and a few a product that is not on file.

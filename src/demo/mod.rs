@@ -1,4 +1,6 @@
 //! The demo: a retail project, generated extracts, and a history of runs that really happen.
 
+mod delays;
 mod extracts;
+mod running;
 pub mod setup;

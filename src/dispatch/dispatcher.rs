@@ -59,6 +59,11 @@ pub fn take(context: &Context, run: BatchId) -> Result<Option<Lease>> {
     context.repository.write(|db| take_if_free(context, db, run))
 }
 
+/// Shuts out the run's driver, and leaves the run to whichever dispatcher comes first.
+pub fn let_go(context: &Context, run: BatchId) -> Result<()> {
+    context.repository.write(|db| db.lease(run)?.held_until.map(|_| db.assign_lease(run, None)).transpose().map(drop))
+}
+
 fn take_if_free(context: &Context, db: &mut Db<'_>, run: BatchId) -> Result<Option<Lease>> {
     let lease = db.lease(run)?;
     if !is_free(db, &lease)? {

@@ -39,6 +39,8 @@ struct Driver<'a, W> {
     place: Place,
     /// The orders of jobs that wait for a slot.
     prepared: HashMap<usize, Prepared>,
+    /// Since when each of them has lacked one.
+    slotless: HashMap<usize, Instant>,
     attended: HashMap<usize, Attended>,
     /// Ended, and not yet recorded.
     endings: Vec<NodeEnding>,
@@ -75,10 +77,22 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
     let channel = mpsc::channel();
     let waker = channel.0.clone();
     let wake = move || drop(waker.send(None));
-    let (gates, place, (prepared, attended, endings)) =
+    let (gates, place, (prepared, slotless, attended, endings)) =
         (Gates::new(book, wake.clone()), Place::take(root.id), Default::default());
-    let mut driver =
-        Driver { project: &project, book, lease, tree, gates, wake, place, prepared, attended, endings, channel };
+    let mut driver = Driver {
+        project: &project,
+        book,
+        lease,
+        tree,
+        gates,
+        wake,
+        place,
+        prepared,
+        slotless,
+        attended,
+        endings,
+        channel,
+    };
     let outcome = driver.run();
     driver.stop_all();
     outcome
@@ -185,7 +199,12 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         let mut failed = false;
         for node in decision.ready {
             match self.take_slot(db, node, &taken)? {
-                None => turn.waiting = true,
+                None => {
+                    turn.waiting = true;
+                    if self.tree.runs[node].not_before <= Some(db.now()?) {
+                        self.slotless.entry(node).or_insert_with(Instant::now);
+                    }
+                }
                 Some(Err(error)) => {
                     self.tree.fail(db, node, &error)?;
                     failed = true;
@@ -238,7 +257,8 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         if let Some((warehouse, location)) = prepared.order.warehouse.as_mut().zip(prepared.location.as_ref()) {
             warehouse.expected = Some(db.expected_ledger(location)?);
         }
-        db.insert_attempt(run, &prepared.slot, &prepared.executor.name)?;
+        let waited = self.slotless.remove(&node).map_or(Duration::ZERO, |since| since.elapsed());
+        db.insert_attempt(run, &prepared.slot, &prepared.executor.name, waited)?;
         self.tree.enter(db, node, RunState::Running)
     }
 

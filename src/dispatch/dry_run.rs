@@ -9,7 +9,7 @@ use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::param::Values;
-use crate::model::report::{Counts, Preview, Source, Status, Target};
+use crate::model::report::{Counts, Preview, Source, Target};
 use crate::model::state::{RunKind, RunState, Stream};
 use crate::repository::attempts::Measures;
 use crate::runs::orders::{OrderBook, Prepared};
@@ -34,7 +34,7 @@ pub struct Trial {
     pub children: Vec<Trial>,
 }
 
-struct Deaf;
+pub(super) struct Deaf;
 
 impl Listener for Deaf {
     fn log(&mut self, _: Stream, _: String) {}
@@ -45,19 +45,7 @@ impl Listener for Deaf {
 }
 
 pub fn dry_run(context: &Context, request: &StartRequest) -> Result<Trial> {
-    let proposal = propose(context, request)?;
-    let (project, plan, environment) = (&*proposal.project, &proposal.plan, proposal.environment.as_str());
-    Ok(try_node(
-        &OrderBook {
-            context,
-            project,
-            plan,
-            environment,
-            business_date: proposal.business_date,
-            request: &proposal.request,
-        },
-        0,
-    ))
+    Ok(try_node(&propose(context, request)?.book(context), 0))
 }
 
 fn try_node(book: &OrderBook<'_>, index: usize) -> Trial {
@@ -93,8 +81,7 @@ impl Trial {
         let Prepared { mut order, executor, .. } = book.prepare(node, BatchId(0), &nonce(), &Values::new())?;
         order.dry_run = true;
         let heard = execute(&executor, &book.context.folder, &order, &mut Deaf);
-        let failure = (!matches!(heard.status(), Some(Status::Succeeded | Status::Warned)))
-            .then(|| Error::invalid(heard.error()));
+        let failure = (!heard.is_done()).then(|| Error::invalid(heard.error()));
         self.state = if heard.outcome.warned { RunState::Warned } else { RunState::Succeeded };
         (self.counts, self.note, self.preview) = (heard.outcome.counts, heard.outcome.note, heard.preview);
         (self.sources, self.targets) = (heard.outcome.sources, heard.outcome.targets);

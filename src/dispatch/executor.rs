@@ -12,7 +12,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::model::order::{GRACE, Order};
-use crate::model::report::{Body, Outcome, Preview, Report, Status, Verdict};
+use crate::model::report::{Body, Outcome, Phases, Preview, Report, Status, Verdict};
 use crate::model::state::Stream;
 use crate::repository::attempts::Measures;
 use crate::runs::orders::Executor;
@@ -31,6 +31,7 @@ pub struct Heard {
     pub outcome: Outcome,
     pub measures: Measures,
     pub preview: Option<Preview>,
+    pub phases: Option<Phases>,
     /// How it went, for when there is no verdict.
     pub exit: String,
     last_complaint: String,
@@ -141,6 +142,10 @@ impl Heard {
         self.verdict.as_ref().map(|verdict| verdict.status)
     }
 
+    pub fn is_done(&self) -> bool {
+        matches!(self.status(), Some(Status::Succeeded | Status::Warned))
+    }
+
     /// Why it did not succeed. No repository can store a NUL.
     pub fn error(&self) -> String {
         let given =
@@ -161,6 +166,7 @@ impl Heard {
             Body::Lineage { reads, targets } => (self.outcome.reads, self.outcome.targets) = (reads, targets),
             Body::Outputs { values } => self.outcome.outputs = values,
             Body::Preview(preview) => self.preview = Some(preview),
+            Body::Phases(phases) => self.phases = Some(phases),
             Body::Result(verdict) => {
                 (self.measures.counts, self.measures.usage) = (verdict.counts, verdict.usage);
                 (self.outcome.counts, self.outcome.note) = (verdict.counts, verdict.note.clone());

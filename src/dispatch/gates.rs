@@ -67,6 +67,7 @@ impl<'a, W: Fn() + Clone + Send + 'static> Gates<'a, W> {
                 }
             }
         };
+        let asked_at = self.book.request.asked_at(&tree.runs[0]);
         let (news, run) = (waiter.news(), &mut tree.runs[node]);
         let awaited = format!("{}{}", waiter.awaited, cell(news.hindrance.map(|why| format!("; {why}"))));
         match news.found {
@@ -78,6 +79,9 @@ impl<'a, W: Fn() + Clone + Send + 'static> Gates<'a, W> {
                     text: format!("the signal has come: {}", sighting.value),
                 };
                 db.append_log(run.root, run.id, run.attempts, &[line])?;
+                let now = db.now()?;
+                let came_after = if news.was_missed { now.since(asked_at) } else { Duration::ZERO };
+                (run.wait.0.ended_at, run.wait.0.came_after_ms) = (Some(now), Some(came_after.as_millis() as u64));
                 (run.wait.0.signal, run.note, run.error) = (Some(sighting.value), None, None);
                 let state = if run.kind == RunKind::Batch { RunState::Waiting } else { RunState::Queued };
                 tree.enter(db, node, state).map(|()| true)

@@ -7,6 +7,7 @@ mod crowd;
 pub mod dispatcher;
 mod driver;
 pub mod dry_run;
+pub mod estimate;
 mod executor;
 mod gates;
 mod journal;

@@ -9,10 +9,11 @@ use crate::model::definition::job::Job;
 use crate::model::definition::signal::SIGNAL_PARAM;
 use crate::model::error::{Error, Result};
 use crate::model::event::{Event, Finish};
-use crate::model::flow::{self, Decision, Move, Standing};
+use crate::model::flow::{self, Decision, Move};
 use crate::model::param::Values;
 use crate::model::plan::Plan;
 use crate::model::state::{AttemptState, RunState, Stream};
+use crate::model::table::TableName;
 use crate::model::wording::duration;
 use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
@@ -46,14 +47,11 @@ impl<'a> Tree<'a> {
     }
 
     pub fn decide(&self) -> Decision {
-        let standing = |run: &RunRow| Standing {
-            state: run.state,
-            waived: run.waived,
-            cancel_requested: run.cancelled_by.is_some(),
-            is_gated: !self.has_turn
-                || (!run.state.is_finished()
-                    && run.wait.0.signal.is_none()
-                    && self.book.project.wait_of(&run.definition).is_some()),
+        let standing = |run: &RunRow| {
+            let awaits = !run.state.is_finished()
+                && run.wait.0.signal.is_none()
+                && self.book.project.wait_of(&run.definition).is_some();
+            run.standing(!self.has_turn || awaits)
         };
         flow::decide(self.plan, self.runs.iter().map(standing).collect())
     }
@@ -186,7 +184,20 @@ impl<'a> Tree<'a> {
             })?;
         }
         self.enter(db, node, state)?;
+        let asked_at = self.book.request.asked_at(&self.runs[0]);
+        for target in outcome.targets.iter().filter(|target| state.is_done() && self.is_loaded(&target.table)) {
+            db.record_load(&self.runs[node], &target.table, asked_at)?;
+        }
         self.add_up(db, node)
+    }
+
+    /// A table that several steps write is loaded when the last of them is done.
+    fn is_loaded(&self, table: &TableName) -> bool {
+        let undone = self.runs.iter().filter(|run| !run.state.is_done() && !run.waived);
+        let mut to_write = undone
+            .filter_map(|run| self.book.project.facts.get(&run.definition))
+            .flat_map(|facts| &facts.tables.writes);
+        to_write.all(|other| other.identity() != table.identity())
     }
 
     pub fn enter(&mut self, db: &mut Db<'_>, node: usize, state: RunState) -> Result<()> {

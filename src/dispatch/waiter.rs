@@ -34,6 +34,8 @@ pub struct News {
     /// Why it cannot look. It may quote data.
     pub error: Option<String>,
     pub has_given_up: bool,
+    /// Whether some look has found nothing.
+    pub was_missed: bool,
 }
 
 impl Waiter {
@@ -88,6 +90,7 @@ impl Watch {
     fn keep(&self, mut lookout: Lookout, signal: &Signal, wake: impl Fn()) {
         // After an outage the time may be up at the first look. What came meanwhile still gets its time to settle.
         let settled_by = Instant::now() + signal.settle() * 3 / 2;
+        let mut was_missed = false;
         while self.news.strong_count() > 0 {
             let now = Moment::from(Utc::now());
             let (mut news, is_settling) = self.look(&mut lookout);
@@ -95,6 +98,8 @@ impl Watch {
             if news.has_given_up && is_settling {
                 news.hindrance = Some("the one that is there keeps changing".to_owned());
             }
+            was_missed |= news.found.is_none() && !is_settling;
+            news.was_missed = was_missed;
             let is_over = news.found.is_some() || news.has_given_up;
             if let Some(shared) = self.news.upgrade() {
                 *shared.lock().unwrap_or_else(PoisonError::into_inner) = news;
@@ -118,7 +123,7 @@ impl Watch {
         };
         let error = view.trouble.filter(|_| matches!(self.source, Source::Rows(_)));
         (
-            News { found: view.ready.into_iter().find(Sighting::is_whole), hindrance, error, has_given_up: false },
+            News { found: view.ready.into_iter().find(Sighting::is_whole), hindrance, error, ..News::default() },
             view.is_settling,
         )
     }

@@ -142,6 +142,13 @@ impl DelimitedFile {
         self.digest.lock().unwrap_or_else(PoisonError::into_inner).1
     }
 
+    /// Without what has been read ahead of the last batch.
+    pub fn bytes_taken(&mut self) -> Result<i64> {
+        let ahead = self.records.bytes_ahead().map_err(Error::file("read", &self.path))? as i64;
+        let is_wide = self.decoded_from.is_some_and(|encoding| !encoding.is_ascii_compatible());
+        Ok(self.bytes_read() - ahead * if is_wide { 2 } else { 1 })
+    }
+
     /// The file's SHA-256, once every batch has been taken.
     pub fn sha256(self) -> String {
         std::mem::take(&mut self.digest.lock().unwrap_or_else(PoisonError::into_inner).0).finish()

@@ -100,6 +100,10 @@ impl<R: BufRead> Records<R> {
     }
 
     /// Passes over whole lines, whatever quotes they hold.
+    pub fn bytes_ahead(&mut self) -> std::io::Result<usize> {
+        Ok(self.input.fill_buf()?.len())
+    }
+
     pub fn skip_lines(&mut self, count: u64) -> Result<(), Broken> {
         let quote = self.quote.take();
         let (goal, mut record) = (self.line + count, Record::default());

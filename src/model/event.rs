@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::arrival::MartNews;
 use super::batch_id::BatchId;
 use super::moment::Moment;
 use super::state::RunState;
@@ -42,6 +43,28 @@ pub enum Event {
         environment: String,
         error: String,
     },
+    MartChanged(MartNews),
+    /// An operator has posted on the arrival board.
+    Announced {
+        environment: String,
+        /// None is for all.
+        mart: Option<String>,
+        text: String,
+    },
+    /// A job's run is far from its history.
+    RunUnusual {
+        batch_id: BatchId,
+        environment: String,
+        /// Such as "far slower".
+        how: String,
+        figures: String,
+    },
+    DiskLow {
+        environment: String,
+        host: String,
+        path: String,
+        figures: String,
+    },
     TableWritten {
         batch_id: BatchId,
         environment: String,
@@ -76,6 +99,10 @@ impl Event {
             | Self::SlotsSkipped { environment, .. }
             | Self::TriggerBroken { environment, .. }
             | Self::ProjectInvalid { environment, .. }
+            | Self::MartChanged(MartNews { environment, .. })
+            | Self::Announced { environment, .. }
+            | Self::RunUnusual { environment, .. }
+            | Self::DiskLow { environment, .. }
             | Self::TableWritten { environment, .. } => environment,
         }
     }

@@ -49,6 +49,22 @@ pub fn decide(plan: &Plan, standings: Vec<Standing>) -> Decision {
     flow.decision
 }
 
+/// Which nodes will not get done, even if all that can still run succeeds.
+pub fn doomed(plan: &Plan, mut standings: Vec<Standing>) -> Vec<bool> {
+    standings.iter_mut().for_each(|standing| standing.is_gated = false);
+    loop {
+        let Decision { moves, ready, to_stop, .. } = decide(plan, standings.clone());
+        let is_running = |node: &usize| !plan.nodes[*node].is_batch && standings[*node].state == RunState::Running;
+        let going: Vec<usize> = (0..standings.len()).filter(is_running).chain(ready).collect();
+        if moves.is_empty() && going.is_empty() {
+            return standings.iter().map(|standing| !standing.state.is_done()).collect();
+        }
+        moves.into_iter().for_each(|change| standings[change.node].state = change.state);
+        going.into_iter().for_each(|node| standings[node].state = RunState::Succeeded);
+        to_stop.into_iter().for_each(|node| standings[node].state = RunState::Cancelled);
+    }
+}
+
 struct Flow<'a> {
     plan: &'a Plan,
     standings: Vec<Standing>,

@@ -1,5 +1,6 @@
 //! Plain types, rights and pure rules. Nothing here does I/O or reads a clock.
 
+pub mod arrival;
 pub mod batch_id;
 pub mod column;
 pub mod connection;
@@ -9,6 +10,7 @@ pub mod definition;
 pub mod error;
 pub mod event;
 pub mod flow;
+pub mod forecast;
 pub mod layout;
 pub mod listing;
 pub mod moment;
@@ -18,6 +20,7 @@ pub mod order;
 pub mod overrides;
 pub mod param;
 pub mod plan;
+pub mod promise;
 pub mod report;
 pub mod role;
 pub mod scope;

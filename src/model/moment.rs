@@ -11,7 +11,7 @@ use super::param::parse_timestamp;
 use super::wording::excerpt;
 
 /// A point in time, in UTC. It is cut to microseconds, which every database keeps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Moment(DateTime<Utc>);
 
@@ -26,6 +26,24 @@ impl Moment {
                 excerpt(text)
             ))
         })
+    }
+
+    /// A length of time from this moment, or a later date and time.
+    pub fn expiry(self, text: &str, zone: Tz) -> Result<Self> {
+        const LONGEST_SECONDS: u64 = 100 * 366 * 24 * 3600;
+        let span = humantime::parse_duration(text).ok().filter(|span| span.as_secs() < LONGEST_SECONDS);
+        match span.map_or_else(|| Self::parse(text, zone), |span| Ok(self.after(span))) {
+            Ok(at) if at > self => Ok(at),
+            Ok(at) => Err(Error::invalid(format!("the expiry, {}, is not in the future", at.local(zone)))),
+            Err(_) => Err(Error::invalid(format!(
+                "`{}` is not an expiry such as \"4h\", \"2 days\" or \"2024-05-29 14:30\"",
+                excerpt(text)
+            ))),
+        }
+    }
+
+    pub fn midnight(day: NaiveDate, zone: Tz) -> Self {
+        Self::on_the_clock(day.into(), zone)
     }
 
     /// The first instant at which the clock shows this, or has passed it.
@@ -53,6 +71,16 @@ impl Moment {
     /// Zero when `earlier` is in fact later.
     pub fn since(self, earlier: Self) -> Duration {
         (self.0 - earlier.0).to_std().unwrap_or_default()
+    }
+
+    /// Negative when `other` is later.
+    pub fn seconds_after(self, other: Self) -> f64 {
+        (self.0 - other.0).as_seconds_f64()
+    }
+
+    /// By at most a century either way.
+    pub fn shifted(self, seconds: f64) -> Self {
+        Self(self.0 + chrono::TimeDelta::microseconds((seconds.clamp(-3e9, 3e9) * 1e6) as i64))
     }
 
     pub fn in_zone(self, zone: Tz) -> DateTime<Tz> {

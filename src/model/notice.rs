@@ -38,6 +38,11 @@ pub enum NoticeKind {
     AtRisk,
     Late,
     Arrived,
+    /// An operator has posted on the arrival board.
+    Announcement,
+    /// A job was far slower, faster, larger or smaller than its history.
+    Unusual,
+    LowDisk,
     /// Sent by hand, to try a route.
     Test,
 }
@@ -73,6 +78,13 @@ pub struct Details {
     pub batch: Option<String>,
     pub business_date: Option<NaiveDate>,
     pub marts: Vec<String>,
+    /// The same for all notices about one promise.
+    pub promise: Option<String>,
+    pub promised_at: Option<Moment>,
+    /// Or when it arrived.
+    pub expected_at: Option<Moment>,
+    /// In words for business users.
+    pub message: Option<String>,
     pub rows_loaded: Option<i64>,
     pub rows_rejected: Option<i64>,
     pub error: Option<String>,
@@ -95,11 +107,19 @@ pub struct Letter<'a> {
     pub link: String,
     /// Where to stop it from going further, if it escalates.
     pub acknowledge: Option<String>,
+    /// A subscriber gets nothing about jobs and runs.
+    #[serde(skip)]
+    pub is_for_subscriber: bool,
 }
 
 impl NoticeKind {
     pub fn needs_action(self) -> bool {
-        matches!(self, Self::Failed | Self::Missed | Self::AtRisk | Self::Late | Self::InvalidProject)
+        matches!(self, Self::Failed | Self::Missed | Self::AtRisk | Self::Late | Self::InvalidProject | Self::LowDisk)
+    }
+
+    /// Whether it is listed on the page even if no route takes it.
+    pub fn is_always_kept(self) -> bool {
+        self.needs_action() || matches!(self, Self::Unusual | Self::Arrived)
     }
 }
 
@@ -116,6 +136,12 @@ impl Notice {
             ("Business date", cell(of.business_date)),
             ("Time", self.at.local(zone)),
             ("Marts", of.marts.join(", ")),
+            ("Promised", cell(of.promised_at.map(|at| at.local(zone)))),
+            (
+                if self.kind == NoticeKind::Arrived { "Arrived" } else { "Expected" },
+                cell(of.expected_at.map(|at| at.local(zone))),
+            ),
+            ("Message", cell(of.message.as_ref())),
             ("Rows loaded", cell(of.rows_loaded.map(number))),
             ("Rows rejected", cell(of.rows_rejected.map(number))),
             ("Last error", cell(of.error.as_ref())),
@@ -135,6 +161,16 @@ impl Letter<'_> {
     }
 
     pub fn body(&self, zone: Tz) -> String {
+        if self.is_for_subscriber {
+            let times = self
+                .notice
+                .facts(zone)
+                .into_iter()
+                .filter(|(label, _)| ["Promised", "Expected", "Arrived"].contains(label));
+            let times: String = times.map(|(label, value)| format!("{label}: {value}\n")).collect();
+            let (subject, message) = (&self.notice.subject, cell(self.notice.details.message.as_ref()));
+            return format!("{subject}.\n{message}\n\n{times}\nSee how it stands now, or unsubscribe: {}\n", self.link);
+        }
         let facts: String =
             self.notice.facts(zone).iter().map(|(label, value)| format!("{label}: {value}\n")).collect();
         let acknowledge = self.acknowledge.as_ref().map(|link| format!("Acknowledge it, or it goes further: {link}\n"));

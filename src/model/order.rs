@@ -65,6 +65,8 @@ pub struct Order {
     /// Do a load's work, report its first rows, and roll back.
     #[serde(default)]
     pub dry_run: bool,
+    /// For a dry run: read only about this many rows of each source, and report the phases.
+    pub sample_rows: Option<i64>,
     pub work: Work,
 }
 

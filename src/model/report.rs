@@ -46,6 +46,8 @@ pub enum Body {
     },
     /// The first rows of a dry run.
     Preview(Preview),
+    /// How long the parts of a sample's load took.
+    Phases(Phases),
     /// The last report.
     Result(Verdict),
 }
@@ -80,6 +82,8 @@ pub struct Counts {
     pub rows_written: i64,
     pub rows_rejected: i64,
     pub bytes_read: i64,
+    /// The size of a load's files, which is known from its start.
+    pub bytes_to_read: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -87,6 +91,13 @@ pub struct Counts {
 pub struct Usage {
     pub cpu_ms: i64,
     pub peak_memory_bytes: i64,
+    /// Through files and pipes.
+    pub io_read_bytes: i64,
+    pub io_written_bytes: i64,
+    /// Until the warehouse gave it its locks.
+    pub lock_wait_ms: i64,
+    /// From a load's start until it had read its last row.
+    pub reading_ms: i64,
 }
 
 impl Usage {
@@ -165,6 +176,21 @@ impl Display for Changes {
 pub struct Preview {
     pub columns: Vec<String>,
     pub rows: Vec<Vec<Option<String>>>,
+}
+
+/// In seconds, projected from a sample to the whole of the sources. A real load retrieves while it sends.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Phases {
+    /// Until the sources were open, the query was planned and the warehouse answered.
+    pub response: f64,
+    pub retrieval: f64,
+    pub transformation: f64,
+    /// Handing the rows to the warehouse.
+    pub sending: f64,
+    /// Lookups, and the change to the table.
+    pub applying: f64,
+    /// The largest source, as a multiple of its sample.
+    pub scale: f64,
 }
 
 /// What finished work did. The ledger keeps it, so that a later attempt can report it again.

@@ -29,6 +29,8 @@ pub enum Right {
     Override,
     #[strum(to_string = "acknowledge notices")]
     Acknowledge,
+    #[strum(to_string = "post announcements")]
+    Announce,
     #[strum(to_string = "change secrets")]
     SetSecrets,
     #[strum(to_string = "manage users, tokens or ledgers")]
@@ -47,7 +49,8 @@ impl Role {
             (_, Right::ReadLogs) => true,
             (_, Right::Acknowledge) => self != Self::Auditor,
             (_, Right::ReadAudit) => matches!(self, Self::Auditor | Self::ReleaseManager),
-            (Self::Operator, Right::Run | Right::Override) => true,
+            (Self::Operator, Right::Run | Right::Override)
+            | (Self::Operator | Self::ReleaseManager, Right::Announce) => true,
             (Self::Developer | Self::Operator, _) => !protected,
             (Self::Auditor | Self::ReleaseManager, _) => false,
         }

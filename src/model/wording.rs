@@ -38,6 +38,10 @@ pub fn duration(duration: Duration) -> String {
     }
 }
 
+pub fn seconds(seconds: f64) -> String {
+    duration(Duration::try_from_secs_f64(seconds).unwrap_or_default())
+}
+
 /// A value from a user's data, cut short and with control characters spelled out, for a message.
 pub fn excerpt(value: &str) -> String {
     const LONGEST: usize = 80;

@@ -17,11 +17,22 @@ use crate::runs::surroundings::Surroundings;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Each recipient gets their own envelope, so that one bad address keeps the notice from nobody else. Those who have
-/// it are added to `reached`.
+/// `to` is a route's addresses, which may hold templates.
 pub fn send(
     surroundings: &mut Surroundings<'_>,
     to: &[String],
+    letter: &Letter<'_>,
+    reached: &mut Vec<String>,
+) -> Result<String> {
+    let recipients = to.iter().map(|text| mailboxes(&surroundings.fill(text)?)).collect::<Result<Vec<_>>>()?;
+    send_to(surroundings, &recipients.concat(), letter, reached)
+}
+
+/// Each recipient gets their own envelope, so that one bad address keeps the notice from nobody else. Those who have
+/// it are added to `reached`.
+pub fn send_to(
+    surroundings: &mut Surroundings<'_>,
+    recipients: &[Mailbox],
     letter: &Letter<'_>,
     reached: &mut Vec<String>,
 ) -> Result<String> {
@@ -29,8 +40,7 @@ pub fn send(
     let smtp = project.environment(environment)?.smtp.as_ref();
     let smtp = smtp.ok_or_else(|| Error::invalid(format!("environments/{environment}.toml has no [smtp]")))?;
     let from = mailboxes(&surroundings.fill(&smtp.from)?)?.remove(0);
-    let recipients: Vec<Mailbox> =
-        to.iter().map(|text| mailboxes(&surroundings.fill(text)?)).collect::<Result<Vec<_>>>()?.concat();
+
     let message = recipients.iter().fold(Message::builder(), |message, recipient| message.to(recipient.clone()));
     let message = message
         .from(from.clone())
@@ -43,7 +53,7 @@ pub fn send(
 
     let server = transport(surroundings, smtp)?;
     let mut refusals = Vec::new();
-    for Mailbox { email, .. } in &recipients {
+    for Mailbox { email, .. } in recipients {
         // A hash, since an address may be a secret.
         let mark = sha256(format!("{} {email}", letter.delivery));
         if reached.contains(&mark) {

@@ -10,4 +10,5 @@ mod mail;
 mod occasions;
 mod routing;
 mod sending;
+mod subscribers;
 mod webhook;

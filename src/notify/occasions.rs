@@ -1,6 +1,7 @@
 //! What an event means: its notice, and whom that concerns.
 
 use crate::context::Context;
+use crate::model::arrival::{ArrivalStatus, MartNews};
 use crate::model::definition::notify::Concern;
 use crate::model::error::Result;
 use crate::model::event::{Event, Finish};
@@ -71,11 +72,92 @@ pub fn occasion(
                 Concern { is_headline: true, ..Concern::default() },
             )
         }
+        Event::MartChanged(news) => about_mart(project, news),
+        Event::Announced { mart, text, .. } => {
+            let marts = project
+                .marts
+                .items
+                .keys()
+                .filter(|name| mart.as_ref().is_none_or(|mart| mart == *name))
+                .cloned()
+                .collect();
+            let subject = mart.as_ref().map_or("An announcement on the arrival board".to_owned(), |mart| {
+                format!("An announcement about {}", title_of(project, mart))
+            });
+            (
+                NoticeKind::Announcement,
+                subject,
+                Details { message: Some(text.clone()), ..Details::default() },
+                Concern { marts, is_headline: true, ..Concern::default() },
+            )
+        }
+        Event::RunUnusual { batch_id, how, figures, .. } => {
+            let run = context.repository.read(|db| db.run(*batch_id))?;
+            let details = Details {
+                job: Some(run.name.clone()),
+                batch_id: Some(run.id),
+                business_date: Some(run.business_date),
+                note: Some(figures.clone()),
+                ..Details::default()
+            };
+            let written = project.facts.get(&run.definition).map_or(&[][..], |facts| &facts.tables.writes);
+            let concern =
+                Concern { marts: marts_of(project, &[&run.definition], written), ..about_batch(&run.definition) };
+            (
+                NoticeKind::Unusual,
+                format!("{} is {how} than usual for {}", run.name, run.business_date),
+                details,
+                concern,
+            )
+        }
+        Event::DiskLow { host, path, figures, .. } => {
+            let details = Details { note: Some(figures.clone()), ..Details::default() };
+            (
+                NoticeKind::LowDisk,
+                format!("the disk of {path} on {host} is nearly full"),
+                details,
+                Concern { is_headline: true, ..Concern::default() },
+            )
+        }
         Event::RunQueued { .. } | Event::TableWritten { .. } => return Ok(None),
     };
     let error = details.error.map(|error| error.chars().take(LONGEST_ERROR).collect());
     let details = Details { marts: concern.marts.clone(), error, ..details };
     Ok(Some((Notice { kind, subject, environment: event.environment().to_owned(), at: *at, details }, concern)))
+}
+
+fn about_mart(project: &Project, news: &MartNews) -> (NoticeKind, String, Details, Concern) {
+    let MartNews { environment, mart, title, business_date, part, promised_at, expected_at, .. } = news;
+    let (kind, how) = match news.status {
+        ArrivalStatus::Arrived => (NoticeKind::Arrived, "has arrived"),
+        ArrivalStatus::Late => (NoticeKind::Late, "is late"),
+        _ if promised_at.is_some() => (NoticeKind::AtRisk, "may be late"),
+        _ => (NoticeKind::AtRisk, "is held up"),
+    };
+    let carrier = project.supplies().carrier(mart).map(str::to_owned);
+    let details = Details {
+        batch_id: news.run,
+        root: news.run,
+        job: carrier.clone().filter(|_| news.run.is_some()),
+        business_date: Some(*business_date),
+        promise: Some(format!("{environment} {mart} {business_date} {part}")),
+        promised_at: *promised_at,
+        expected_at: *expected_at,
+        message: Some(if kind == NoticeKind::Arrived { "The data is ready to use." } else { &news.reason }.to_owned()),
+        error: news.detail.clone(),
+        ..Details::default()
+    };
+    let marts = Vec::from_iter(project.marts.items.contains_key(mart).then(|| mart.clone()));
+    (
+        kind,
+        format!("{title} for {business_date} {how}"),
+        details,
+        Concern { name: carrier, marts, is_headline: true, ..Concern::default() },
+    )
+}
+
+fn title_of<'a>(project: &'a Project, mart: &'a str) -> &'a str {
+    project.marts.items.get(mart).and_then(|mart| mart.title.as_deref()).unwrap_or(mart)
 }
 
 fn kind_of(finish: &Finish) -> Option<NoticeKind> {
@@ -113,12 +195,12 @@ fn about_run(context: &Context, in_force: &Project, finish: &Finish) -> Result<(
         root: Some(root.id),
         batch: Some(root.name.clone()),
         business_date: Some(finish.business_date),
-        marts: Vec::new(),
         rows_loaded: Some(finish.rows_written),
         rows_rejected: Some(finish.rows_rejected),
         error: finish.error.clone(),
         note: finish.note.clone(),
         recovery: has_failed.then_some(recovery),
+        ..Details::default()
     };
     let concern = Concern {
         name: Some(run.definition.clone()),

@@ -1,9 +1,9 @@
 //! Turns the outbox's events into notices, and gives each its deliveries.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use super::occasions::occasion;
+use super::subscribers;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::definition::environment::Environment;
@@ -27,16 +27,6 @@ enum Consequence {
     Queued(BatchId),
 }
 
-/// The definitions whose routes count. None where nothing is live.
-pub fn in_force(context: &Context, environment: &str) -> Result<Option<Arc<Project>>> {
-    if environment != context.settings.first_environment() {
-        return context.adopted(environment);
-    }
-    // Until the project is valid there are no routes to go by, and notices wait.
-    let adopted = if context.is_server { context.adopted(environment)? } else { None };
-    adopted.map_or_else(|| context.standing(), Ok).map(Some)
-}
-
 /// Handles every event that is there.
 pub fn route_events(context: &Context) -> Result<()> {
     loop {
@@ -49,7 +39,7 @@ pub fn route_events(context: &Context) -> Result<()> {
         for published in &events.items {
             let environment = published.event.environment();
             if !projects.contains_key(environment) {
-                projects.insert(environment, in_force(context, environment)?);
+                projects.insert(environment, context.in_force(environment)?);
             }
             if let Some(project) = &projects[environment] {
                 consequences.extend(consequence(context, project, published)?);
@@ -73,20 +63,25 @@ fn consequence(context: &Context, project: &Project, published: &PublishedEvent)
         return Ok(Some(Consequence::Queued(batch_id)));
     }
     let Some((notice, concern)) = occasion(context, project, published)? else { return Ok(None) };
-    let deliveries = project
+    let mut deliveries = project
         .environments
         .items
         .get(&notice.environment)
         .map(|own| deliveries(project, own, notice.kind, &concern))
         .unwrap_or_default();
-    // What needs action is listed on the page even if no route takes it.
-    let is_kept = !deliveries.is_empty() || (concern.is_headline && notice.kind.needs_action());
+    deliveries.extend(subscribers::deliveries(context, &published.event)?);
+    let is_kept = !deliveries.is_empty() || (concern.is_headline && notice.kind.is_always_kept());
     Ok(is_kept.then(|| Consequence::Tell(notice.into(), deliveries)))
 }
 
 fn record(db: &mut Db<'_>, consequence: &Consequence) -> Result<()> {
     match consequence {
         Consequence::Tell(notice, deliveries) => {
+            if let Some(promise) = notice.details.promise.as_ref().filter(|_| notice.kind == NoticeKind::Arrived) {
+                db.notices_about_promise(promise)?
+                    .into_iter()
+                    .try_for_each(|earlier| db.acknowledge_notice(earlier, "the data's arrival"))?;
+            }
             let id = db.insert_notice(notice)?;
             deliveries.iter().try_for_each(|delivery| db.insert_delivery(id, &notice.environment, delivery))
         }

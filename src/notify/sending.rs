@@ -1,14 +1,16 @@
 //! One try at one delivery, along its route as that is now: a mended address, or an override, counts at once.
 
-use super::routing::in_force;
+use super::subscribers;
 use super::{command, mail, webhook};
 use crate::context::Context;
 use crate::model::definition::environment::Environment;
 use crate::model::definition::notify::Notify;
+use crate::model::definition::notify::mailboxes;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::notice::{DeliveryState, Letter, Notice};
 use crate::model::overrides::{NOBODY, OverrideKind};
+use crate::model::secret::url_encoded;
 use crate::repository::deliveries::DeliveryRow;
 use crate::runs::surroundings::Surroundings;
 
@@ -19,11 +21,14 @@ pub enum Sent {
 }
 
 pub fn send(context: &Context, notice: &Notice, delivery: &mut DeliveryRow) -> Result<Sent> {
-    let Some(project) = in_force(context, &notice.environment)? else {
+    let Some(project) = context.in_force(&notice.environment)? else {
         return Ok(Sent::Nowhere("nothing is live here".into()));
     };
     let mut surroundings = Surroundings::new(context, &project, &notice.environment)?;
     let own = project.environment(&notice.environment)?;
+    if delivery.route == subscribers::ROUTE {
+        return to_subscriber(&mut surroundings, notice, delivery);
+    }
     let Some(name) = present_name(own, notice, delivery) else {
         return Ok(Sent::Nowhere(format!("there is no longer a route `{}` that takes it", delivery.route)));
     };
@@ -45,6 +50,25 @@ pub fn send(context: &Context, notice: &Notice, delivery: &mut DeliveryRow) -> R
     };
     sent.map(|whom| Sent::To(format!("{}{by_override}", surroundings.mask().apply(&whom))))
         .map_err(|error| surroundings.masked(error))
+}
+
+fn to_subscriber(surroundings: &mut Surroundings<'_>, notice: &Notice, delivery: &mut DeliveryRow) -> Result<Sent> {
+    let Surroundings { context, project, environment, .. } = *surroundings;
+    let Some(address) = subscribers::address(context, environment, &delivery.purpose)? else {
+        return Ok(Sent::Nowhere(format!("{} is no longer subscribed", delivery.purpose)));
+    };
+    if project.environment(environment)?.smtp.is_none() {
+        return Ok(Sent::Nowhere(format!("environments/{environment}.toml has no [smtp]")));
+    }
+    let page = match &notice.details.marts[..] {
+        [mart] => format!("marts/{}", url_encoded(mart)),
+        _ => "arrivals".to_owned(),
+    };
+    let link = format!("{}/{page}?env={}", context.url()?, url_encoded(environment));
+    let letter = Letter { link, is_for_subscriber: true, ..letter(context, notice, delivery, None)? };
+    // The address is a user's own text, so it is not filled in as a route's is.
+    let sent = mail::send_to(surroundings, &mailboxes(&address)?, &letter, &mut delivery.reached.0);
+    sent.map(|_| Sent::To(format!("mailed to {}", delivery.purpose))).map_err(|error| surroundings.masked(error))
 }
 
 /// An edit may have given the route's default name to another.
@@ -82,5 +106,6 @@ fn letter<'a>(
         level,
         link: notice.details.batch_id.map_or(own_page.clone(), |run| format!("{base}/runs/{run}")),
         acknowledge: goes_further.then_some(own_page),
+        is_for_subscriber: false,
     })
 }

@@ -1,7 +1,8 @@
 //! The definitions in a snapshot, parsed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use serde::de::DeserializeOwned;
 
@@ -9,6 +10,7 @@ use super::document;
 use super::facts::{Facts, templates_in};
 use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
+use super::supply::Supplies;
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
@@ -54,6 +56,8 @@ pub struct Project {
     /// The name of every parameter that is built in or has a value somewhere.
     pub declared: BTreeSet<String>,
     pub problems: Vec<Problem>,
+    supplies: OnceLock<Supplies>,
+    plans: Mutex<HashMap<String, Arc<Plan>>>,
 }
 
 /// Reads only `backroom.toml`, which is all that is needed to find the repository.
@@ -88,6 +92,8 @@ impl Project {
             calendars: Folder::read(&snapshot, "calendars", &mut problems),
             facts: BTreeMap::new(),
             declared: BTreeSet::new(),
+            supplies: OnceLock::new(),
+            plans: Mutex::default(),
             problems,
             snapshot,
         };
@@ -193,6 +199,26 @@ impl Project {
         }
         self.try_plan(name)
             .map_err(|flaws| Error::invalid(flaws.into_iter().map(|flaw| flaw.message).collect::<Vec<_>>().join("; ")))
+    }
+
+    /// For what is asked for again and again.
+    pub fn kept_plan(&self, name: &str) -> Result<Arc<Plan>> {
+        let mut plans = self.plans.lock().unwrap_or_else(PoisonError::into_inner);
+        if !plans.contains_key(name) {
+            plans.insert(name.to_owned(), self.plan(name)?.into());
+        }
+        Ok(Arc::clone(&plans[name]))
+    }
+
+    pub fn supplies(&self) -> &Supplies {
+        self.supplies.get_or_init(|| Supplies::of(&self.marts.items, &self.batches.items, &self.facts))
+    }
+
+    pub fn mart(&self, name: &str) -> Result<&Mart> {
+        self.marts
+            .items
+            .get(name)
+            .ok_or_else(|| Error::not_found(format!("unknown mart `{name}`{}", hint(name, self.marts.items.keys()))))
     }
 
     pub fn try_plan(&self, name: &str) -> Result<Plan, Vec<Flaw>> {

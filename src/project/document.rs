@@ -13,7 +13,7 @@ use crate::model::name::{hint, nearest};
 
 const MAX_PROBLEMS_IN_A_FILE: usize = 100;
 /// Keys that no later check depends on, so that a wrong value in one hides no other problem.
-const INCONSEQUENTIAL: [&str; 18] = [
+const INCONSEQUENTIAL: [&str; 19] = [
     "always",
     "catch_up",
     "description",
@@ -25,6 +25,7 @@ const INCONSEQUENTIAL: [&str; 18] = [
     "missing",
     "on_failure",
     "owner",
+    "promised_by",
     "recovery",
     "retries",
     "retry_delay",

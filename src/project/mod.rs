@@ -8,3 +8,4 @@ pub mod problem;
 pub mod scaffold;
 pub mod shell_text;
 pub mod snapshot;
+pub mod supply;

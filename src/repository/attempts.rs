@@ -1,5 +1,7 @@
 //! Attempts, and the slots that the open ones take.
 
+use std::collections::HashMap;
+
 use diesel::prelude::*;
 
 use super::db::Db;
@@ -30,6 +32,12 @@ pub struct AttemptRow {
     pub bytes_read: i64,
     pub cpu_ms: i64,
     pub peak_memory_bytes: i64,
+    pub bytes_to_read: i64,
+    pub io_read_bytes: i64,
+    pub io_written_bytes: i64,
+    pub lock_wait_ms: i64,
+    pub reading_ms: i64,
+    pub slot_wait_ms: i64,
     pub error: Option<String>,
 }
 
@@ -53,15 +61,28 @@ pub struct Measures {
 
 impl AttemptRow {
     pub fn measures(&self) -> Measures {
-        let Self { rows_read, rows_written, rows_rejected, bytes_read, cpu_ms, peak_memory_bytes, pid, .. } = *self;
-        let counts = Counts { rows_read, rows_written, rows_rejected, bytes_read };
-        Measures { host: self.host.clone(), pid, counts, usage: Usage { cpu_ms, peak_memory_bytes } }
+        let Self { rows_read, rows_written, rows_rejected, bytes_read, bytes_to_read, pid, .. } = *self;
+        let Self { cpu_ms, peak_memory_bytes, io_read_bytes, io_written_bytes, lock_wait_ms, reading_ms, .. } = *self;
+        let counts = Counts { rows_read, rows_written, rows_rejected, bytes_read, bytes_to_read };
+        let usage = Usage { cpu_ms, peak_memory_bytes, io_read_bytes, io_written_bytes, lock_wait_ms, reading_ms };
+        Measures { host: self.host.clone(), pid, counts, usage }
+    }
+
+    /// Until now, if it still runs.
+    pub fn seconds(&self, now: Moment) -> f64 {
+        self.finished_at.unwrap_or(now).since(self.started_at).as_secs_f64()
     }
 }
 
 impl Db<'_> {
     /// The primary key keeps two dispatchers from taking the same attempt, even if their leases failed to.
-    pub fn insert_attempt(&mut self, run: &super::runs::RunRow, slot: &Slot, executor: &str) -> Result<()> {
+    pub fn insert_attempt(
+        &mut self,
+        run: &super::runs::RunRow,
+        slot: &Slot,
+        executor: &str,
+        waited: std::time::Duration,
+    ) -> Result<()> {
         let row = (
             attempts::run_id.eq(run.id.0),
             attempts::number.eq(run.attempts),
@@ -71,6 +92,7 @@ impl Db<'_> {
             attempts::pool.eq(&slot.pool),
             attempts::sole_writer_of.eq(&slot.sole_writer_of),
             attempts::executor.eq(executor),
+            attempts::slot_wait_ms.eq(waited.as_millis() as i64),
             attempts::snapshot_id.eq(&run.snapshot),
             attempts::started_at.eq(self.now()?.naive()),
         );
@@ -90,6 +112,11 @@ impl Db<'_> {
             attempts::bytes_read.eq(counts.bytes_read),
             attempts::cpu_ms.eq(usage.cpu_ms),
             attempts::peak_memory_bytes.eq(usage.peak_memory_bytes),
+            attempts::bytes_to_read.eq(counts.bytes_to_read),
+            attempts::io_read_bytes.eq(usage.io_read_bytes),
+            attempts::io_written_bytes.eq(usage.io_written_bytes),
+            attempts::lock_wait_ms.eq(usage.lock_wait_ms),
+            attempts::reading_ms.eq(usage.reading_ms),
         );
         let open = attempts::table.find((run.0, number)).filter(attempts::finished_at.is_null());
         if diesel::update(open).set(change).execute(self.connection)? > 0 {
@@ -120,6 +147,26 @@ impl Db<'_> {
     pub fn attempts(&mut self, root: BatchId) -> Result<Vec<AttemptRow>> {
         let of_tree = attempts::table.filter(attempts::root_id.eq(root.0));
         Ok(of_tree.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)?)
+    }
+
+    /// Each run's are oldest first.
+    pub fn attempts_by_run(
+        &mut self,
+        runs: impl Iterator<Item = BatchId>,
+    ) -> Result<HashMap<BatchId, Vec<AttemptRow>>> {
+        let own = attempts::table.filter(attempts::run_id.eq_any(runs.map(|run| run.0)));
+        let mut by_run: HashMap<BatchId, Vec<AttemptRow>> = HashMap::new();
+        for attempt in own.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)? {
+            by_run.entry(attempt.run).or_default().push(attempt);
+        }
+        Ok(by_run)
+    }
+
+    pub fn open_attempts(&mut self) -> Result<Vec<AttemptRow>> {
+        Ok(attempts::table
+            .filter(attempts::finished_at.is_null())
+            .select(AttemptRow::as_select())
+            .load(self.connection)?)
     }
 
     /// A runner stops when its dispatcher dies, so the attempts of a run that nobody holds take no slot.

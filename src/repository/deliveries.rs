@@ -84,6 +84,15 @@ impl Db<'_> {
             .load(self.connection)?)
     }
 
+    /// Those that have been tried in vain, and will be tried again.
+    pub fn stuck_deliveries(&mut self, environment: &str) -> Result<i64> {
+        let stuck = deliveries::state
+            .eq(PENDING)
+            .and(deliveries::environment.eq(environment))
+            .and(deliveries::remark.is_not_null());
+        Ok(deliveries::table.filter(stuck).count().get_result(self.connection)?)
+    }
+
     /// The one that has been due the longest, if it was by that time.
     pub fn next_delivery(&mut self, (environment, route): &Lane, by: Moment) -> Result<Option<DeliveryRow>> {
         let due = deliveries::state.eq(PENDING).and(deliveries::due_at.le(by.naive()));

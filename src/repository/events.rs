@@ -35,6 +35,10 @@ impl Db<'_> {
         Ok(cursors::table.find(consumer).select(cursors::event_id).first(self.connection).optional()?.unwrap_or(0))
     }
 
+    pub fn last_event(&mut self) -> Result<i64> {
+        Ok(events::table.select(events::id).order(events::id.desc()).first(self.connection).optional()?.unwrap_or(0))
+    }
+
     pub fn move_cursor(&mut self, consumer: &str, to: i64) -> Result<()> {
         diesel::delete(cursors::table.find(consumer)).execute(self.connection)?;
         let row = (cursors::consumer.eq(consumer), cursors::event_id.eq(to));

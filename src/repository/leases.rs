@@ -37,6 +37,13 @@ pub struct Request {
     pub later_dates: Vec<NaiveDate>,
 }
 
+impl Request {
+    /// When the run was called for: by its slot, or else by being queued.
+    pub fn asked_at(&self, root: &super::runs::RunRow) -> Moment {
+        self.slot.unwrap_or(root.queued_at)
+    }
+}
+
 /// An outermost run that has not ended.
 #[derive(Debug)]
 pub struct OpenRun {

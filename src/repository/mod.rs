@@ -4,6 +4,8 @@
 //! events, audit entries and log lines rise in the order of their commits.
 
 pub mod adoptions;
+mod alarms;
+pub mod announcements;
 pub mod attempts;
 pub mod audit;
 mod backend;
@@ -15,11 +17,13 @@ mod heartbeat;
 pub mod leases;
 pub mod ledger_marks;
 pub mod lineage;
+pub mod loads;
 pub mod logs;
 mod migrate;
 pub mod notices;
 mod overrides;
 pub mod pool;
+pub mod promises;
 pub mod runs;
 pub mod schedules;
 mod schema;
@@ -27,4 +31,5 @@ pub mod secrets;
 mod signals;
 pub mod slots;
 mod snapshots;
+pub mod subscriptions;
 pub mod users;

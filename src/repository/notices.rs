@@ -26,6 +26,7 @@ impl Db<'_> {
         let row = (
             notices::environment.eq(&notice.environment),
             notices::root_id.eq(notice.details.root.map(|root| root.0)),
+            notices::promise.eq(&notice.details.promise),
             notices::subject.eq(&notice.subject),
             notices::content.eq(serde_json::to_string(notice)?),
         );
@@ -52,6 +53,10 @@ impl Db<'_> {
 
     pub fn notices_about(&mut self, root: BatchId) -> Result<Vec<i64>> {
         Ok(notices::table.filter(notices::root_id.eq(root.0)).select(notices::id).load(self.connection)?)
+    }
+
+    pub fn notices_about_promise(&mut self, promise: &str) -> Result<Vec<i64>> {
+        Ok(notices::table.filter(notices::promise.eq(promise)).select(notices::id).load(self.connection)?)
     }
 
     /// Stops its escalation. Only the first acknowledgement counts.

@@ -20,6 +20,7 @@ pub struct Repository {
     pool: Pool<Connector>,
     /// SQLite makes waiting writers sleep and try again, so this process's own writers queue here instead.
     turn: Arc<Mutex<()>>,
+    pub address: Address,
 }
 
 struct Connector {
@@ -37,7 +38,7 @@ impl Repository {
             .connection_timeout(Duration::from_secs(15))
             .error_handler(Box::new(NopErrorHandler))
             .build_unchecked(connector);
-        let repository = Self { pool, turn: Arc::default() };
+        let repository = Self { pool, turn: Arc::default(), address: address.clone() };
         if !repository.read(|db| db.is_current())? {
             repository.write(|db| db.migrate(&nonce()))?;
         }

@@ -15,6 +15,7 @@ use super::schema::runs;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
+use crate::model::flow::Standing;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
 use crate::model::overrides::Override;
@@ -61,16 +62,39 @@ pub struct RunRow {
     pub wait: Json<Wait>,
 }
 
+impl RunRow {
+    /// Since when its `[wait]` has been looking in vain, also if it has given up.
+    pub fn lacks_signal_since(&self) -> Option<Moment> {
+        self.wait.0.since.filter(|_| self.wait.0.signal.is_none())
+    }
+
+    pub fn standing(&self, is_gated: bool) -> Standing {
+        Standing { state: self.state, waived: self.waived, cancel_requested: self.cancelled_by.is_some(), is_gated }
+    }
+}
+
 /// How far a run has got with its `[wait]`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Wait {
     pub since: Option<Moment>,
     pub signal: Option<String>,
+    pub ended_at: Option<Moment>,
+    /// How long after the outermost run was called for the signal came. Zero if it was there at the first look.
+    pub came_after_ms: Option<u64>,
+}
+
+/// A run that was done, with as much as statistics need.
+#[derive(Clone, Debug, Queryable)]
+pub struct PastRun {
+    pub id: BatchId,
+    pub root: BatchId,
+    pub business_date: NaiveDate,
+    pub wait: Json<Wait>,
 }
 
 /// The outermost runs of one job or batch that share a business date and a state.
-#[derive(Debug, Queryable)]
+#[derive(Clone, Debug, Queryable)]
 pub struct RunGroup {
     pub business_date: NaiveDate,
     pub definition: String,
@@ -196,6 +220,47 @@ impl Db<'_> {
         paging.page_of(older.order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?, |run: &RunRow| {
             run.id.0
         })
+    }
+
+    /// Newest first. With `step`, only those that ran under that name.
+    pub fn done_runs(
+        &mut self,
+        environment: &str,
+        definition: &str,
+        step: Option<&str>,
+        limit: i64,
+    ) -> Result<Vec<PastRun>> {
+        let done = runs::state.eq(RunState::Succeeded.to_string()).or(runs::state.eq(RunState::Warned.to_string()));
+        let columns = (runs::id, runs::root_id, runs::business_date, runs::wait);
+        let own = runs::environment.eq(environment).and(runs::definition.eq(definition));
+        let query = runs::table.filter(own.and(done)).select(columns).order(runs::id.desc()).limit(limit);
+        Ok(match step {
+            Some(step) => query.filter(runs::name.eq(step)).load(self.connection)?,
+            None => query.load(self.connection)?,
+        })
+    }
+
+    /// When the latest runs of a job or a batch were queued, newest first.
+    pub fn starts(
+        &mut self,
+        environment: &str,
+        definition: &str,
+        date: Option<NaiveDate>,
+        limit: i64,
+    ) -> Result<Vec<(NaiveDate, Moment)>> {
+        let own = runs::environment.eq(environment).and(runs::definition.eq(definition));
+        let query =
+            runs::table.filter(own).select((runs::business_date, runs::queued_at)).order(runs::id.desc()).limit(limit);
+        Ok(match date {
+            Some(date) => query.filter(runs::business_date.eq(date)).load(self.connection)?,
+            None => query.load(self.connection)?,
+        })
+    }
+
+    /// How many outermost runs there are in each state.
+    pub fn runs_by_state(&mut self, environment: &str) -> Result<Vec<(RunState, i64)>> {
+        let outermost = runs::table.filter(runs::environment.eq(environment).and(runs::parent_id.is_null()));
+        Ok(outermost.group_by(runs::state).select((runs::state, count_star())).load(self.connection)?)
     }
 
     pub fn latest_run(&mut self, environment: &str, definition: &str) -> Result<Option<RunRow>> {

@@ -89,6 +89,12 @@ diesel::table! {
         bytes_read -> BigInt,
         cpu_ms -> BigInt,
         peak_memory_bytes -> BigInt,
+        bytes_to_read -> BigInt,
+        io_read_bytes -> BigInt,
+        io_written_bytes -> BigInt,
+        lock_wait_ms -> BigInt,
+        reading_ms -> BigInt,
+        slot_wait_ms -> BigInt,
         error -> Nullable<Text>,
     }
 }
@@ -206,6 +212,7 @@ diesel::table! {
         id -> BigInt,
         environment -> Text,
         root_id -> Nullable<BigInt>,
+        promise -> Nullable<Text>,
         subject -> Text,
         content -> Text,
         acknowledged_by -> Nullable<Text>,
@@ -291,6 +298,72 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    loads (run_id, table_name) {
+        run_id -> BigInt,
+        table_name -> Text,
+        environment -> Text,
+        business_date -> Date,
+        asked_at -> Timestamp,
+        at -> Timestamp,
+        is_first -> Bool,
+    }
+}
+
+diesel::table! {
+    freshness (environment, table_name) {
+        environment -> Text,
+        table_name -> Text,
+        business_date -> Date,
+        asked_at -> Timestamp,
+        at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    promises (environment, mart, business_date, part) {
+        environment -> Text,
+        mart -> Text,
+        business_date -> Date,
+        part -> BigInt,
+        listed_at -> Timestamp,
+        promised_at -> Nullable<Timestamp>,
+        arrived_at -> Nullable<Timestamp>,
+        kept -> Nullable<Bool>,
+        told -> Text,
+        forecasts -> Text,
+    }
+}
+
+diesel::table! {
+    announcements (id) {
+        id -> BigInt,
+        environment -> Text,
+        mart -> Nullable<Text>,
+        text -> Text,
+        posted_by -> Text,
+        posted_at -> Timestamp,
+        expires_at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    subscriptions (environment, mart, user_name) {
+        environment -> Text,
+        mart -> Text,
+        user_name -> Text,
+        only_delays -> Bool,
+    }
+}
+
+diesel::table! {
+    alarms (subject) {
+        subject -> Text,
+        text -> Text,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(attempts, leases);
+diesel::allow_columns_to_appear_in_same_group_by_clause!(promises::mart, promises::kept);
 diesel::allow_tables_to_appear_in_same_query!(logs, runs);
 diesel::allow_columns_to_appear_in_same_group_by_clause!(runs::business_date, runs::definition, runs::state);

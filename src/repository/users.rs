@@ -29,6 +29,8 @@ pub enum CredentialKind {
     Invitation,
     /// Signs in without a password. Only the demo makes these.
     Link,
+    /// Reads the arrival board and its calendar feed, and nothing else.
+    Feed,
 }
 
 #[derive(Clone, Debug, Queryable)]
@@ -56,6 +58,11 @@ impl Db<'_> {
 
     pub fn set_role(&mut self, name: &str, role: Role) -> Result<()> {
         diesel::update(users::table.find(name)).set(users::role.eq(role.to_string())).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn set_email(&mut self, name: &str, email: &str) -> Result<()> {
+        diesel::update(users::table.find(name)).set(users::email.eq(email)).execute(self.connection)?;
         Ok(())
     }
 

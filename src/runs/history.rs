@@ -84,6 +84,8 @@ pub struct Attempt {
     pub started_at: Moment,
     pub finished_at: Option<Moment>,
     pub duration_ms: Option<u64>,
+    /// How long it waited for a slot in its pool, or for its turn at a SQLite warehouse.
+    pub slot_wait_ms: i64,
     #[serde(flatten)]
     pub counts: Counts,
     #[serde(flatten)]
@@ -267,7 +269,19 @@ impl From<RunRow> for RunSummary {
 impl From<AttemptRow> for Attempt {
     fn from(row: AttemptRow) -> Self {
         let measures = row.measures();
-        let AttemptRow { number, state, executor, host, pid, snapshot, started_at, finished_at, error, .. } = row;
+        let AttemptRow {
+            number,
+            state,
+            executor,
+            host,
+            pid,
+            snapshot,
+            started_at,
+            finished_at,
+            error,
+            slot_wait_ms,
+            ..
+        } = row;
         let duration_ms = finished_at.map(|finished| finished.since(started_at).as_millis() as u64);
         Self {
             number,
@@ -279,6 +293,7 @@ impl From<AttemptRow> for Attempt {
             started_at,
             finished_at,
             duration_ms,
+            slot_wait_ms,
             counts: measures.counts,
             usage: measures.usage,
             error,

@@ -122,6 +122,7 @@ impl OrderBook<'_> {
                 .as_ref()
                 .map(|_| PathBuf::from(format!("{STATE_FOLDER}/rejects/{environment}/{batch_id}.jsonl"))),
             dry_run: false,
+            sample_rows: None,
             work: self.work(job, &mut filler)?,
             masked: filler.masked,
         };

@@ -12,13 +12,11 @@ use crate::context::{Action, Context};
 use crate::model::connection::{Address, redacted};
 use crate::model::definition::notify::mailboxes;
 use crate::model::error::{Error, Result};
-use crate::model::moment::Moment;
 use crate::model::name::hint;
 use crate::model::overrides::{NOBODY, Override, OverrideKind};
 use crate::model::param::{Param, check_value, scalar};
 use crate::model::role::Right;
 use crate::model::template;
-use crate::model::wording::excerpt;
 use crate::project::contents::Project;
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -88,7 +86,7 @@ pub fn set(
 
     context.change(action(&format!("{kind}.set"), name, environment), |change| {
         let set_at = change.db.now()?;
-        let expires_at = expires.map(|text| expiry(context, &text, set_at)).transpose()?;
+        let expires_at = expires.map(|text| set_at.expiry(&text, context.zone())).transpose()?;
         let set = Override {
             kind,
             name: name.to_owned(),
@@ -116,19 +114,6 @@ pub fn remove(context: &Context, environment: &str, kind: OverrideKind, name: &s
 
 fn action<'a>(name: &'a str, object: &'a str, environment: &'a str) -> Action<'a> {
     Action { right: Right::Override, name, object, environment: Some(environment) }
-}
-
-fn expiry(context: &Context, text: &str, now: Moment) -> Result<Moment> {
-    const LONGEST_SECONDS: u64 = 100 * 366 * 24 * 3600;
-    let span = humantime::parse_duration(text).ok().filter(|span| span.as_secs() < LONGEST_SECONDS);
-    match span.map_or_else(|| Moment::parse(text, context.zone()), |span| Ok(now.after(span))) {
-        Ok(at) if at > now => Ok(at),
-        Ok(at) => Err(Error::invalid(format!("the expiry, {}, is not in the future", at.local(context.zone())))),
-        Err(_) => Err(Error::invalid(format!(
-            "`{}` is not an expiry such as \"4h\", \"2 days\" or \"2024-05-29 14:30\"",
-            excerpt(text)
-        ))),
-    }
 }
 
 fn check_param(project: &Project, environment: &str, name: &str, value: &str) -> Result<()> {

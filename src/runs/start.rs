@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::orders::OrderBook;
 use crate::context::{Action, Context};
 use crate::model::batch_id::BatchId;
 use crate::model::connection::redacted;
@@ -86,6 +87,11 @@ impl Proposal {
         })
     }
 
+    pub fn book<'a>(&'a self, context: &'a Context) -> OrderBook<'a> {
+        let Self { project, plan, environment, business_date, request } = self;
+        OrderBook { context, project, plan, environment, business_date: *business_date, request }
+    }
+
     /// For a start that nobody is there to ask for, in the transaction that decides on it.
     pub fn start(&self, db: &mut Db<'_>, started_by: &str, holder: Option<&str>) -> Result<Lease> {
         let lease = self.insert(db, started_by, holder)?;
@@ -122,7 +128,7 @@ fn usual_window(project: &Project, name: &str, business_date: NaiveDate) -> Opti
     project.timetable(name).map(|timetable| timetable.window_for(business_date))
 }
 
-pub(super) fn check_date(business_date: NaiveDate) -> Result<()> {
+pub fn check_date(business_date: NaiveDate) -> Result<()> {
     match business_date.year() {
         1000..9999 => Ok(()),
         _ => Err(Error::invalid(format!("the business date {business_date} is not in the years 1000 to 9998"))),

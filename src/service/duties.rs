@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use super::folder;
+use super::watch;
 use crate::context::Context;
 use crate::dispatch::dispatcher;
 use crate::model::error::Result;
@@ -28,7 +29,13 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
     });
     let watching = context.clone();
     keep_up(move || folder::watch_forever(&watching, seen.clone()));
-    for duty in [dispatcher::dispatch_forever, keeper::keep_forever, courier::deliver_forever] {
+    for duty in [
+        dispatcher::dispatch_forever,
+        keeper::keep_forever,
+        courier::deliver_forever,
+        watch::promises_forever,
+        watch::monitor_forever,
+    ] {
         let context = context.clone();
         keep_up(move || duty(&context));
     }

@@ -2,4 +2,6 @@
 
 pub mod duties;
 mod folder;
+pub mod metrics;
 pub mod status;
+pub mod watch;

@@ -5,10 +5,14 @@ use serde_json::json;
 
 use super::reply::Reply;
 use super::request::Request;
+use crate::arrivals::announcements::{self, Announcement};
+use crate::arrivals::marts::{self, MartInFull};
+use crate::arrivals::subscriptions::{self, Subscription};
 use crate::audit::{self, Verification};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::overrides::{Override, OverrideKind};
+use crate::monitor::critical_path::{self, CriticalPath};
 use crate::notify::inbox::{self, FiledNotice};
 use crate::runs::backfill::{self, Backfill};
 use crate::runs::catalog::{self, DefinitionInFull, Shelf};
@@ -18,6 +22,7 @@ use crate::runs::start::StartRequest;
 use crate::runs::{cancel, overrides, restart, start};
 use crate::schedule::overview::{self, Coming, Scheduled};
 use crate::schedule::pausing;
+use crate::service::metrics;
 use crate::service::status::{self, Status};
 use crate::trace::{self, Trace};
 
@@ -119,11 +124,11 @@ pub fn resume(request: &Request) -> Result<Scheduled> {
 }
 
 pub fn notice(request: &Request) -> Result<FiledNotice> {
-    inbox::show(&request.context, request.notice_id()?)
+    inbox::show(&request.context, request.id()?)
 }
 
 pub fn acknowledge(request: &Request) -> Result<FiledNotice> {
-    inbox::acknowledge(&request.context, request.notice_id()?)
+    inbox::acknowledge(&request.context, request.id()?)
 }
 
 pub fn status(request: &Request) -> Result<Status> {
@@ -132,6 +137,36 @@ pub fn status(request: &Request) -> Result<Status> {
 
 pub fn verify_audit(request: &Request) -> Result<Verification> {
     audit::verify(&request.context)
+}
+
+pub fn metrics(request: &Request) -> Result<Reply> {
+    Ok(Reply::bytes("text/plain; version=0.0.4; charset=utf-8", metrics::text(&request.context)?))
+}
+
+pub fn critical_path(request: &Request) -> Result<CriticalPath> {
+    critical_path::critical_path(&request.context, &request.environment()?, request.segment("name"), &request.filter()?)
+}
+
+pub fn mart(request: &Request) -> Result<MartInFull> {
+    marts::show(&request.context, &request.environment()?, request.segment("name"))
+}
+
+pub fn subscribe(request: &Request) -> Result<Subscription> {
+    subscriptions::subscribe(&request.context, &request.environment()?, request.segment("name"), &request.json()?)
+}
+
+/// Gives those that are left.
+pub fn unsubscribe(request: &Request) -> Result<Vec<Subscription>> {
+    subscriptions::unsubscribe(&request.context, &request.environment()?, request.segment("name"), None)?;
+    subscriptions::list(&request.context, &request.environment()?)
+}
+
+pub fn announce(request: &Request) -> Result<Announcement> {
+    announcements::post(&request.context, &request.environment()?, &request.json()?)
+}
+
+pub fn end_announcement(request: &Request) -> Result<Announcement> {
+    announcements::end(&request.context, &request.environment()?, request.id()?)
 }
 
 fn run_by_id(request: &Request, id: BatchId) -> Result<Run> {

@@ -1,13 +1,18 @@
 //! Finds out who is asking, and refuses a change that another site has made their browser ask for.
 
 use super::request::Request;
-use crate::access::{sessions, tokens};
+use crate::access::{feed_keys, sessions, tokens};
+use crate::arrivals::board::is_public;
+use crate::context::Context;
 use crate::crypto::digest::sha256;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Fault, Result};
+use crate::model::secret::Secret;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
     Open,
+    /// Also lets in whoever has a key, or anybody if the board is public. They stay anonymous.
+    Board,
     SignedIn,
 }
 
@@ -22,11 +27,17 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
     if gate == Gate::Open {
         return Ok(());
     }
-    request.context = match (&token, &request.session) {
-        (Some(token), _) => tokens::authenticate(&request.context, token)?,
-        (None, Some(session)) => sessions::authenticate(&request.context, session)?,
-        (None, None) => return Err(Error::unauthenticated("sign in, or send `Authorization: Bearer TOKEN`")),
-    };
+    match identify(request, token.as_ref()) {
+        Err(error)
+            if error.fault == Fault::Unauthenticated
+                && gate == Gate::Board
+                && token.is_none()
+                && may_see_board(request)? =>
+        {
+            return Ok(());
+        }
+        identified => request.context = identified?,
+    }
     request.is_signed_in = true;
     if let Some(session) = request.session.as_ref().filter(|_| changes && token.is_none()) {
         let sent = request.header("x-csrf-token").map_or_else(|| request.form().get("csrf").to_owned(), str::to_owned);
@@ -38,6 +49,22 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn identify(request: &Request, token: Option<&Secret>) -> Result<Context> {
+    match (token, &request.session) {
+        (Some(token), _) => tokens::authenticate(&request.context, token),
+        (None, Some(session)) => sessions::authenticate(&request.context, session),
+        (None, None) => Err(Error::unauthenticated("sign in, or send `Authorization: Bearer TOKEN`")),
+    }
+}
+
+/// Only the default environment's board is ever public.
+fn may_see_board(request: &Request) -> Result<bool> {
+    let (context, key) = (&request.context, request.asked("key"));
+    let default = context.settings.environment(None)?;
+    Ok(!key.is_empty() && feed_keys::is_valid(context, &key.into())?
+        || ["", &default].contains(&request.asked("env")) && is_public(context, &default))
 }
 
 /// Browsers say where a request comes from. Other clients carry nobody else's cookies.

@@ -1,10 +1,17 @@
 //! Each list, read from a request. Its page, its API route and its CSV export all come here.
 
 use super::request::Request;
+use crate::arrivals::announcements::{self, Announcement};
+use crate::arrivals::board::{Arrival, board};
+use crate::arrivals::marts::{self, MartSummary};
+use crate::arrivals::subscriptions::{self, Subscription};
+use crate::arrivals::timetable::{Fixture, week};
 use crate::audit::{self, AuditEntry};
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::overrides::Override;
+use crate::monitor::disks::{self, Disk};
+use crate::monitor::measures::{self, Measure};
 use crate::notify::inbox::{self, FiledNotice};
 use crate::repository::events::PublishedEvent;
 use crate::runs::catalog::{self, Definition, Shelf};
@@ -72,4 +79,32 @@ pub fn audit(request: &Request, paging: &Paging) -> Result<Page<AuditEntry>> {
 
 pub fn events(request: &Request, paging: &Paging) -> Result<Page<PublishedEvent>> {
     history::events(&request.context, paging)
+}
+
+pub fn arrivals(request: &Request, paging: &Paging) -> Result<Page<Arrival>> {
+    paging.slice(board(&request.context, &request.environment()?, &request.filter()?)?)
+}
+
+pub fn timetable(request: &Request, paging: &Paging) -> Result<Page<Fixture>> {
+    paging.slice(week(&request.context, &request.environment()?, &request.filter()?, request.viewers_zone()?)?.1)
+}
+
+pub fn marts(request: &Request, paging: &Paging) -> Result<Page<MartSummary>> {
+    paging.slice(marts::list(&request.context, &request.environment()?)?)
+}
+
+pub fn subscriptions(request: &Request, paging: &Paging) -> Result<Page<Subscription>> {
+    paging.slice(subscriptions::list(&request.context, &request.environment()?)?)
+}
+
+pub fn announcements(request: &Request, paging: &Paging) -> Result<Page<Announcement>> {
+    paging.slice(announcements::list(&request.context, &request.environment()?)?)
+}
+
+pub fn measures(request: &Request, paging: &Paging) -> Result<Page<Measure>> {
+    measures::list(&request.context, &request.environment()?, request.segment("name"), paging)
+}
+
+pub fn disks(request: &Request, paging: &Paging) -> Result<Page<Disk>> {
+    paging.slice(disks::list(&request.context, &request.environment()?)?)
 }

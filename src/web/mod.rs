@@ -7,6 +7,7 @@ mod api;
 mod assets;
 mod drawing;
 mod export;
+mod feed;
 mod guard;
 pub mod links;
 mod lists;

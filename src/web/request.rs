@@ -6,10 +6,12 @@ use actix_web::HttpRequest;
 use actix_web::http::Method;
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
+use chrono_tz::Tz;
 use serde::de::DeserializeOwned;
 
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
+use crate::model::definition::settings::Zone;
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
 
@@ -26,6 +28,8 @@ pub struct Request {
     /// As the browser knows it, also behind a proxy.
     pub host: String,
     pub is_https: bool,
+    /// What the browser has said its time zone is.
+    own_zone: Option<Tz>,
     segments: HashMap<String, String>,
     headers: HeaderMap,
     body: Bytes,
@@ -47,6 +51,7 @@ impl Request {
             query: query.filter(|(_, value)| !value.trim().is_empty()).collect(),
             host: connection.host().to_owned(),
             is_https: connection.scheme() == "https",
+            own_zone: http.cookie("backroom_zone").and_then(|cookie| cookie.value().parse().ok()),
             segments: http.match_info().iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             headers: http.headers().clone(),
             body,
@@ -54,7 +59,7 @@ impl Request {
     }
 
     pub fn is_for_api(&self) -> bool {
-        self.path.starts_with("/api/")
+        self.path.starts_with("/api/") || self.path == "/metrics"
     }
 
     pub fn header(&self, name: &str) -> Option<&str> {
@@ -70,8 +75,21 @@ impl Request {
         self.segment("id").parse().map_err(Error::not_found)
     }
 
-    pub fn notice_id(&self) -> Result<i64> {
-        self.segment("id").parse().map_err(|_| Error::not_found("a notice's ID is a number"))
+    pub fn id(&self) -> Result<i64> {
+        self.segment("id").parse().map_err(|_| Error::not_found("an ID is a number"))
+    }
+
+    /// That of `tz`, or else the browser's, or else the project's.
+    pub fn viewers_zone(&self) -> Result<Tz> {
+        match self.asked("tz") {
+            "" => Ok(self.own_zone.unwrap_or(self.context.zone())),
+            name => Ok(Zone::named(name)?.0),
+        }
+    }
+
+    /// Where this request has reached the server.
+    pub fn origin(&self) -> String {
+        format!("{}://{}", if self.is_https { "https" } else { "http" }, self.host)
     }
 
     /// One value of the query, or empty.

@@ -87,6 +87,10 @@ impl Route {
         Self { gate: Gate::Open, ..self }
     }
 
+    pub fn on_the_board(self) -> Self {
+        Self { gate: Gate::Board, ..self }
+    }
+
     /// Answers `?format=csv` with this list.
     pub fn exporting<T: Tabular + 'static>(self, list: Lister<T>) -> Self {
         let otherwise = Arc::clone(&self.handler);

@@ -4,13 +4,18 @@ use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
 use super::pages::{
-    audit_list, backfill, calendar, definition_list, definition_show, notice_list, notice_show, override_list,
-    parameter_list, run_list, run_log, run_restart, run_show, run_start, schedule_list, schedule_show, sign_in,
-    trace_show, welcome,
+    announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
+    disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, run_list, run_log,
+    run_restart, run_show, run_start, schedule_list, schedule_show, sign_in, timetable, trace_show, welcome,
 };
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
-use super::{assets, lists, openapi};
+use super::{assets, feed, lists, openapi};
+use crate::arrivals::announcements::AnnouncementRequest;
+use crate::arrivals::board::BoardRequest;
+use crate::arrivals::subscriptions::SubscriptionRequest;
+use crate::arrivals::timetable::WeekRequest;
+use crate::monitor::critical_path::WhatIf;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::history::RunFilter;
 use crate::runs::overrides::OverrideRequest;
@@ -40,7 +45,19 @@ fn pages() -> Vec<Route> {
         Route::get("/welcome/{link}", welcome::show).open(),
         Route::post("/welcome/{link}", welcome::submit).open(),
         Route::post("/sign-out", sign_in::sign_out),
-        Route::get("/", |_| Ok(Reply::see_other("/runs"))),
+        Route::get("/", arrivals::front_door).on_the_board(),
+        Route::get("/arrivals", arrivals::show).exporting(lists::arrivals).on_the_board(),
+        Route::get("/arrivals.ics", feed::serve).on_the_board(),
+        Route::get("/timetable", timetable::show).exporting(lists::timetable).on_the_board(),
+        Route::post("/timetable/key", timetable::make_key),
+        Route::get("/marts", mart_list::show).exporting(lists::marts).on_the_board(),
+        Route::get("/marts/{name}", mart_show::show).on_the_board(),
+        Route::post("/marts/{name}/subscription", mart_show::submit),
+        Route::get("/announcements", announcement_list::show).exporting(lists::announcements),
+        Route::post("/announcements", announcement_list::submit),
+        Route::post("/announcements/{id}/end", announcement_list::end),
+        Route::get("/disks", disk_list::show).exporting(lists::disks),
+        Route::get("/metrics", api::metrics),
         Route::get("/runs", run_list::show).exporting(lists::runs),
         Route::get("/runs/new", run_start::show),
         Route::post("/runs", run_start::submit),
@@ -51,9 +68,10 @@ fn pages() -> Vec<Route> {
         Route::get("/runs/{id}/log", run_log::show).exporting(lists::log),
         Route::get("/runs/{id}/log/tail", run_log::tail),
         Route::get("/jobs", definition_list::jobs).exporting(lists::jobs),
-        Route::get("/jobs/{name}", definition_show::job),
+        Route::get("/jobs/{name}", definition_show::job).exporting(lists::measures),
         Route::get("/batches", definition_list::batches).exporting(lists::batches),
-        Route::get("/batches/{name}", definition_show::batch),
+        Route::get("/batches/{name}", definition_show::batch).exporting(lists::measures),
+        Route::get("/batches/{name}/critical-path", critical_path::show),
         Route::get("/parameters", parameter_list::show).exporting(lists::parameters),
         Route::get("/overrides", override_list::show).exporting(lists::overrides),
         Route::post("/overrides", override_list::submit),
@@ -91,6 +109,43 @@ fn api() -> Vec<Route> {
         in_environment(Route::api(get(), "/jobs/{name}", "A job", api::job)),
         in_environment(Route::api_list("/batches", "Batches", lists::batches)),
         in_environment(Route::api(get(), "/batches/{name}", "A batch, with its graph", api::batch)),
+        in_environment(Route::api_list(
+            "/jobs/{name}/measures",
+            "What a job's runs took and used, newest first",
+            lists::measures,
+        )),
+        in_environment(Route::api(
+            get(),
+            "/batches/{name}/critical-path",
+            "What decides a batch's length",
+            api::critical_path,
+        ))
+        .filtered_by::<WhatIf>(),
+        in_environment(Route::api_list("/disks", "The free space on the server's disks", lists::disks)),
+        in_environment(Route::api_list("/arrivals", "The arrival board", lists::arrivals))
+            .filtered_by::<BoardRequest>(),
+        in_environment(Route::api_list("/timetable", "A week's promises", lists::timetable))
+            .filtered_by::<WeekRequest>(),
+        in_environment(Route::api_list("/marts", "Marts", lists::marts)),
+        in_environment(Route::api(get(), "/marts/{name}", "A mart, with its past promises", api::mart)),
+        in_environment(Route::api_list("/subscriptions", "Subscriptions to marts", lists::subscriptions)),
+        in_environment(Route::api(put(), "/subscriptions/{name}", "Subscribe to a mart", api::subscribe))
+            .taking::<SubscriptionRequest>(),
+        in_environment(Route::api(
+            delete(),
+            "/subscriptions/{name}",
+            "End one's own subscription to a mart",
+            api::unsubscribe,
+        )),
+        in_environment(Route::api_list("/announcements", "The announcements on the board", lists::announcements)),
+        in_environment(Route::api(post(), "/announcements", "Post an announcement", api::announce))
+            .taking::<AnnouncementRequest>(),
+        in_environment(Route::api(
+            delete(),
+            "/announcements/{id}",
+            "Take an announcement off the board",
+            api::end_announcement,
+        )),
         in_environment(Route::api_list("/parameters", "Parameters", lists::parameters)),
         in_environment(Route::api(put(), "/parameters/{name}", "Override a parameter", api::set_parameter))
             .taking::<OverrideRequest>(),

@@ -6,12 +6,14 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 14] = [
     &["cli"],
     &["web"],
-    &["service", "demo"],
+    &["demo"],
+    &["service"],
     &["trace", "notify", "import"],
-    &["dispatch", "schedule"],
+    &["arrivals"],
+    &["dispatch", "schedule", "monitor"],
     &["signals"],
     &["runs"],
     &["access", "audit", "secrets"],

@@ -88,6 +88,12 @@ CREATE TABLE attempts (
     bytes_read BIGINT NOT NULL DEFAULT 0,
     cpu_ms BIGINT NOT NULL DEFAULT 0,
     peak_memory_bytes BIGINT NOT NULL DEFAULT 0,
+    bytes_to_read BIGINT NOT NULL DEFAULT 0,
+    io_read_bytes BIGINT NOT NULL DEFAULT 0,
+    io_written_bytes BIGINT NOT NULL DEFAULT 0,
+    lock_wait_ms BIGINT NOT NULL DEFAULT 0,
+    reading_ms BIGINT NOT NULL DEFAULT 0,
+    slot_wait_ms BIGINT NOT NULL DEFAULT 0,
     error TEXT,
     PRIMARY KEY (run_id, number)
 );
@@ -202,6 +208,7 @@ CREATE TABLE notices (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     environment TEXT NOT NULL,
     root_id BIGINT,
+    promise TEXT,
     subject TEXT NOT NULL,
     content TEXT NOT NULL,
     acknowledged_by TEXT,
@@ -209,6 +216,7 @@ CREATE TABLE notices (
 );
 CREATE INDEX notices_by_environment ON notices (environment, id);
 CREATE INDEX notices_by_root ON notices (root_id);
+CREATE INDEX notices_by_promise ON notices (promise);
 
 -- A notice on its way along one route.
 CREATE TABLE deliveries (
@@ -278,4 +286,69 @@ CREATE TABLE audit (
     detail TEXT NOT NULL,
     previous_hash TEXT NOT NULL,
     hash TEXT NOT NULL
+);
+
+-- A table that a run has finished loading for a business date. `asked_at` is when the run was called for.
+CREATE TABLE loads (
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    table_name TEXT NOT NULL,
+    environment TEXT NOT NULL,
+    business_date DATE NOT NULL,
+    asked_at TIMESTAMP NOT NULL,
+    at TIMESTAMP NOT NULL,
+    is_first BOOLEAN NOT NULL,
+    PRIMARY KEY (run_id, table_name)
+);
+CREATE INDEX loads_by_table ON loads (environment, table_name, asked_at);
+CREATE INDEX loads_by_date ON loads (environment, business_date, is_first, table_name);
+
+-- Each table's last load for its latest business date.
+CREATE TABLE freshness (
+    environment TEXT NOT NULL,
+    table_name TEXT NOT NULL,
+    business_date DATE NOT NULL,
+    asked_at TIMESTAMP NOT NULL,
+    at TIMESTAMP NOT NULL,
+    PRIMARY KEY (environment, table_name)
+);
+
+-- Each promise that has been watched. `kept` is NULL until it is kept or broken.
+CREATE TABLE promises (
+    environment TEXT NOT NULL,
+    mart TEXT NOT NULL,
+    business_date DATE NOT NULL,
+    part BIGINT NOT NULL,
+    listed_at TIMESTAMP NOT NULL,
+    promised_at TIMESTAMP,
+    arrived_at TIMESTAMP,
+    kept BOOLEAN,
+    told TEXT NOT NULL,
+    forecasts TEXT NOT NULL,
+    PRIMARY KEY (environment, mart, business_date, part)
+);
+CREATE INDEX promises_by_time ON promises (environment, listed_at, mart, kept);
+CREATE INDEX promises_by_mart ON promises (environment, mart, listed_at);
+
+CREATE TABLE announcements (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    mart TEXT,
+    text TEXT NOT NULL,
+    posted_by TEXT NOT NULL,
+    posted_at TIMESTAMP NOT NULL,
+    expires_at TIMESTAMP NOT NULL
+);
+
+CREATE TABLE subscriptions (
+    environment TEXT NOT NULL,
+    mart TEXT NOT NULL,
+    user_name TEXT NOT NULL REFERENCES users (name),
+    only_delays BOOLEAN NOT NULL,
+    PRIMARY KEY (environment, mart, user_name)
+);
+
+-- What the monitor has spoken up about, so that it does so once.
+CREATE TABLE alarms (
+    subject TEXT NOT NULL PRIMARY KEY,
+    text TEXT NOT NULL
 );

@@ -24,7 +24,23 @@ pub struct Environment {
     pub notify: Vec<Notify>,
     pub smtp: Option<Smtp>,
     pub overridable: Overridable,
+    pub disks: Disks,
     pub about: BTreeMap<String, String>,
+}
+
+/// When a disk counts as nearly full, and which to watch besides those that Backroom knows of.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Disks {
+    #[serde(deserialize_with = "one_or_more")]
+    pub paths: Vec<String>,
+    pub min_free_percent: f64,
+}
+
+impl Default for Disks {
+    fn default() -> Self {
+        Self { paths: Vec::new(), min_free_percent: 5.0 }
+    }
 }
 
 /// What an operator may override, where the environment is protected.

@@ -5,11 +5,11 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::values::{Span, one_or_more};
+use crate::model::promise::Promise;
 use crate::model::table::TableName;
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[expect(dead_code, reason = "reading the texts checks their types, and no feature shows them")]
 pub struct Mart {
     pub title: Option<String>,
     pub description: Option<String>,
@@ -17,9 +17,9 @@ pub struct Mart {
     #[serde(deserialize_with = "one_or_more")]
     pub tables: Vec<TableName>,
     pub batch: Option<String>,
-    /// Times of day, or a delay after each start.
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub promised_by: Vec<String>,
+    pub promised_by: Option<Promise>,
+    /// It is due only for the working days of this calendar.
+    pub calendar: Option<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub support: Vec<String>,
     escalate_after: Option<Span>,

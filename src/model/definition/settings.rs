@@ -27,6 +27,9 @@ pub struct Settings {
     pub repository: Option<String>,
     /// Where people reach the web app, for the links in notices.
     pub url: Option<String>,
+    /// Opens the arrival board to people who are not signed in.
+    #[serde(default)]
+    pub public_board: bool,
     #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
 }
@@ -47,16 +50,21 @@ pub struct Executor {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Zone(pub Tz);
 
-impl<'de> Deserialize<'de> for Zone {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let name = String::deserialize(deserializer)?;
+impl Zone {
+    pub fn named(name: &str) -> Result<Self> {
         name.parse().map(Self).map_err(|_| {
-            let near = nearest(&name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
-            D::Error::custom(format!(
+            let near = nearest(name, chrono_tz::TZ_VARIANTS.iter().map(|zone| zone.name()));
+            Error::invalid(format!(
                 "unknown time zone `{name}`; use a name such as `{}`",
                 near.as_deref().unwrap_or("Europe/Berlin")
             ))
         })
+    }
+}
+
+impl<'de> Deserialize<'de> for Zone {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::named(&String::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }
 

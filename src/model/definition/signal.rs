@@ -18,6 +18,8 @@ const DEFAULT_EVERY: Duration = Duration::from_secs(2);
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Signal {
+    /// What is awaited, for the arrival board: "the carrier's delivery file".
+    pub description: Option<String>,
     pub file: Option<String>,
     /// How long a file must stay as it is.
     pub settle: Option<Span>,

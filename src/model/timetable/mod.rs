@@ -82,6 +82,11 @@ impl<'a> Timetable<'a> {
             .filter(|slot| slot.business_date == date)
     }
 
+    /// The first slot for this business date.
+    pub fn first_of(&self, date: NaiveDate) -> Option<Slot> {
+        self.first_for(date, chrono::DateTime::<chrono::Utc>::MIN_UTC.into())
+    }
+
     /// Whatever the schedule, each window begins where the one before it ends.
     pub fn window(&self, slot: &Slot) -> Window {
         if self.cron.times_a_day() == 1 {
@@ -123,7 +128,7 @@ impl<'a> Timetable<'a> {
         format!("{} ({}){}", self.cron.in_words(), self.zone, days.unwrap_or_default())
     }
 
-    fn offset(&self) -> TimeDelta {
+    pub fn offset(&self) -> TimeDelta {
         TimeDelta::days(self.schedule.business_date_offset.into())
     }
 

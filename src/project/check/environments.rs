@@ -28,6 +28,9 @@ pub fn check(findings: &mut Findings<'_>) {
             check_address(findings, file, &format!("connections.{name}"), text);
         }
         check_overridable(findings, name, file, environment);
+        if !(0.0..=100.0).contains(&environment.disks.min_free_percent) {
+            findings.error(at(file, "disks.min_free_percent"), "`min_free_percent` is from 0 to 100");
+        }
     }
 }
 

@@ -2,31 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use chrono::NaiveTime;
-
 use super::findings::{Findings, at};
 use crate::model::definition::policy::{FOREVER, Policy, is_period};
 use crate::model::name::hint;
+use crate::model::promise::Promise;
 use crate::model::table::TableName;
 use crate::model::template;
 
 pub fn check(findings: &mut Findings<'_>) {
     let project = findings.project;
-    for (_, file, mart) in project.marts.iter() {
+    for (name, file, mart) in project.marts.iter() {
         check_tables(findings, file, &mart.tables);
         if let Some(batch) = mart.batch.as_ref().filter(|batch| !project.is_runnable(batch)) {
             findings.error(at(file, "batch"), project.unknown(batch));
         }
-        let is_promise = |text: &&String| {
-            NaiveTime::parse_from_str(text, "%H:%M").is_ok()
-                || text.parse::<NaiveTime>().is_ok()
-                || humantime::parse_duration(text).is_ok()
-        };
-        for promise in mart.promised_by.iter().filter(|text| !is_promise(text)) {
+        let calendars = &project.calendars.files;
+        if let Some(calendar) = mart.calendar.as_ref().filter(|name| !calendars.contains_key(*name)) {
             findings.error(
-                at(file, "promised_by"),
-                format!("`{promise}` is neither a time of day such as \"07:00\" nor a delay such as \"30m\""),
+                at(file, "calendar"),
+                format!("unknown calendar `{calendar}`{}", hint(calendar, calendars.keys())),
             );
+        }
+        if matches!(mart.promised_by, Some(Promise::After(_)))
+            && mart.batch.is_none()
+            && project.supplies().carrier(name).is_none()
+        {
+            findings.error(at(file, "promised_by"), "a delay counts from the start of a batch; name that in `batch`");
         }
     }
     let mut ruled = BTreeMap::new();

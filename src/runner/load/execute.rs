@@ -8,6 +8,7 @@ use super::checks::{Checks, values};
 use super::exact;
 use super::query::{Query, STACK_BYTES};
 use super::rejects::Rejects;
+use super::sample::{Phase, Stopwatch};
 use super::source::Source;
 use crate::model::column::ColumnType;
 use crate::model::definition::load::Load;
@@ -15,7 +16,7 @@ use crate::model::error::{Error, Result};
 use crate::model::report::{Body, Changes, Outcome, Preview, Target};
 use crate::model::wording::count;
 use crate::runner::attempt::{Attempt, Failure};
-use crate::runner::transaction;
+use crate::runner::{transaction, usage};
 use crate::sql::query::parse_condition;
 use crate::sql::script::split;
 use crate::warehouse::connection::Connection;
@@ -38,6 +39,7 @@ struct Flow<'a> {
     warning: Option<String>,
     /// Only in a dry run.
     preview: Option<Preview>,
+    stopwatch: Stopwatch,
 }
 
 pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
@@ -49,6 +51,7 @@ pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
 
 fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
     let order = &attempt.order;
+    usage::start_the_clock();
     // A first attempt finds a missing file or a wrong query before it touches the warehouse. A later one asks the
     // ledger first, since the files of a committed load may be gone.
     let early = (order.attempt == 1).then(|| Flow::open(attempt, load)).transpose()?;
@@ -63,6 +66,9 @@ fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
         Some(_) => flow.discard().map(|()| None),
         None => flow.write(warehouse, load).map(Some),
     };
+    if order.sample_rows.is_some() {
+        attempt.reporter.send(Body::Phases(flow.stopwatch.stop()));
+    }
     if let Some(preview) = flow.preview.take() {
         attempt.reporter.send(Body::Preview(preview));
     }
@@ -82,6 +88,7 @@ fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
 
 impl<'a> Flow<'a> {
     fn open(attempt: &'a Arc<Attempt>, load: &'a Load) -> Result<Self> {
+        let mut stopwatch = Stopwatch::start();
         let rejects = Arc::new(Rejects::new(attempt, load.max_rejects));
         let sources = load
             .from
@@ -89,6 +96,9 @@ impl<'a> Flow<'a> {
             .map(|(name, settings)| Source::open(name, settings, attempt, &rejects))
             .collect::<Result<Vec<_>>>()?;
         let query = Query::plan(load, &sources, attempt)?;
+        if let Some(rows) = attempt.order.sample_rows.filter(|_| attempt.order.dry_run) {
+            stopwatch.retrieve(&sources, rows)?;
+        }
         let names: Vec<String> = query.columns.iter().map(|(name, _)| name.clone()).collect();
         let preview = attempt.order.dry_run.then(|| Preview { columns: names.clone(), rows: Vec::new() });
         Ok(Self {
@@ -101,6 +111,7 @@ impl<'a> Flow<'a> {
             rejected_by_checks: 0,
             warning: None,
             preview,
+            stopwatch,
         })
     }
 
@@ -114,6 +125,7 @@ impl<'a> Flow<'a> {
 
         loader.receive(&mut || self.next(&kinds))?;
         self.finish_reading()?;
+        self.stopwatch.enter(Phase::Applying);
         loader.resolve(&mut |reason, names, row| self.rejects.add_row(reason, names, row))?;
         self.rejects.verdict()?;
         let had_rejects = self.attempt.found().counts.rows_rejected > 0;
@@ -138,6 +150,11 @@ impl<'a> Flow<'a> {
 
     /// The next rows that pass the checks, in the given types.
     fn next(&mut self, kinds: &[ColumnType]) -> Result<Option<RecordBatch>> {
+        self.stopwatch.enter(Phase::Transformation);
+        self.transform(kinds).inspect(|_| self.stopwatch.enter(Phase::Sending))
+    }
+
+    fn transform(&mut self, kinds: &[ColumnType]) -> Result<Option<RecordBatch>> {
         let Some(batch) = self.query.next_batch()? else { return Ok(None) };
         let rows = self.checks.apply(&batch, &self.rejects)?;
         self.offered += batch.num_rows() as i64;
@@ -158,6 +175,7 @@ impl<'a> Flow<'a> {
 
     fn finish_reading(&self) -> Result<()> {
         self.sources.iter().try_for_each(Source::drain)?;
+        usage::reading_has_ended();
         self.rejects.verdict()
     }
 

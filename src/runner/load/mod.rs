@@ -8,4 +8,5 @@ mod microseconds;
 mod query;
 mod rejects;
 mod rewriting;
+mod sample;
 mod source;

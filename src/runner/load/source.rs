@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
 use arrow::array::RecordBatch;
@@ -42,13 +42,15 @@ struct Shared {
     opened: Mutex<Option<DelimitedFile>>,
     /// Each gives its files' hashes.
     scans: Mutex<Vec<JoinHandle<Result<Vec<String>>>>>,
+    /// For an estimate: the rows that stand for the files.
+    sample: OnceLock<Vec<RecordBatch>>,
 }
 
 impl Source {
     pub fn open(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
         let files = paths::matching(&settings.file, &attempt.order.project_dir)?;
         let first = DelimitedFile::open(&files[0], settings)?;
-        Ok(Self(Arc::new(Shared {
+        let source = Self(Arc::new(Shared {
             name: name.to_owned(),
             settings: settings.clone(),
             files,
@@ -58,7 +60,10 @@ impl Source {
             rejects: Arc::clone(rejects),
             opened: Mutex::new(Some(first)),
             scans: Mutex::default(),
-        })))
+            sample: OnceLock::new(),
+        }));
+        attempt.found().counts.bytes_to_read += source.bytes() as i64;
+        Ok(source)
     }
 
     pub fn name(&self) -> &str {
@@ -72,6 +77,16 @@ impl Source {
     /// An estimate, from the start of the first file.
     pub fn row_bytes(&self) -> usize {
         self.0.row_bytes
+    }
+
+    /// Reads at least this many rows, or all. Gives the files' size as a multiple of what was read.
+    pub fn keep_sample(&self, rows: i64) -> Result<f64> {
+        let (batches, before) = (Mutex::new(Vec::new()), self.0.attempt.found().counts.bytes_read);
+        let opened = locked(&self.0.opened).take();
+        self.0.scan(opened, rows, &|batch| locked(&batches).push(batch))?;
+        self.0.sample.get_or_init(|| std::mem::take(&mut locked(&batches)));
+        let taken = self.0.attempt.found().counts.bytes_read - before;
+        Ok((self.bytes() as f64 / taken.max(1) as f64).max(1.0))
     }
 
     /// Returns once every file has been read to its end. The query's stream must have been dropped.
@@ -93,7 +108,12 @@ impl Source {
         let (sender, receiver) = mpsc::channel(2);
         let (source, opened) = (Arc::clone(&self.0), locked(&self.0.opened).take());
         let scan = std::thread::spawn(move || {
-            let scanned = source.scan(opened, &|batch| drop(sender.blocking_send(Ok(batch))));
+            let deliver = |batch| drop(sender.blocking_send(Ok(batch)));
+            if let Some(sample) = source.sample.get() {
+                sample.iter().cloned().for_each(deliver);
+                return Ok(Vec::new());
+            }
+            let scanned = source.scan(opened, i64::MAX, &deliver);
             scanned.inspect_err(|error| drop(sender.blocking_send(Err(error.clone()))))
         });
         locked(&self.0.scans).push(scan);
@@ -102,7 +122,12 @@ impl Source {
 }
 
 impl Shared {
-    fn scan(&self, mut opened: Option<DelimitedFile>, deliver: &dyn Fn(RecordBatch)) -> Result<Vec<String>> {
+    fn scan(
+        &self,
+        mut opened: Option<DelimitedFile>,
+        mut rows_wanted: i64,
+        deliver: &dyn Fn(RecordBatch),
+    ) -> Result<Vec<String>> {
         let counts = opened.is_some();
         let mut hashes = Vec::new();
         for path in &self.files {
@@ -131,6 +156,12 @@ impl Shared {
                     .zip(self.schema.fields())
                     .map(|(index, field)| cast(batch.column(*index), field.data_type()));
                 deliver(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?);
+                rows_wanted -= batch.num_rows() as i64;
+                if rows_wanted <= 0 {
+                    let taken = file.bytes_taken()?;
+                    self.attempt.found().counts.bytes_read += taken - counted.1;
+                    return Ok(hashes);
+                }
             }
             let (rows_read, rows_rejected, bytes) = (file.rows_read, file.rows_rejected, file.bytes_read());
             if rows_read != delivered + rows_rejected {

@@ -1,6 +1,6 @@
 //! The geometry of drawings. Templates turn it into SVG.
 
-pub mod durations;
+pub mod charts;
 pub mod graph;
 mod layers;
 pub mod timeline;

@@ -1,8 +1,9 @@
 use askama::Template;
 use chrono::{Datelike, Months, NaiveDate};
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
 use super::pager::Pager;
+use super::shapes::Shaped;
 use crate::model::error::Result;
 use crate::model::listing::Paging;
 use crate::model::moment::Moment;

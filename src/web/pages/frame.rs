@@ -3,21 +3,25 @@
 use std::time::Duration;
 
 use crate::access::sessions::csrf_token;
+use crate::arrivals::board::is_public;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
-use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::model::role::Right;
 use crate::model::secret::url_encoded;
-use crate::model::state::{AttemptState, RunKind, RunState};
+use crate::model::state::RunKind;
 use crate::model::wording;
 use crate::repository::adoptions::Adoption;
-use crate::schedule::overview::ScheduleState;
 use crate::service::status::status;
 use crate::web::links;
 use crate::web::request::Request;
 
-const SECTIONS: [(&str, &str); 8] = [
+/// Those that the public has too.
+const PUBLIC_SECTIONS: usize = 3;
+const SECTIONS: [(&str, &str); 11] = [
+    ("Arrivals", "/arrivals"),
+    ("Timetable", "/timetable"),
+    ("Marts", "/marts"),
     ("Runs", "/runs"),
     ("Calendar", "/calendar"),
     ("Schedules", "/schedules"),
@@ -28,8 +32,14 @@ const SECTIONS: [(&str, &str); 8] = [
     ("Audit", "/audit"),
 ];
 /// Pages that belong to a section with another path.
-const ANNEXES: [(&str, &str); 4] =
-    [("/secrets", "/parameters"), ("/overrides", "/parameters"), ("/trace", "/runs"), ("/backfill", "/runs")];
+const ANNEXES: [(&str, &str); 6] = [
+    ("/announcements", "/arrivals"),
+    ("/disks", "/notices"),
+    ("/secrets", "/parameters"),
+    ("/overrides", "/parameters"),
+    ("/trace", "/runs"),
+    ("/backfill", "/runs"),
+];
 
 pub struct Frame<'a> {
     pub request: &'a Request,
@@ -61,7 +71,12 @@ impl<'a> Frame<'a> {
     }
 
     pub fn sections(&self) -> Vec<Tab> {
-        let open = SECTIONS.into_iter().filter(|(_, path)| *path != "/audit" || self.may(Right::ReadAudit));
+        let shown = match self.request.is_signed_in {
+            true => SECTIONS.len(),
+            false if is_public(&self.request.context, &self.environment) => PUBLIC_SECTIONS,
+            false => 0,
+        };
+        let open = SECTIONS.into_iter().take(shown).filter(|(_, path)| *path != "/audit" || self.may(Right::ReadAudit));
         let own = self.request.path.as_str();
         let here = ANNEXES.into_iter().find(|(annex, _)| own.starts_with(annex)).map_or(own, |(_, section)| section);
         open.map(|(label, path)| Tab {
@@ -101,6 +116,31 @@ impl<'a> Frame<'a> {
 
     pub fn may_run(&self) -> bool {
         self.may(Right::Run)
+    }
+
+    pub fn may_announce(&self) -> bool {
+        self.may(Right::Announce)
+    }
+
+    pub fn is_on_a_wall(&self) -> bool {
+        self.request.path == "/arrivals" && !self.request.asked("wall").is_empty()
+    }
+
+    /// A mart's page, or with `action` the address that changes something there.
+    pub fn mart(&self, name: &str, action: &str) -> String {
+        let kept =
+            ["key", "tz"].map(|key| (key, self.request.asked(key))).into_iter().filter(|(_, value)| !value.is_empty());
+        kept.fold(self.link(&format!("/marts/{}{action}", url_encoded(name))), |link, (key, value)| {
+            format!("{link}&{key}={}", url_encoded(value))
+        })
+    }
+
+    pub fn critical_path(&self, batch: &str) -> String {
+        self.link(&format!("/batches/{}/critical-path", url_encoded(batch)))
+    }
+
+    pub fn seconds(&self, seconds: &f64) -> String {
+        wording::seconds(*seconds)
     }
 
     pub fn may_acknowledge(&self) -> bool {
@@ -143,70 +183,5 @@ impl<'a> Frame<'a> {
 
     pub fn bytes(&self, value: &i64) -> String {
         wording::bytes(*value)
-    }
-}
-
-/// A state is a word and a shape, as well as a colour.
-pub trait Shaped {
-    /// Names a symbol in the frame's template, and a colour in the style sheet.
-    fn shape(&self) -> &'static str;
-}
-
-impl Shaped for RunState {
-    fn shape(&self) -> &'static str {
-        match self {
-            Self::Queued | Self::Waiting => "pending",
-            Self::Running => "going",
-            Self::Succeeded => "good",
-            Self::Warned => "doubtful",
-            Self::Failed => "bad",
-            Self::Skipped => "passed-over",
-            Self::Cancelled => "stopped",
-        }
-    }
-}
-
-impl Shaped for AttemptState {
-    fn shape(&self) -> &'static str {
-        let like = match self {
-            Self::Running => RunState::Running,
-            Self::Succeeded => RunState::Succeeded,
-            Self::Warned => RunState::Warned,
-            Self::Failed | Self::TimedOut | Self::Lost => RunState::Failed,
-            Self::Cancelled => RunState::Cancelled,
-        };
-        like.shape()
-    }
-}
-
-impl Shaped for ScheduleState {
-    fn shape(&self) -> &'static str {
-        match self {
-            Self::Active => "good",
-            Self::Paused => "doubtful",
-            Self::Off => "passed-over",
-        }
-    }
-}
-
-impl Shaped for DeliveryState {
-    fn shape(&self) -> &'static str {
-        match self {
-            Self::Pending => "pending",
-            Self::Sent => "good",
-            Self::Dropped => "passed-over",
-        }
-    }
-}
-
-impl Shaped for NoticeKind {
-    fn shape(&self) -> &'static str {
-        match self {
-            Self::Succeeded | Self::Arrived => "good",
-            Self::Failed | Self::Late | Self::InvalidProject => "bad",
-            Self::Warned | Self::Missed | Self::AtRisk => "doubtful",
-            Self::Cancelled => "stopped",
-            Self::Test => "pending",
-        }
     }
 }

@@ -1,12 +1,19 @@
 //! One file for each page: its struct, which a template of the same name renders, and its handlers.
 
+pub mod announcement_list;
+pub mod arrivals;
 pub mod audit_list;
 pub mod backfill;
 pub mod calendar;
+mod clock;
+pub mod critical_path;
 pub mod definition_list;
 pub mod definition_show;
+pub mod disk_list;
 pub mod failure;
 mod frame;
+pub mod mart_list;
+pub mod mart_show;
 pub mod notice_list;
 pub mod notice_show;
 pub mod override_list;
@@ -19,6 +26,8 @@ pub mod run_show;
 pub mod run_start;
 pub mod schedule_list;
 pub mod schedule_show;
+mod shapes;
 pub mod sign_in;
+pub mod timetable;
 pub mod trace_show;
 pub mod welcome;

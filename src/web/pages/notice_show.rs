@@ -1,6 +1,7 @@
 use askama::Template;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
+use super::shapes::Shaped;
 use crate::model::error::Result;
 use crate::notify::inbox::{self, FiledNotice};
 use crate::web::reply::Reply;
@@ -15,11 +16,11 @@ struct NoticeShow<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    let filed = inbox::show(&request.context, request.notice_id()?)?;
+    let filed = inbox::show(&request.context, request.id()?)?;
     let frame = Frame::bound(request, &filed.notice.subject, &filed.notice.environment);
     Reply::page(&NoticeShow { frame, facts: filed.notice.facts(request.context.zone()), filed })
 }
 
 pub fn acknowledge(request: &Request) -> Result<Reply> {
-    Ok(Reply::see_other(format!("/notices/{}", inbox::acknowledge(&request.context, request.notice_id()?)?.id)))
+    Ok(Reply::see_other(format!("/notices/{}", inbox::acknowledge(&request.context, request.id()?)?.id)))
 }

@@ -1,8 +1,9 @@
 use askama::Template;
 use strum::VariantArray;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
 use super::pager::Pager;
+use super::shapes::Shaped;
 use crate::model::error::Result;
 use crate::model::state::RunState;
 use crate::runs::history::RunSummary;

@@ -1,6 +1,7 @@
 use askama::Template;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
+use super::shapes::Shaped;
 use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 use crate::model::state::RunKind;

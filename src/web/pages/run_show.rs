@@ -1,9 +1,10 @@
 use askama::Template;
 use chrono::Utc;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
 use super::pager::Pager;
 use super::run_log::Tail;
+use super::shapes::Shaped;
 use crate::model::error::Result;
 use crate::model::listing::{Paging, Tabular};
 use crate::model::role::Right;

@@ -1,7 +1,8 @@
 use askama::Template;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
 use super::pager::Pager;
+use super::shapes::Shaped;
 use crate::model::error::Result;
 use crate::schedule::overview::{Scheduled, is_in_force};
 use crate::web::lists;

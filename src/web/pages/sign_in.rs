@@ -30,7 +30,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
 
 pub fn by_link(request: &Request) -> Result<Reply> {
     let session = sessions::sign_in_by_link(&request.context, &request.segment("link").into())?;
-    Ok(Reply::see_other("/runs").with_session(request, Some(&session)))
+    Ok(Reply::see_other("/arrivals").with_session(request, Some(&session)))
 }
 
 pub fn sign_out(request: &Request) -> Result<Reply> {

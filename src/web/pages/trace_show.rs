@@ -1,6 +1,7 @@
 use askama::Template;
 
-use super::frame::{Frame, Shaped};
+use super::frame::Frame;
+use super::shapes::Shaped;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::state::RunKind;

@@ -1,0 +1,98 @@
+//! Which tables have been loaded for which business dates. A mart's arrival follows from these.
+
+use std::collections::HashMap;
+
+use chrono::NaiveDate;
+use diesel::prelude::*;
+
+use super::db::Db;
+use super::runs::RunRow;
+use super::schema::{freshness, loads};
+use crate::model::error::Result;
+use crate::model::moment::Moment;
+use crate::model::table::TableName;
+
+/// A table's last load for its latest business date.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Queryable)]
+pub struct Freshness {
+    pub business_date: NaiveDate,
+    pub asked_at: Moment,
+    pub at: Moment,
+}
+
+impl Db<'_> {
+    /// `asked_at` is the slot of the outermost run, or else when that was queued.
+    pub fn record_load(&mut self, run: &RunRow, table: &TableName, asked_at: Moment) -> Result<()> {
+        let (now, environment, table) = (self.now()?.naive(), &run.environment, table.identity());
+        diesel::delete(loads::table.find((run.id.0, table))).execute(self.connection)?;
+        let key = (
+            loads::environment.eq(environment),
+            loads::business_date.eq(run.business_date),
+            loads::table_name.eq(table),
+        );
+        let earlier: i64 = loads::table
+            .filter(key.0.and(key.1).and(loads::is_first.eq(true)).and(key.2))
+            .count()
+            .get_result(self.connection)?;
+        let row = (
+            key,
+            loads::run_id.eq(run.id.0),
+            loads::asked_at.eq(asked_at.naive()),
+            loads::at.eq(now),
+            loads::is_first.eq(earlier == 0),
+        );
+        diesel::insert_into(loads::table).values(row).execute(self.connection)?;
+
+        let stored = freshness::table.find((environment, table));
+        let known: Option<(NaiveDate, Moment)> =
+            stored.select((freshness::business_date, freshness::asked_at)).first(self.connection).optional()?;
+        if known <= Some((run.business_date, asked_at)) {
+            diesel::delete(stored).execute(self.connection)?;
+            let key = (freshness::environment.eq(environment), freshness::table_name.eq(table));
+            let row = (
+                key,
+                freshness::business_date.eq(run.business_date),
+                freshness::asked_at.eq(asked_at.naive()),
+                freshness::at.eq(now),
+            );
+            diesel::insert_into(freshness::table).values(row).execute(self.connection)?;
+        }
+        Ok(())
+    }
+
+    /// When each table was first loaded for this date.
+    pub fn first_loads(&mut self, environment: &str, date: NaiveDate) -> Result<HashMap<String, Moment>> {
+        let first = loads::environment.eq(environment).and(loads::business_date.eq(date)).and(loads::is_first.eq(true));
+        Ok(loads::table
+            .filter(first)
+            .select((loads::table_name, loads::at))
+            .load(self.connection)?
+            .into_iter()
+            .collect())
+    }
+
+    /// The first load that was called for at `since` or later, for one of these dates.
+    pub fn load_since(
+        &mut self,
+        environment: &str,
+        table: &TableName,
+        since: Moment,
+        (first, last): (NaiveDate, NaiveDate),
+    ) -> Result<Option<Moment>> {
+        let own = loads::environment.eq(environment).and(loads::table_name.eq(table.identity()));
+        let later = loads::table
+            .filter(own.and(loads::asked_at.ge(since.naive())).and(loads::business_date.between(first, last)));
+        Ok(later.order(loads::asked_at).select(loads::at).first(self.connection).optional()?)
+    }
+
+    /// By table.
+    pub fn freshness(&mut self, environment: &str) -> Result<HashMap<String, Freshness>> {
+        let columns = (freshness::table_name, (freshness::business_date, freshness::asked_at, freshness::at));
+        Ok(freshness::table
+            .filter(freshness::environment.eq(environment))
+            .select(columns)
+            .load(self.connection)?
+            .into_iter()
+            .collect())
+    }
+}

@@ -1,0 +1,68 @@
+//! Keeps an eye on promises, unusual runs and disks, in every environment where something is live.
+
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+
+use crate::arrivals::watcher;
+use crate::context::Context;
+use crate::model::error::{Error, Result};
+use crate::model::moment::Moment;
+use crate::monitor::{disks, unusual};
+use crate::notify::courier;
+use crate::project::contents::Project;
+
+const SHORTEST_REST: Duration = Duration::from_millis(500);
+const LONGEST_REST: Duration = Duration::from_secs(10);
+/// A large board is looked at less often, so that looking takes a small share of the time.
+const REST_FOR_EACH_LOOK: u32 = 20;
+const MONITOR_REST: Duration = Duration::from_secs(2);
+
+pub fn promises_forever(context: &Context) -> ! {
+    let mut trouble = None;
+    loop {
+        let began = Instant::now();
+        let next = in_each_environment(context, watcher::look);
+        let rest = (began.elapsed() * REST_FOR_EACH_LOOK).clamp(SHORTEST_REST, LONGEST_REST);
+        let next = report("promises", next, &mut trouble).into_iter().flatten().flatten().min();
+        std::thread::sleep(
+            next.map_or(rest, |next: Moment| rest.min(next.since(Utc::now().into()).max(began.elapsed()))),
+        );
+    }
+}
+
+pub fn monitor_forever(context: &Context) -> ! {
+    let mut trouble = None;
+    loop {
+        report("runs and disks", in_each_environment(context, disks::look).and(unusual::look(context)), &mut trouble);
+        std::thread::sleep(MONITOR_REST);
+    }
+}
+
+/// For a command that has changed something: looks once, and delivers what is due.
+pub fn once_if_no_server_does(context: &Context) -> Result<()> {
+    if context.repository.read(|db| db.has_server())? {
+        return Ok(());
+    }
+    let looked = in_each_environment(context, watcher::look).and(unusual::look(context));
+    courier::deliver_if_no_server_does(context).and(looked)
+}
+
+fn in_each_environment<T>(context: &Context, look: fn(&Context, &Project, &str) -> Result<T>) -> Result<Vec<T>> {
+    let in_one = |environment: &String| {
+        context.in_force(environment)?.map(|project| look(context, &project, environment)).transpose()
+    };
+    // Trouble in one keeps no other from being looked at.
+    let all: Vec<_> =
+        context.settings.environments.iter().filter_map(|environment| in_one(environment).transpose()).collect();
+    all.into_iter().collect()
+}
+
+/// The same trouble is logged once.
+fn report<T>(what: &str, outcome: Result<T>, last: &mut Option<Error>) -> Option<T> {
+    if let Some(error) = outcome.as_ref().err().filter(|error| last.as_ref() != Some(error)) {
+        tracing::warn!("{what} are not being watched, because {error}");
+    }
+    *last = outcome.as_ref().err().cloned();
+    outcome.ok()
+}
