@@ -56,7 +56,7 @@ impl<'a> Agenda<'a> {
     }
 
     /// Today's; the one before them if it is still wanted; and the next if it has begun or today has none.
-    pub fn current(&self, evidence: &mut Evidence<'_>) -> Result<Vec<Due>> {
+    pub fn current(&self, evidence: &mut Evidence<'_>, always_the_next: bool) -> Result<Vec<Due>> {
         if self.rhythm.is_by_start() {
             return if self.rhythm.timetable.is_some() {
                 self.around_last_slot(evidence)
@@ -75,7 +75,8 @@ impl<'a> Agenda<'a> {
         let todays: Vec<Due> = std::iter::from_fn(|| coming.next_if(|due| due.listed_at < tomorrow)).collect();
         dues.extend(&todays);
         if let Some(next) = coming.next()
-            && (todays.is_empty()
+            && (always_the_next
+                || todays.is_empty()
                 || next.starts_at.is_some_and(|start| start < tomorrow)
                 || self.has_begun(evidence, &next)?)
         {

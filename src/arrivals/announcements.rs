@@ -30,6 +30,16 @@ pub fn list(context: &Context, environment: &str) -> Result<Vec<Announcement>> {
     Ok(all)
 }
 
+/// Each with the title of its mart.
+pub fn titled(context: &Context, environment: &str) -> Result<Vec<(Option<String>, Announcement)>> {
+    let project = context.in_force(environment)?;
+    let title = |name: &String| project.as_ref().map_or(name.as_str(), |project| project.title_of(name)).to_owned();
+    Ok(list(context, environment)?
+        .into_iter()
+        .map(|announcement| (announcement.mart.as_ref().map(title), announcement))
+        .collect())
+}
+
 pub fn post(
     context: &Context,
     environment: &str,

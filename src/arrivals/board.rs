@@ -29,7 +29,7 @@ pub const RECORD_DAYS: u64 = 30;
 pub struct BoardRequest {
     /// A business date. By default, what is due today and what is still missing from before.
     pub date: Option<String>,
-    /// Only this mart.
+    /// Only this mart. Without a date, its next promise is shown too.
     pub mart: Option<String>,
 }
 
@@ -94,7 +94,7 @@ pub fn board(context: &Context, environment: &str, request: &BoardRequest) -> Re
     for agenda in &agendas {
         let dues = match date {
             Some(date) => agenda.on(&evidence, date)?,
-            None => agenda.current(&mut evidence)?,
+            None => agenda.current(&mut evidence, request.mart.is_some())?,
         };
         for due in dues {
             positions.push(Position::of(&mut evidence, agenda, due)?);
@@ -182,11 +182,6 @@ impl Arrival {
     /// What stands in place of an expected time.
     pub fn no_forecast(&self) -> &'static str {
         if self.too_little_history { "Too little history" } else { "Not known" }
-    }
-
-    /// How long after its promise it arrived, if it did.
-    pub fn delay(&self) -> Option<Duration> {
-        Some(self.arrived_at?.since(self.promised_at?)).filter(|delay| !delay.is_zero())
     }
 }
 

@@ -55,7 +55,7 @@ pub fn look(context: &Context, project: &Project, environment: &str) -> Result<O
                 .filter_map(|row| agenda.rhythm.find(row.business_date, row.part)),
         );
         // A day from before the mart was first watched breaks no promise.
-        let mut current = agenda.current(&mut evidence)?;
+        let mut current = agenda.current(&mut evidence, false)?;
         current.retain(|due| due.listed_at >= today || due.is_of_a_start() || followed.contains(due));
         for due in followed.into_iter().filter(|due| !current.contains(due)) {
             let arrived_at = evidence.arrived_at(&agenda.mart.tables, &due)?;

@@ -80,7 +80,7 @@ pub enum Command {
         /// A business date [default: what is due today, and what is still missing]
         #[arg(long)]
         date: Option<String>,
-        /// Only this mart
+        /// Only this mart, with its next promise too
         #[arg(long, value_name = "NAME")]
         mart: Option<String>,
     },

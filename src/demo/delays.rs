@@ -12,6 +12,7 @@ use crate::dispatch::dispatcher;
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::runs::history;
+use crate::service::watch;
 
 /// Enough for a forecast.
 const DAYS_OF_HISTORY: Days = Days::new(5);
@@ -52,6 +53,7 @@ pub fn hold_back_deliveries(running: &Running<'_>, data: &Path) -> Result<()> {
     for date in running.days_to_load("carrier", today - DAYS_OF_HISTORY, today - Days::new(1))? {
         send_file(data, date)?;
         ensure_done(&running.run("carrier", date)?)?;
+        watch::once_if_no_server_does(context)?;
     }
     let lease = running.start("carrier", today)?;
     std::thread::scope(|scope| {

@@ -82,7 +82,7 @@ pub fn occasion(
                 .cloned()
                 .collect();
             let subject = mart.as_ref().map_or("An announcement on the arrival board".to_owned(), |mart| {
-                format!("An announcement about {}", title_of(project, mart))
+                format!("An announcement about {}", project.title_of(mart))
             });
             (
                 NoticeKind::Announcement,
@@ -154,10 +154,6 @@ fn about_mart(project: &Project, news: &MartNews) -> (NoticeKind, String, Detail
         details,
         Concern { name: carrier, marts, is_headline: true, ..Concern::default() },
     )
-}
-
-fn title_of<'a>(project: &'a Project, mart: &'a str) -> &'a str {
-    project.marts.items.get(mart).and_then(|mart| mart.title.as_deref()).unwrap_or(mart)
 }
 
 fn kind_of(finish: &Finish) -> Option<NoticeKind> {

@@ -221,6 +221,10 @@ impl Project {
             .ok_or_else(|| Error::not_found(format!("unknown mart `{name}`{}", hint(name, self.marts.items.keys()))))
     }
 
+    pub fn title_of<'a>(&'a self, mart: &'a str) -> &'a str {
+        self.marts.items.get(mart).and_then(|mart| mart.title.as_deref()).unwrap_or(mart)
+    }
+
     pub fn try_plan(&self, name: &str) -> Result<Plan, Vec<Flaw>> {
         Plan::build(name, &self.batches.items, |job| Some(&self.facts.get(job)?.tables))
     }

@@ -26,7 +26,14 @@ fn the_demo_really_runs_its_past_days_and_only_once() {
     let project = Project::empty();
     project.ok("demo . --no-serve");
     let runs = project.ok("history list");
-    assert_eq!(each(&runs, "state"), ["succeeded"; 10].join(" "));
+    assert_eq!(each(&project.ok("history list --name nightly"), "state"), ["succeeded"; 10].join(" "));
+    let board = project.ok("arrivals");
+    for (mart, status, words) in
+        [("sales", "arrived", ""), ("deliveries", "at_risk", "delivery file"), ("returns", "late", "quality check")]
+    {
+        let row = board.as_array().unwrap().iter().find(|row| row["mart"] == mart).unwrap();
+        assert!(row["status"] == status && row["waiting_for"].to_string().contains(words), "{row}");
+    }
     let loaded: i64 = project
         .ok("history list --name fact_sales")
         .as_array()

@@ -95,3 +95,40 @@ fn an_unknown_certificate_and_a_wrong_password_are_named() {
     assert_has(&project.call("notice test email1").exited(1).stdout, "535");
     assert_eq!(mailpit.messages().len(), 1);
 }
+
+#[test]
+#[cfg_attr(not(has_mail_server), ignore = "needs BACKROOM_TEST_MAILPIT")]
+fn subscribers_get_plain_words() {
+    let port = free_port();
+    let project = mailing(port, "ca_file = 'mail.crt'", "'ops@example.com'");
+    let mailpit = Mailpit::start(&project, port, "starttls");
+    project
+        .shell("job", "writes = 't'", "echo 'disk full' >&2; [ -e ready ]")
+        .write("marts/sales.toml", "title = 'Sales'\ntables = 't'");
+    for (user, flags) in [("all", ""), ("delays", "--only-delays"), ("gone", "")] {
+        project.ok(&format!("user create {user} --role viewer --email {user}@example.com"));
+        project.ok(&format!("mart subscribe sales --user {user} {flags}"));
+    }
+    project.ok("mart unsubscribe sales --user gone");
+    let date = text(&project.fails("run job")["business_date"]).to_owned();
+    project.write("ready", "").ok("restart 1");
+    project.ok("announcement post Maintenance");
+
+    let messages = mailpit.wait_for(7);
+    let to = |user: &str| {
+        messages
+            .iter()
+            .filter(|message| each(&message["To"], "Address") == format!("{user}@example.com"))
+            .cloned()
+            .collect()
+    };
+    let subjects = format!(
+        "[trial dev] Sales for {date} is held up [trial dev] Sales for {date} has arrived [trial dev] An announcement on the arrival board"
+    );
+    assert_eq!(["all", "delays", "gone"].map(|user| each(&to(user), "Subject")), [&subjects, &subjects, ""]);
+    let bodies = each(&to("all"), "Text");
+    assert!(
+        bodies.contains("The load has failed") && bodies.contains("/marts/sales") && !bodies.contains("disk full"),
+        "{bodies}"
+    );
+}

@@ -5,17 +5,20 @@
 #[macro_use]
 mod support;
 
+mod arrivals;
 mod audit;
 mod backfills;
 mod batches;
 mod check;
 mod commands;
 mod crashes;
+mod forecasts;
 mod imports;
 mod layering;
 mod load_cases;
 mod loads;
 mod mail;
+mod monitoring;
 mod notices;
 mod overrides;
 mod parameters;

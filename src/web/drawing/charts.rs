@@ -7,6 +7,7 @@ use crate::monitor::measures::Measure;
 pub const RUNS_DRAWN: i64 = 40;
 const HEIGHT: f64 = 60.0;
 const PITCH: usize = 10;
+const FEWEST_PLACES: usize = 12;
 
 type Spell = fn(f64) -> String;
 
@@ -32,6 +33,7 @@ pub struct Chart<'a> {
     pub latest: String,
     /// None if it has always been zero.
     pub most: Option<String>,
+    pub width: usize,
     pub columns: Vec<Column<'a>>,
 }
 
@@ -58,6 +60,7 @@ pub fn charts(runs: &[Measure], kind: RunKind) -> Vec<Chart<'_>> {
             title,
             latest,
             most: (most > 0.0).then(|| spell(most)),
+            width: runs.len().max(FEWEST_PLACES) * PITCH,
             columns,
         })
     };

@@ -17,7 +17,7 @@ struct Arrivals<'a> {
     frame: Frame<'a>,
     clock: Clock,
     arrivals: Vec<Arrival>,
-    announcements: Vec<Announcement>,
+    announcements: Vec<(Option<String>, Announcement)>,
     when_empty: &'static str,
 }
 
@@ -26,7 +26,7 @@ pub fn show(request: &Request) -> Result<Reply> {
     let (frame, paging): (_, Paging) = (Frame::new(request, "Arrivals")?, request.filter()?);
     let mut arrivals = board(&request.context, &frame.environment, &request.filter()?)?;
     arrivals.retain(|arrival| paging.finds(arrival));
-    let announcements = announcements::list(&request.context, &frame.environment)?;
+    let announcements = announcements::titled(&request.context, &frame.environment)?;
     let is_filtered = ["q", "date", "mart"].iter().any(|key| !request.asked(key).is_empty());
     let when_empty = match request.is_signed_in && frame.is_first_environment() {
         _ if is_filtered => "Nothing that is due matches.",

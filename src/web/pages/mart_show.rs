@@ -23,7 +23,7 @@ struct MartShow<'a> {
     mart: &'a MartSummary,
     carrier_kind: RunKind,
     arrivals: Vec<Arrival>,
-    announcements: Vec<Announcement>,
+    announcements: Vec<(Option<String>, Announcement)>,
     subscription: Option<Subscription>,
     email: String,
     can_be_mailed: bool,
@@ -55,8 +55,8 @@ pub fn submit(request: &Request) -> Result<Reply> {
 fn page(request: &Request, problem: Option<&Error>) -> Result<Reply> {
     let (context, environment, name) = (&request.context, request.environment()?, request.segment("name"));
     let full = marts::show(context, &environment, name)?;
-    let mut announcements = announcements::list(context, &environment)?;
-    announcements.retain(|announcement| announcement.mart.as_ref().is_none_or(|mart| mart == name));
+    let mut announcements = announcements::titled(context, &environment)?;
+    announcements.retain(|(_, announcement)| announcement.mart.as_ref().is_none_or(|mart| mart == name));
     let is_own = |subscription: &Subscription| subscription.mart == name && subscription.user == context.actor.name;
     let carrier = full.internals.as_ref().and_then(|internals| internals.batch.as_deref());
     let page = MartShow {

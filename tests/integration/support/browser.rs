@@ -41,6 +41,13 @@ impl Browser {
         self.ask("/goog/cdp/execute", json!({ "cmd": "Emulation.setDeviceMetricsOverride", "params": params }));
     }
 
+    pub fn move_to(&self, zone: &str) {
+        self.ask(
+            "/goog/cdp/execute",
+            json!({ "cmd": "Emulation.setTimezoneOverride", "params": { "timezoneId": zone } }),
+        );
+    }
+
     pub fn visit(&self, url: &str) {
         self.ask("/url", json!({ "url": url }));
     }

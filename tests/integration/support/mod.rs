@@ -4,6 +4,7 @@ pub mod browser;
 pub mod client;
 pub mod database;
 pub mod mailpit;
+pub mod noon;
 pub mod process;
 pub mod project;
 pub mod server;

@@ -75,9 +75,10 @@ fn the_demos_link_signs_in_and_its_pages_fit_a_phone() {
     let browser = Browser::open();
     browser.resize(360);
     browser.visit(server.link.as_ref().unwrap());
-    browser.wait_for(".runs", "nightly");
+    browser.wait_for(".board", "Arrived");
     let pages = "runs runs/1 runs/9 runs/1/log runs/new?name=nightly jobs jobs/fact_sales batches batches/nightly parameters trace/1 audit \
-        calendar schedules schedules/nightly schedules/recount notices notices/1 overrides backfill";
+        calendar schedules schedules/nightly schedules/recount notices notices/1 overrides backfill arrivals timetable marts \
+        marts/sales announcements disks batches/nightly/critical-path";
     for page in pages.split(' ') {
         browser.visit(&format!("{}/{page}", server.url));
         assert!(browser.evaluate("return document.documentElement.scrollWidth").as_i64() <= Some(360), "{page}");

@@ -2,6 +2,7 @@
 
 mod access;
 mod api;
+mod board;
 mod in_a_browser;
 mod lists;
 mod pages;

@@ -20,6 +20,8 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
         .fails("run all");
     project.call_with("schedule pause all --reason", "", |call| call.arg(MARKUP)).exited(0);
     project.call_with("param set v", "", |call| call.args([MARKUP, "--reason", MARKUP])).exited(0);
+    project.write("marts/größe.toml", format!("title = '''{MARKUP}'''\ntables = 't'\npromised_by = '07:00'"));
+    project.call_with("announcement post", "", |call| call.arg(MARKUP)).exited(0);
     project.write("ready", "").ok("run all");
     let server = Server::start(&project);
     let user = server.signed_in("admin");
@@ -32,8 +34,9 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
             assert!(page.texts("#injected").is_empty() && page.texts("h1").len() == 1, "{path}");
             assert_eq!(page.texts("a[aria-current=true]").len(), 1, "{path} does not show its environment");
             let links = page.attributes("a", "href").into_iter().filter(|link| !link.starts_with('#'));
-            // The calendar has no last month.
-            let links = links.filter(|link| !(link.contains("month=") && path.contains("month=")));
+            // The calendar has no last month, and the timetable no last week.
+            let links =
+                links.filter(|link| !["month=", "from="].iter().any(|key| link.contains(key) && path.contains(key)));
             open.extend(links.filter(|link| seen.insert(link.clone())));
         }
     }
@@ -70,7 +73,19 @@ fn an_empty_page_says_what_to_do_and_a_viewer_gets_no_buttons() {
     let project = Project::new();
     let server = Server::start(&project);
     let viewer = server.signed_in("viewer");
-    for page in ["/runs", "/jobs", "/batches", "/parameters", "/overrides", "/schedules", "/notices"] {
+    for page in [
+        "/runs",
+        "/jobs",
+        "/batches",
+        "/parameters",
+        "/overrides",
+        "/schedules",
+        "/notices",
+        "/arrivals",
+        "/timetable",
+        "/marts",
+        "/announcements",
+    ] {
         assert_eq!(viewer.get(page).is(200).texts(".empty").len(), 1, "{page}");
     }
     project.shell("job", "", "echo private; false").fails("run job");
