@@ -55,7 +55,7 @@ impl<'a> Agenda<'a> {
         self.mart.title.as_deref().unwrap_or(self.name).to_owned()
     }
 
-    /// Today's; the one before them if it is still wanted; and the next if it has begun or today has none.
+    /// Today's; the one before them if it is still wanted; and the later ones that have begun, or the next if today has none.
     pub fn current(&self, evidence: &mut Evidence<'_>, always_the_next: bool) -> Result<Vec<Due>> {
         if self.rhythm.is_by_start() {
             return if self.rhythm.timetable.is_some() {
@@ -66,7 +66,7 @@ impl<'a> Agenda<'a> {
         }
         let (today, tomorrow, mut dues) = (evidence.midnight(0), evidence.midnight(1), Vec::new());
         if let Some(due) = self.rhythm.last_before(today)
-            && evidence.arrived_at(&self.mart.tables, &due)?.is_none()
+            && evidence.arrived_at(self.name, &self.mart.tables, &due)?.is_none()
             && (self.has_begun(evidence, &due)? || self.is_watched(evidence, &due)?)
         {
             dues.push(due);
@@ -74,12 +74,14 @@ impl<'a> Agenda<'a> {
         let mut coming = self.rhythm.from(today).peekable();
         let todays: Vec<Due> = std::iter::from_fn(|| coming.next_if(|due| due.listed_at < tomorrow)).collect();
         dues.extend(&todays);
-        if let Some(next) = coming.next()
-            && (always_the_next
-                || todays.is_empty()
+        for (place, next) in coming.enumerate() {
+            let is_wanted = place == 0 && (always_the_next || todays.is_empty());
+            if !(is_wanted
                 || next.starts_at.is_some_and(|start| start < tomorrow)
                 || self.has_begun(evidence, &next)?)
-        {
+            {
+                break;
+            }
             dues.push(next);
         }
         Ok(dues)
@@ -111,11 +113,25 @@ impl<'a> Agenda<'a> {
             }
             (Some(_), None) => self.of_runs(evidence, None, STARTS_LOOKED_AT)?,
         };
-        Ok(dues.into_iter().filter(|due| due.listed_at > after && has_passed(due)).collect())
+        let had_slot =
+            |due: &Due| due.starts_at.zip(self.schedule_since(evidence)).is_none_or(|(start, since)| start > since);
+        Ok(dues.into_iter().filter(|due| due.listed_at > after && has_passed(due) && had_slot(due)).collect())
     }
 
     pub fn is_watched(&self, evidence: &Evidence<'_>, due: &Due) -> Result<bool> {
         Ok(evidence.ask(|db, environment| db.promise(environment, self.name, due.business_date, due.part))?.is_some())
+    }
+
+    /// A schedule that is new or changed had no slots before.
+    fn schedule_since(&self, evidence: &Evidence<'_>) -> Option<Moment> {
+        let rule = self.rhythm.timetable.as_ref()?.identity();
+        Some(
+            evidence
+                .schedules
+                .get(self.carrier?)
+                .filter(|row| row.rule == rule)
+                .map_or(evidence.now, |row| row.rule_since),
+        )
     }
 
     fn has_begun(&self, evidence: &mut Evidence<'_>, due: &Due) -> Result<bool> {
@@ -129,7 +145,9 @@ impl<'a> Agenda<'a> {
 
     /// The last start that has been met, and the first that has not.
     fn around_last_slot(&self, evidence: &Evidence<'_>) -> Result<Vec<Due>> {
-        let Some(Freshness { business_date, asked_at: met, .. }) = evidence.freshness(&self.mart.tables) else {
+        let Some(Freshness { business_date, asked_at: met, .. }) =
+            evidence.freshness_by(&self.mart.tables, self.rhythm.date_at(evidence.now))?
+        else {
             let open = evidence.ask(|db, environment| db.open_promises(environment, evidence.midnight(-7)))?;
             let own = open
                 .iter()
@@ -144,14 +162,19 @@ impl<'a> Agenda<'a> {
         // A run by hand for an old date meets no slot.
 
         let last = self.rhythm.of_last_start(met).filter(|due| due.business_date <= business_date);
-        Ok(last.into_iter().chain(self.rhythm.of_starts_after(met).next()).collect())
+        Ok(last
+            .into_iter()
+            .chain(
+                self.rhythm.of_starts_after(self.schedule_since(evidence).map_or(met, |since| since.max(met))).next(),
+            )
+            .collect())
     }
 
     /// The first start that has not been met, or else the last.
     fn around_last_run(&self, evidence: &mut Evidence<'_>) -> Result<Vec<Due>> {
         let (mut met, mut outstanding) = (None, None);
         for due in self.of_runs(evidence, None, STARTS_LOOKED_AT)? {
-            match evidence.arrived_at(&self.mart.tables, &due)? {
+            match evidence.arrived_at(self.name, &self.mart.tables, &due)? {
                 Some(_) => met = Some(due),
                 None => outstanding = outstanding.or(Some(due)),
             }

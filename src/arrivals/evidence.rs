@@ -62,10 +62,18 @@ impl<'a> Evidence<'a> {
 
     /// That of the table that is furthest behind. None if one has never been loaded.
     pub fn freshness(&self, tables: &[TableName]) -> Option<Freshness> {
-        let rank = |latest: &Option<Freshness>| {
-            latest.map(|latest| (latest.business_date, latest.asked_at, Reverse(latest.at)))
-        };
-        tables.iter().map(|table| self.freshness.get(table.identity()).copied()).min_by_key(rank)?
+        furthest_behind(tables.iter().map(|table| self.freshness.get(table.identity()).copied()))
+    }
+
+    /// The same, as if no later date had been loaded.
+    pub fn freshness_by(&self, tables: &[TableName], date: NaiveDate) -> Result<Option<Freshness>> {
+        let each = tables.iter().map(|table| match self.freshness.get(table.identity()) {
+            Some(latest) if latest.business_date > date => {
+                self.ask(|db, environment| db.freshness_by(environment, table, date))
+            }
+            latest => Ok(latest.copied()),
+        });
+        Ok(furthest_behind(each.collect::<Result<Vec<_>>>()?))
     }
 
     pub fn loaded_at(&mut self, table: &TableName, due: &Due) -> Result<Option<Moment>> {
@@ -92,14 +100,17 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// When the last of the tables was loaded, if all have been.
-    pub fn arrived_at(&mut self, tables: &[TableName], due: &Due) -> Result<Option<Moment>> {
-        let mut last = None;
-        for table in tables {
-            let Some(at) = self.loaded_at(table, due)? else { return Ok(None) };
-            last = last.max(Some(at));
+    /// When the last of the mart's tables was loaded, if all have been. A table that was added to the mart after an
+    /// arrival does not undo it.
+    pub fn arrived_at(&mut self, name: &str, tables: &[TableName], due: &Due) -> Result<Option<Moment>> {
+        let loads: Vec<Option<Moment>> =
+            tables.iter().map(|table| self.loaded_at(table, due)).collect::<Result<_>>()?;
+        match loads.iter().max().copied().flatten() {
+            Some(_) if loads.contains(&None) => Ok(self
+                .ask(|db, environment| db.promise(environment, name, due.business_date, due.part))?
+                .and_then(|row| row.arrived_at)),
+            last => Ok(last),
         }
-        Ok(last)
     }
 
     /// The outermost runs that were to write this table for this promise: the open ones, and then the newest first.
@@ -130,4 +141,10 @@ impl<'a> Evidence<'a> {
         }
         Ok(Rc::clone(&self.trees[&root]))
     }
+}
+
+fn furthest_behind(tables: impl IntoIterator<Item = Option<Freshness>>) -> Option<Freshness> {
+    tables
+        .into_iter()
+        .min_by_key(|latest| latest.map(|latest| (latest.business_date, latest.asked_at, Reverse(latest.at))))?
 }

@@ -5,7 +5,7 @@ use crate::model::state::{RunKind, RunState};
 use crate::project::contents::Project;
 use crate::repository::runs::RunRow;
 
-/// The more pressing come first.
+/// The more pressing come first, and the obstacles before all others.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     CheckFailed,
@@ -13,10 +13,11 @@ pub enum Reason {
     SignalNeverCame(String),
     Cancelled,
     LeftOut,
-    Signal(String),
+    StalledWait(String),
     Stalled,
     Paused,
     MissedStart,
+    Signal(String),
     Retrying,
     Loading,
     EarlierLoad,
@@ -41,17 +42,7 @@ impl Reason {
 
     /// Whether the data will not come unless somebody acts.
     pub fn is_obstacle(&self) -> bool {
-        matches!(
-            self,
-            Self::CheckFailed
-                | Self::Failed
-                | Self::SignalNeverCame(_)
-                | Self::Cancelled
-                | Self::LeftOut
-                | Self::Stalled
-                | Self::Paused
-                | Self::MissedStart
-        )
+        *self <= Self::MissedStart
     }
 
     pub fn in_words(&self, loaded: usize, tables: usize, is_overdue: bool) -> String {
@@ -63,6 +54,7 @@ impl Reason {
             Self::LeftOut => "Part of the load was left out.",
             Self::Signal(what) if is_overdue => &format!("Waiting for {what}, which is later than usual."),
             Self::Signal(what) => &format!("Waiting for {what}."),
+            Self::StalledWait(what) => &format!("Waiting for {what}, but nothing is running the load."),
             Self::Stalled => "The load is interrupted, and has not been taken up again.",
             Self::Paused => "The load is paused.",
             Self::MissedStart => "The load did not start when it should have.",

@@ -109,7 +109,11 @@ pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Res
                 let at = simulation.add(&Cast { book, tree: None, attempts: HashMap::new(), asked_at })?;
                 match slot {
                     Some(slot) => simulation.prospects[at.gate(0)].not_before = slot.seconds_after(now),
-                    None => simulation.await_signal(at.gate(0), start),
+                    None => {
+                        // Nothing queues behind a start that may never come.
+                        simulation.last_of.remove(name);
+                        simulation.await_signal(at.gate(0), start);
+                    }
                 }
                 (plan, at)
             }

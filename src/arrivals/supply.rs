@@ -53,8 +53,9 @@ enum Finding<'a> {
 
 impl<'a> Position<'a> {
     pub fn of(evidence: &mut Evidence<'_>, agenda: &'a Agenda<'a>, due: Due) -> Result<Self> {
-        let mut position = Self { agenda, due, lacks: Vec::new(), last_load: None };
-        for table in &agenda.mart.tables {
+        let arrived_at = evidence.arrived_at(agenda.name, &agenda.mart.tables, &due)?;
+        let mut position = Self { agenda, due, lacks: Vec::new(), last_load: arrived_at };
+        for table in agenda.mart.tables.iter().filter(|_| arrived_at.is_none()) {
             match position.find(evidence, table)? {
                 Finding::Loaded(at) => position.last_load = position.last_load.max(Some(at)),
                 Finding::Lacking(lack) => position.lacks.push(lack),
@@ -133,6 +134,7 @@ impl<'a> Position<'a> {
             run.state,
             project.wait_of(&run.definition).filter(|_| run.lacks_signal_since().is_some()),
         ) {
+            (RunState::Waiting, Some(signal)) if tree.is_stalled => Reason::StalledWait(awaited(signal)),
             (RunState::Waiting, Some(signal)) => Reason::Signal(awaited(signal)),
             _ if tree.is_stalled => Reason::Stalled,
             (RunState::Waiting, None) if run.not_before.is_some() => Reason::Retrying,

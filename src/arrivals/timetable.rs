@@ -72,7 +72,7 @@ pub fn fixtures(
 
 fn fixture(evidence: &mut Evidence<'_>, agenda: &Agenda<'_>, due: &Due) -> Result<Fixture> {
     let Due { business_date, part, promised_at, listed_at, .. } = *due;
-    let arrived_at = evidence.arrived_at(&agenda.mart.tables, due)?;
+    let arrived_at = evidence.arrived_at(agenda.name, &agenda.mart.tables, due)?;
     let status = match promised_at {
         _ if arrived_at.is_some() => Some(ArrivalStatus::Arrived),
         _ if listed_at < evidence.midnight(0) && (promised_at.is_none() || !agenda.is_watched(evidence, due)?) => None,

@@ -58,7 +58,7 @@ pub fn look(context: &Context, project: &Project, environment: &str) -> Result<O
         let mut current = agenda.current(&mut evidence, false)?;
         current.retain(|due| due.listed_at >= today || due.is_of_a_start() || followed.contains(due));
         for due in followed.into_iter().filter(|due| !current.contains(due)) {
-            let arrived_at = evidence.arrived_at(&agenda.mart.tables, &due)?;
+            let arrived_at = evidence.arrived_at(agenda.name, &agenda.mart.tables, &due)?;
             let arrival =
                 Arrival::of(&evidence, &Position { agenda, due, lacks: Vec::new(), last_load: arrived_at }, None);
             sightings.push(Sighting { is_on_board: false, ..Sighting::of(&evidence, due, arrival) });
@@ -137,7 +137,7 @@ impl Sighting {
         let is_news = match status {
             ArrivalStatus::Scheduled | ArrivalStatus::OnTime => false,
             ArrivalStatus::AtRisk => !was_delayed,
-            ArrivalStatus::Late => !told.0.contains(status),
+            ArrivalStatus::Late => self.is_on_board && !told.0.contains(status),
             ArrivalStatus::Arrived => {
                 was_delayed || (self.is_on_board || stored.is_some()) && self.is_first_of_its_kind(db)?
             }

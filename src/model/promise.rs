@@ -27,7 +27,7 @@ pub enum Promise {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Due {
     pub business_date: NaiveDate,
-    /// Tells apart those of one date, also after their times have been edited.
+    /// Tells apart those of one date: its place among them, which an edit of its time keeps.
     pub part: i64,
     pub starts_at: Option<Moment>,
     pub promised_at: Option<Moment>,

@@ -63,6 +63,7 @@ pub struct Lease {
     /// None once the run has ended.
     pub held_until: Option<Moment>,
     pub has_turn: bool,
+    _is_backfill: bool,
 }
 
 impl Db<'_> {
@@ -94,6 +95,11 @@ impl Db<'_> {
             OpenRun { id, definition, business_date, has_turn, held_until }
         };
         Ok(rows.into_iter().filter(|(_, its_own, ..)| its_own == environment).map(open_run).collect())
+    }
+
+    pub fn mark_as_backfill(&mut self, run: BatchId) -> Result<()> {
+        diesel::update(leases::table.find(run.0)).set(leases::is_backfill.eq(true)).execute(self.connection)?;
+        Ok(())
     }
 
     pub fn give_turn(&mut self, run: BatchId) -> Result<()> {

@@ -85,6 +85,16 @@ impl Db<'_> {
         Ok(later.order(loads::asked_at).select(loads::at).first(self.connection).optional()?)
     }
 
+    /// As if no later date had been loaded.
+    pub fn freshness_by(&mut self, environment: &str, table: &TableName, date: NaiveDate) -> Result<Option<Freshness>> {
+        let own = loads::environment
+            .eq(environment)
+            .and(loads::table_name.eq(table.identity()))
+            .and(loads::business_date.le(date));
+        let latest = loads::table.filter(own).order((loads::business_date.desc(), loads::asked_at.desc()));
+        Ok(latest.select((loads::business_date, loads::asked_at, loads::at)).first(self.connection).optional()?)
+    }
+
     /// By table.
     pub fn freshness(&mut self, environment: &str) -> Result<HashMap<String, Freshness>> {
         let columns = (freshness::table_name, (freshness::business_date, freshness::asked_at, freshness::at));

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::backend::{AnyConnection, on_either};
 use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
-use super::schema::runs;
+use super::schema::{leases, runs};
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
@@ -240,7 +240,7 @@ impl Db<'_> {
         })
     }
 
-    /// When the latest runs of a job or a batch were queued, newest first.
+    /// When the latest runs of a job or a batch were queued, newest first, without those of backfills.
     pub fn starts(
         &mut self,
         environment: &str,
@@ -249,8 +249,12 @@ impl Db<'_> {
         limit: i64,
     ) -> Result<Vec<(NaiveDate, Moment)>> {
         let own = runs::environment.eq(environment).and(runs::definition.eq(definition));
-        let query =
-            runs::table.filter(own).select((runs::business_date, runs::queued_at)).order(runs::id.desc()).limit(limit);
+        let query = runs::table
+            .inner_join(leases::table.on(leases::run_id.eq(runs::root_id)))
+            .filter(own.and(leases::is_backfill.eq(false)))
+            .select((runs::business_date, runs::queued_at))
+            .order(runs::id.desc())
+            .limit(limit);
         Ok(match date {
             Some(date) => query.filter(runs::business_date.eq(date)).load(self.connection)?,
             None => query.load(self.connection)?,

@@ -16,6 +16,7 @@ pub struct ScheduleRow {
     pub name: String,
     /// The timetable's identity. Empty while there is none in force.
     pub rule: String,
+    pub rule_since: Moment,
     /// Every slot up to this instant has been run or skipped.
     pub through: Moment,
     pub pause: Json<Option<Pause>>,
@@ -43,12 +44,23 @@ impl Db<'_> {
         let stored = schedules::table.find((environment, name)).first(self.connection).optional()?;
         let (rule, pause, resumed_at, watched_at, problem) = Default::default();
         let (environment, name, through) = (environment.to_owned(), name.to_owned(), self.now()?);
-        Ok(stored.unwrap_or(ScheduleRow { environment, name, rule, through, pause, resumed_at, watched_at, problem }))
+        Ok(stored.unwrap_or(ScheduleRow {
+            environment,
+            name,
+            rule,
+            rule_since: through,
+            through,
+            pause,
+            resumed_at,
+            watched_at,
+            problem,
+        }))
     }
 
     pub fn save_schedule(&mut self, row: &ScheduleRow) -> Result<()> {
         let state = (
             schedules::rule.eq(&row.rule),
+            schedules::rule_since.eq(row.rule_since.naive()),
             schedules::through.eq(row.through.naive()),
             schedules::pause.eq(serde_json::to_string(&row.pause.0)?),
             schedules::resumed_at.eq(row.resumed_at.map(Moment::naive)),

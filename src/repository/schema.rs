@@ -65,6 +65,7 @@ diesel::table! {
         epoch -> BigInt,
         held_until -> Nullable<Timestamp>,
         has_turn -> Bool,
+        is_backfill -> Bool,
     }
 }
 
@@ -175,6 +176,7 @@ diesel::table! {
         environment -> Text,
         name -> Text,
         rule -> Text,
+        rule_since -> Timestamp,
         through -> Timestamp,
         pause -> Text,
         resumed_at -> Nullable<Timestamp>,
@@ -367,3 +369,4 @@ diesel::allow_tables_to_appear_in_same_query!(attempts, leases);
 diesel::allow_columns_to_appear_in_same_group_by_clause!(promises::mart, promises::kept);
 diesel::allow_tables_to_appear_in_same_query!(logs, runs);
 diesel::allow_columns_to_appear_in_same_group_by_clause!(runs::business_date, runs::definition, runs::state);
+diesel::allow_tables_to_appear_in_same_query!(leases, runs);

@@ -112,7 +112,8 @@ fn start_first(
 ) -> Result<Option<Lease>> {
     let Some((date, later)) = dates.split_first() else { return Ok(None) };
     let request = Request { given, later_dates: later.to_vec(), ..Request::default() };
-    Proposal::unattended(db, project, environment, name, *date, request)?.start(db, started_by, holder).map(Some)
+    let lease = Proposal::unattended(db, project, environment, name, *date, request)?.start(db, started_by, holder)?;
+    db.mark_as_backfill(lease.run).map(|()| Some(lease))
 }
 
 fn refuse_dates_under_way(db: &mut Db<'_>, environment: &str, name: &str, dates: &[NaiveDate]) -> Result<()> {

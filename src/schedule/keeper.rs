@@ -121,7 +121,7 @@ fn reconcile(
         let old = stored.remove(*name);
         let mut row = old.clone().map_or_else(|| db.schedule(environment, name), Ok)?;
         if row.rule != *rule {
-            (row.rule, row.through) = (rule.clone(), row.through.max(db.now()?));
+            (row.rule, row.rule_since, row.through) = (rule.clone(), db.now()?, row.through.max(db.now()?));
         }
         row.watched_at = project.trigger_of(name).and(Some(row.watched_at.unwrap_or(db.now()?)));
         row.problem = row.problem.filter(|_| row.watched_at.is_some());

@@ -149,3 +149,22 @@ fn a_table_with_two_writers_waits_for_both_and_a_skipped_one_never_comes() {
     project.ok("restart 1 --skip west --reason none");
     assert_eq!(noon.arrival()["waiting_for"], "Part of the load was left out.");
 }
+
+#[test]
+fn edits_backfills_and_long_delays_raise_no_false_news_and_hide_none() {
+    let project = Project::new();
+    let noon = Noon::in_project(&project, "");
+    project.shell("load", "writes = 't'", "[ ! -e broken ]").batch("nightly", "schedule.cron = '0 2 * * *'", &["load"]);
+    noon.mart("tables = 't'\npromised_by = '1h'");
+    project.ok(&format!("backfill nightly {} {}", noon.day(-20), noon.day(-18)));
+    assert_eq!(project.read("told"), "");
+
+    noon.mart("tables = 't'\npromised_by = '23:00'");
+    project.ok("run nightly");
+    noon.mart("tables = ['t', 'added']\npromised_by = '23:00'");
+    assert_eq!(noon.arrival()["status"], "arrived");
+
+    Noon::in_project(&project, "scheduled = true").mart("tables = 't'\npromised_by = '72h'");
+    project.write("broken", "").fails(&format!("run nightly --date {}", noon.day(1)));
+    assert_has(&each(&project.ok("arrivals"), "status"), "at_risk");
+}

@@ -64,7 +64,8 @@ CREATE TABLE leases (
     -- NULL once the run has ended; in the past while it is free to be taken.
     held_until TIMESTAMP,
     -- For a batch that does not overlap itself: whether this holder may run it.
-    has_turn BOOLEAN NOT NULL DEFAULT FALSE
+    has_turn BOOLEAN NOT NULL DEFAULT FALSE,
+    is_backfill BOOLEAN NOT NULL DEFAULT FALSE
 );
 CREATE INDEX leases_open ON leases (held_until) WHERE held_until IS NOT NULL;
 
@@ -171,6 +172,7 @@ CREATE TABLE schedules (
     environment TEXT NOT NULL,
     name TEXT NOT NULL,
     rule TEXT NOT NULL,
+    rule_since TIMESTAMP NOT NULL,
     through TIMESTAMP NOT NULL,
     pause TEXT NOT NULL,
     resumed_at TIMESTAMP,
