@@ -67,7 +67,9 @@ impl<'a> Agenda<'a> {
         let (today, tomorrow, mut dues) = (evidence.midnight(0), evidence.midnight(1), Vec::new());
         if let Some(due) = self.rhythm.last_before(today)
             && evidence.arrived_at(self.name, &self.mart.tables, &due)?.is_none()
-            && (self.has_begun(evidence, &due)? || self.is_watched(evidence, &due)?)
+            && let is_passed_over =
+                evidence.freshness(&self.mart.tables).is_some_and(|latest| latest.business_date > due.business_date)
+            && ((!is_passed_over && self.has_begun(evidence, &due)?) || self.is_watched(evidence, &due)?)
         {
             dues.push(due);
         }

@@ -21,6 +21,7 @@ use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::param::parse_date;
 use crate::model::role::Right;
+use crate::model::wording::{count, duration};
 use crate::project::contents::Project;
 
 pub const RECORD_DAYS: u64 = 30;
@@ -142,7 +143,7 @@ impl Arrival {
     pub(super) fn of(evidence: &Evidence<'_>, position: &Position<'_>, outlook: Option<Outlook>) -> Self {
         let (Position { agenda, due, lacks, last_load }, now) = (position, evidence.now);
         let (arrived_at, doubt) = (last_load.filter(|_| lacks.is_empty()), outlook.and_then(|outlook| outlook.doubt));
-        let is_overdue = doubt == Some(Doubt::Overdue);
+        let is_overdue = matches!(doubt, Some(Doubt::Overdue(_)));
         // Even in doubt, the forecast is a lower bound.
         let will_miss =
             |promised_at| is_overdue || outlook.is_some_and(|outlook| outlook.forecast.expected_at > promised_at);
@@ -169,7 +170,11 @@ impl Arrival {
             too_little_history: doubt == Some(Doubt::TooLittleHistory),
             arrived_at,
             starts_at: due.starts_at,
-            waiting_for: cell(lacks.first().map(|lack| lack.reason.in_words(tables - lacks.len(), tables, is_overdue))),
+            waiting_for: cell(
+                lacks
+                    .first()
+                    .map(|lack| lack.reason.in_words((tables - lacks.len(), tables), is_overdue, status.is_delayed())),
+            ),
             data_as_of: freshness.map(|freshness| freshness.business_date),
             data_loaded_at: freshness.map(|freshness| freshness.at),
             record: Record::default(),
@@ -177,6 +182,21 @@ impl Arrival {
             detail: lacks.first().and_then(|lack| lack.detail.clone()),
             listed_at: due.listed_at,
         }
+    }
+
+    /// What it waits for, or how long after its promise it came.
+    pub fn remark(&self) -> String {
+        let Some(delay) =
+            self.arrived_at.zip(self.promised_at).map(|(came, due)| came.since(due)).filter(|delay| !delay.is_zero())
+        else {
+            return self.waiting_for.clone();
+        };
+        let delay = match delay.as_secs() / 60 {
+            0 => "less than a minute".to_owned(),
+            minutes @ ..60 => count(minutes as i64, "minute"),
+            _ => duration(delay),
+        };
+        format!("It came {delay} after its promised time.")
     }
 
     /// What stands in place of an expected time.

@@ -16,6 +16,7 @@ pub enum Reason {
     StalledWait(String),
     Stalled,
     Paused,
+    NoSlot,
     MissedStart,
     Signal(String),
     Retrying,
@@ -45,7 +46,7 @@ impl Reason {
         *self <= Self::MissedStart
     }
 
-    pub fn in_words(&self, loaded: usize, tables: usize, is_overdue: bool) -> String {
+    pub fn in_words(&self, (loaded, tables): (usize, usize), is_overdue: bool, is_delayed: bool) -> String {
         let words = match self {
             Self::CheckFailed => "The data failed a quality check, so it is held back until it is corrected.",
             Self::Failed => "The load has failed, and waits for the support team.",
@@ -56,9 +57,11 @@ impl Reason {
             Self::Signal(what) => &format!("Waiting for {what}."),
             Self::StalledWait(what) => &format!("Waiting for {what}, but nothing is running the load."),
             Self::Stalled => "The load is interrupted, and has not been taken up again.",
+            Self::NoSlot => "One of its tables is not scheduled to load for this date.",
             Self::Paused => "The load is paused.",
             Self::MissedStart => "The load did not start when it should have.",
             Self::Retrying => "A step of the load is being tried again.",
+            Self::Loading if is_delayed => "Still loading, and behind its timetable.",
             Self::Loading if loaded > 0 => &format!("Loading, with {loaded} of {tables} tables done."),
             Self::Loading => "Loading.",
             Self::EarlierLoad => "Waiting for an earlier load to finish.",

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{NaiveDate, TimeDelta};
 
@@ -34,8 +35,8 @@ const STARTS_REMEMBERED: i64 = 300;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
     TooLittleHistory,
-    /// A signal or a start is later than it has ever been.
-    Overdue,
+    /// A signal or a start is this much later than it has ever been.
+    Overdue(Duration),
 }
 
 struct Simulation<'a> {
@@ -199,9 +200,9 @@ impl Simulation<'_> {
     }
 
     fn await_signal(&mut self, task: usize, signal: Option<Punctuality>) {
-        self.doubts[task] = signal
-            .as_ref()
-            .map_or(Some(Doubt::TooLittleHistory), |signal| signal.is_overdue().then_some(Doubt::Overdue));
+        self.doubts[task] = signal.as_ref().map_or(Some(Doubt::TooLittleHistory), |signal| {
+            signal.is_overdue().then(|| Doubt::Overdue(Duration::from_secs_f64(signal.lateness())))
+        });
         self.prospects[task].signal = signal;
     }
 

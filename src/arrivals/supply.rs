@@ -184,11 +184,15 @@ impl<'a> Position<'a> {
         {
             return Lack { detail: Some(format!("{name} was paused by {}", pause.by)), ..lack(Reason::Paused, None) };
         }
-        let had_slot = timetable.is_some_and(|timetable| timetable.has_business_date(due.business_date))
-            && kept.is_some_and(|row| !row.rule.is_empty());
+        let has_slot = timetable.map(|timetable| timetable.has_business_date(due.business_date));
+        let had_slot = has_slot == Some(true) && kept.is_some_and(|row| !row.rule.is_empty());
         match (next, project.trigger_of(name)) {
             (Some(_), _) => lack(Reason::Scheduled, coming(next)),
             (None, Some(signal)) => lack(Reason::Signal(awaited(signal)), coming(None)),
+            (None, None) if has_slot == Some(false) => Lack {
+                detail: Some(format!("{name} has no slot for {}", due.business_date)),
+                ..lack(Reason::NoSlot, None)
+            },
             (None, None) if !had_slot => lack(Reason::NotStarted, coming(None)),
             // The slot is kept back until that run has ended.
             (None, None) if evidence.open.iter().any(|run| run.definition == name) => {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use super::agenda::Agenda;
 use super::board::Arrival;
 use super::evidence::Evidence;
-use super::forecasts::{Age, outlooks};
+use super::forecasts::{Age, Outlook, outlooks};
+use super::simulation::Doubt;
 use super::supply::Position;
 use crate::context::Context;
 use crate::model::arrival::{ArrivalStatus, Forecast, MartNews};
@@ -20,6 +21,9 @@ use crate::repository::promises::PromiseRow;
 
 /// An older promise is no longer followed.
 const DAYS_FOLLOWED: i64 = 7;
+/// A signal that is merely overdue wakes nobody until it has been for this share of the time left, or this long.
+const GRACE_SHARE: u32 = 20;
+const LONGEST_GRACE: Duration = Duration::from_secs(5 * 60);
 const FORECASTS_APART: Duration = Duration::from_secs(1);
 
 /// What one look has found about one promise.
@@ -30,6 +34,7 @@ struct Sighting {
     forecast: Option<Forecast>,
     /// One that has left the board is only recorded, so that an outage does not end in a flood of notices.
     is_on_board: bool,
+    is_in_grace: bool,
 }
 
 /// Gives the next promised time, if there is one on the board.
@@ -70,8 +75,15 @@ pub fn look(context: &Context, project: &Project, environment: &str) -> Result<O
     for (position, outlook) in positions.iter().zip(outlooks(&mut evidence, &positions, Age::New)?) {
         let forecast =
             outlook.filter(|outlook| outlook.doubt.is_none() && position.is_underway()).map(|outlook| outlook.forecast);
+        let is_in_grace = match outlook.zip(position.due.promised_at) {
+            Some((Outlook { doubt: Some(Doubt::Overdue(by)), forecast }, promised_at)) => {
+                by < (promised_at.since(forecast.expected_at) / GRACE_SHARE).min(LONGEST_GRACE)
+            }
+            _ => false,
+        };
         sightings.push(Sighting {
             forecast,
+            is_in_grace,
             ..Sighting::of(&evidence, position.due, Arrival::of(&evidence, position, outlook))
         });
     }
@@ -115,7 +127,7 @@ impl Sighting {
             detail,
             run,
         };
-        Self { due, news, arrived_at, forecast: None, is_on_board: true }
+        Self { due, news, arrived_at, forecast: None, is_on_board: true, is_in_grace: false }
     }
 
     /// Decides again in the writers' turn, since another server may have been quicker.
@@ -136,7 +148,7 @@ impl Sighting {
         let was_delayed = !told.0.is_empty();
         let is_news = match status {
             ArrivalStatus::Scheduled | ArrivalStatus::OnTime => false,
-            ArrivalStatus::AtRisk => !was_delayed,
+            ArrivalStatus::AtRisk => !was_delayed && !self.is_in_grace,
             ArrivalStatus::Late => self.is_on_board && !told.0.contains(status),
             ArrivalStatus::Arrived => {
                 was_delayed || (self.is_on_board || stored.is_some()) && self.is_first_of_its_kind(db)?
@@ -147,6 +159,8 @@ impl Sighting {
         let kept = promised_at.and_then(|promised| {
             self.arrived_at.map(|arrived| arrived <= promised).or((now > promised).then_some(false))
         });
+        // Moving a promise that has been missed does not unmiss it.
+        let kept = stored.as_ref().and_then(|row| row.kept).or(kept);
         let (environment, mart, arrived_at) = (environment.clone(), mart.clone(), self.arrived_at);
         let row = PromiseRow {
             environment,

@@ -37,7 +37,7 @@ pub fn arrivals(call: &Invocation, date: Option<String>, mart: Option<String>) -
             arrival.status.in_words().to_lowercase(),
             cell(arrival.data_as_of),
             arrival.record.in_words().to_lowercase(),
-            arrival.waiting_for.clone(),
+            arrival.remark(),
         ]
     };
     call.answer(&arrivals, |arrivals| match arrivals.is_empty() {

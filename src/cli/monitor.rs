@@ -29,8 +29,12 @@ pub fn critical_path(
         |path| {
             let mut lines =
                 vec![table(&["step", "starts_after", "takes", "slack"], path.steps.iter().map(row)), String::new()];
-            lines.push(format!("With each job at its usual time, {name} takes {}.", seconds(path.finish_unchanged)));
-            lines.extend(is_changed.then(|| format!("With this change it would take {}.", seconds(path.finish))));
+            lines.extend(is_changed.then(|| format!("With this change, {name} would take {}.", seconds(path.finish))));
+            lines.push(format!(
+                "{} each job at its usual time, {name} takes {}.",
+                if is_changed { "Without it, and with" } else { "With" },
+                seconds(path.finish_unchanged)
+            ));
             lines.extend(path.hot_spots.iter().map(|spot| {
                 format!("Making {} twice as fast would save {}.", spot.path, seconds(spot.saved_if_halved))
             }));

@@ -43,7 +43,7 @@ fn a_file_that_is_later_than_ever_is_a_risk() {
     let wait = "wait = { file = '{{ business_date }}.done', settle = '10ms', description = \"the bank's statement\" }";
     project.shell("load", &format!("writes = 't'\n{wait}"), "true");
     (-3..0).for_each(|day| _ = project.write(&format!("{}.done", noon.day(day)), ""));
-    noon.mart("tables = 't'\npromised_by = '23:00'").history("load", 3);
+    noon.mart(&format!("tables = 't'\npromised_by = '{}'", noon.time(120))).history("load", 3);
     let (_server, run) = (Server::start(&project), project.spawn("run load"));
     assert_eq!(noon.notices(1)[0]["message"], "Waiting for the bank's statement, which is later than usual.");
     project.write(&format!("{}.done", noon.day(0)), "");

@@ -89,15 +89,18 @@ fn a_notice_escalates_until_somebody_acknowledges(project: &Project) {
     let (snapshot, operator) = (project.ok("check")["snapshot"].clone(), server.with_token("operator"));
     eventually("the edit", || (operator.get("/api/v1/status").json()["snapshot"] == snapshot).then_some(()));
     project.fails("run job");
-    assert_eq!(parsed(&project.wait_for_lines("desk", 2))[1]["acknowledge"], format!("{}/notices/2", server.url));
-    server.with_token("viewer").send_json("POST", "/api/v1/notices/2/acknowledge", &json!({})).is(403);
-    let acknowledged = operator.send_json("POST", "/api/v1/notices/2/acknowledge", &json!({})).is(200).json();
+    let letter = |place: usize| parsed(&project.wait_for_lines("desk", place))[place - 1].clone();
+    let acknowledge = format!("/notices/{}/acknowledge", letter(2)["id"]);
+    assert_eq!(letter(2)["acknowledge"], format!("{}/notices/{}", server.url, letter(2)["id"]));
+    server.with_token("viewer").send_json("POST", &format!("/api/v1{acknowledge}"), &json!({})).is(403);
+    let acknowledged = operator.send_json("POST", &format!("/api/v1{acknowledge}"), &json!({})).is(200).json();
     assert!(each(&acknowledged["deliveries"], "state").ends_with(" dropped dropped"));
 
     project.fails("run job");
+    let show = format!("notice show {} --json", letter(3)["id"]);
     project.fails("restart 3");
     eventually("the restart", || {
-        each(&project.call("notice show 3 --json").stdout.parse::<Value>().ok()?["deliveries"], "remark")
+        each(&project.call(&show).stdout.parse::<Value>().ok()?["deliveries"], "remark")
             .contains("a restart")
             .then_some(())
     });

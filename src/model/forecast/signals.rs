@@ -29,7 +29,12 @@ impl Punctuality {
 
     /// Clearly later than it has ever been, so that history says nothing of when it will come.
     pub fn is_overdue(&self) -> bool {
-        self.ahead.is_some() && quantile(self.times.iter().copied(), 1.0) + self.spread.max(LEAST_MARGIN) < 0.0
+        self.ahead.is_some() && self.lateness() > self.spread.max(LEAST_MARGIN)
+    }
+
+    /// Seconds since the latest that it has ever come.
+    pub fn lateness(&self) -> f64 {
+        -quantile(self.times.iter().copied(), 1.0)
     }
 
     /// Now, if it is overdue.

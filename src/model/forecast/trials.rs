@@ -171,7 +171,8 @@ mod tests {
         assert_near(side_by_side(2, &vec![steady(None, Stage::ToDo); 4]), 200.0);
         assert_near(side_by_side(1, &[steady(Some(2000.0), Stage::ToDo)]), 200.0);
         assert_near(side_by_side(1, &[steady(None, Stage::Running { elapsed: 60.0, share_done: None })]), 40.0);
-        assert!(side_by_side(1, &[steady(None, Stage::Running { elapsed: 90.0, share_done: Some(0.3) })]) > 80.0);
+        let rest = |share_done| side_by_side(1, &[steady(None, Stage::Running { elapsed: 90.0, share_done })]);
+        assert!(rest(Some(0.3)) > 3.0 * rest(None), "{} against {}", rest(Some(0.3)), rest(None));
 
         let heavy_on_monday = |date: NaiveDate| if date.weekday() == MONDAY.weekday() { 300.0 } else { 100.0 };
         assert_near(side_by_side(1, &[job(heavy_on_monday, MONDAY, None, Stage::ToDo)]), 300.0);

@@ -6,7 +6,6 @@ use chrono_tz::Tz;
 use crate::arrivals::board::Arrival;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
-use crate::model::wording::{count, duration};
 use crate::web::request::Request;
 
 pub struct Clock {
@@ -39,16 +38,6 @@ impl Clock {
 
     pub fn day(&self, date: &NaiveDate) -> String {
         date.format(if (*date - self.today).num_days().abs() < 180 { "%a %-d %b" } else { "%-d %b %Y" }).to_string()
-    }
-
-    /// How long after its promise it arrived, if it did.
-    pub fn delay(&self, arrival: &Arrival) -> Option<String> {
-        let delay = Some(arrival.arrived_at?.since(arrival.promised_at?)).filter(|delay| !delay.is_zero())?;
-        Some(match delay.as_secs() / 60 {
-            0 => "less than a minute".to_owned(),
-            minutes @ ..60 => count(minutes as i64, "minute"),
-            _ => duration(delay),
-        })
     }
 
     pub fn zone_name(&self) -> String {
