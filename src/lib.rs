@@ -17,6 +17,7 @@ mod model;
 mod monitor;
 mod notify;
 mod project;
+mod releases;
 mod repository;
 mod runner;
 mod runs;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::context::{Action, Context, STATE_FOLDER};
 use crate::crypto::key::Key;
@@ -60,10 +60,11 @@ pub fn unset(context: &Context, environment: &str, name: &str) -> Result<()> {
     })
 }
 
-/// Those that are stored, and those that the working folder needs.
+/// Those that are stored, and those that the live release or the working folder needs.
 pub fn list(context: &Context, environment: &str) -> Result<Vec<SecretStatus>> {
     let mut all = BTreeMap::new();
-    for name in context.shown()?.secrets_needed(environment) {
+    let coming = context.working()?.secrets_needed(environment);
+    for name in context.shown(environment)?.secrets_needed(environment).into_iter().chain(coming) {
         let source =
             if from_process(environment, &name).is_some() { SecretSource::Variable } else { SecretSource::Missing };
         all.insert(name.clone(), SecretStatus { name, source, set_by: None, set_at: None });

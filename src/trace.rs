@@ -61,7 +61,7 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     reads.sort();
     reads.dedup();
 
-    let project = context.stored(&run.snapshot)?;
+    let (project, root) = (context.stored(&run.snapshot)?, run.root);
     let file = project
         .jobs
         .files
@@ -74,7 +74,7 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
         params: run.params.clone(),
         run,
         part_of,
-        release: None,
+        release: context.repository.read(|db| db.lease(root))?.request.0.release.map(|version| version.to_string()),
         file,
         definition,
         sources,

@@ -26,6 +26,8 @@ pub struct User {
     pub name: String,
     pub role: Role,
     pub email: Option<String>,
+    /// The addresses under which the user commits.
+    pub git_emails: Vec<String>,
     pub has_password: bool,
     pub created_by: String,
     pub created_at: Moment,
@@ -59,6 +61,17 @@ pub fn set_role(context: &Context, name: &str, role: Role) -> Result<User> {
     })
 }
 
+/// Git takes any text for an address.
+pub fn set_git_emails(context: &Context, name: &str, emails: &[String]) -> Result<User> {
+    let emails: Vec<String> = emails.iter().map(|email| email.trim().trim_matches(['<', '>']).to_lowercase()).collect();
+    context.change(action(Right::Administer, "user.git_email", name), |change| {
+        let user = existing(change.db, name)?;
+        change.detail = json!({ "from": user.git_emails.0, "to": emails });
+        change.db.set_git_emails(&user.name, &emails)?;
+        Ok(existing(change.db, name)?.into())
+    })
+}
+
 /// The account stays, so that its name in the audit log is never somebody else's.
 pub fn disable(context: &Context, name: &str) -> Result<User> {
     context.change(action(Right::Administer, "user.disable", name), |change| {
@@ -81,7 +94,8 @@ pub(super) fn insert(db: &mut Db<'_>, name: &str, role: Role, email: Option<&str
     if db.user(name)?.is_some() {
         return Err(Error::conflict(format!("there is already a user `{name}`")));
     }
-    db.insert_user(name, role, email, by)
+    db.insert_user(name, role, email, by)?;
+    db.set_git_emails(name, &Vec::from_iter(email.map(str::to_lowercase)))
 }
 
 pub fn existing(db: &mut Db<'_>, name: &str) -> Result<UserRow> {
@@ -123,19 +137,28 @@ pub(super) fn hash_of_valid(password: &Secret) -> Result<String> {
 }
 
 impl From<UserRow> for User {
-    fn from(UserRow { name, role, email, password_hash, created_by, created_at }: UserRow) -> Self {
-        Self { name, role, email, has_password: password_hash.is_some(), created_by, created_at }
+    fn from(UserRow { name, role, email, password_hash, created_by, created_at, git_emails }: UserRow) -> Self {
+        Self {
+            name,
+            role,
+            email,
+            git_emails: git_emails.0,
+            has_password: password_hash.is_some(),
+            created_by,
+            created_at,
+        }
     }
 }
 
 impl Tabular for User {
-    const HEADINGS: &[&str] = &["name", "role", "email", "has_password", "created_by"];
+    const HEADINGS: &[&str] = &["name", "role", "email", "git_emails", "has_password", "created_by"];
 
     fn cells(&self) -> Vec<String> {
         vec![
             self.name.clone(),
             self.role.to_string(),
             cell(self.email.as_ref()),
+            self.git_emails.join(" "),
             self.has_password.to_string(),
             self.created_by.clone(),
         ]

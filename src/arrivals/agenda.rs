@@ -55,8 +55,20 @@ impl<'a> Agenda<'a> {
         self.mart.title.as_deref().unwrap_or(self.name).to_owned()
     }
 
+    /// The least time from a start to its promise, of the next ones. Without a slot, a day starts at midnight.
+    pub fn load_window(&self, now: Moment) -> Option<Duration> {
+        let start = |due: &Due| {
+            due.starts_at
+                .or(due.since)
+                .unwrap_or(Moment::midnight(due.listed_at.date_in(self.rhythm.zone), self.rhythm.zone))
+        };
+        self.rhythm.delay().or_else(|| {
+            self.rhythm.from(now).take(14).filter_map(|due| Some(due.promised_at?.since(start(&due)))).min()
+        })
+    }
+
     /// Today's; the one before them if it is still wanted; and the later ones that have begun, or the next if today has none.
-    pub fn current(&self, evidence: &mut Evidence<'_>, always_the_next: bool) -> Result<Vec<Due>> {
+    pub(super) fn current(&self, evidence: &mut Evidence<'_>, always_the_next: bool) -> Result<Vec<Due>> {
         if self.rhythm.is_by_start() {
             return if self.rhythm.timetable.is_some() {
                 self.around_last_slot(evidence)
@@ -90,7 +102,7 @@ impl<'a> Agenda<'a> {
     }
 
     /// Those of one business date.
-    pub fn on(&self, evidence: &Evidence<'_>, date: NaiveDate) -> Result<Vec<Due>> {
+    pub(super) fn on(&self, evidence: &Evidence<'_>, date: NaiveDate) -> Result<Vec<Due>> {
         if !self.rhythm.is_by_start() {
             return Ok(self.rhythm.on(date));
         }
@@ -106,7 +118,7 @@ impl<'a> Agenda<'a> {
     }
 
     /// Those that were listed after one instant, up to now.
-    pub fn since(&self, evidence: &Evidence<'_>, after: Moment) -> Result<Vec<Due>> {
+    pub(super) fn since(&self, evidence: &Evidence<'_>, after: Moment) -> Result<Vec<Due>> {
         let has_passed = |due: &Due| due.listed_at <= evidence.now;
         let dues: Vec<Due> = match (self.rhythm.delay().filter(|_| self.rhythm.is_by_start()), &self.rhythm.timetable) {
             (None, _) => self.rhythm.from(after).take_while(has_passed).collect(),
@@ -120,7 +132,7 @@ impl<'a> Agenda<'a> {
         Ok(dues.into_iter().filter(|due| due.listed_at > after && has_passed(due) && had_slot(due)).collect())
     }
 
-    pub fn is_watched(&self, evidence: &Evidence<'_>, due: &Due) -> Result<bool> {
+    pub(super) fn is_watched(&self, evidence: &Evidence<'_>, due: &Due) -> Result<bool> {
         Ok(evidence.ask(|db, environment| db.promise(environment, self.name, due.business_date, due.part))?.is_some())
     }
 

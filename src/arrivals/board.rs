@@ -79,9 +79,10 @@ pub(super) fn project_of(context: &Context, environment: &str) -> Result<Arc<Pro
         .ok_or_else(|| Error::conflict(format!("no release is live in `{environment}`, so nothing is promised there")))
 }
 
-/// Whether people who are not signed in may see it.
+/// Whether people who are not signed in may see it. That is a setting of the service, so it needs no release.
 pub fn is_public(context: &Context, environment: &str) -> bool {
-    context.in_force(environment).ok().flatten().is_some_and(|project| project.settings.public_board)
+    let working = context.in_force(context.settings.first_environment()).ok().flatten();
+    working.is_some_and(|project| project.settings.public_board) && environment == context.furthest_environment()
 }
 
 /// What is delayed comes first, and the rest by its time. Empty where nothing is live.

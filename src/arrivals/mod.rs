@@ -3,7 +3,7 @@
 //! The board is worked out from the recorded loads and runs whenever it is asked for. Only the watcher writes: what
 //! has been told and forecast, and which promises were kept.
 
-mod agenda;
+pub mod agenda;
 pub mod announcements;
 pub mod board;
 mod evidence;

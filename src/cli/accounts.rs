@@ -8,6 +8,7 @@ use super::terminal::{note, read_secret};
 use crate::access::{invitations, tokens, users};
 use crate::context::Context;
 use crate::model::error::Result;
+use crate::model::wording::count;
 use crate::web::links;
 
 pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
@@ -28,6 +29,10 @@ pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
         User::Role { name, role } => {
             call.answer(&users::set_role(&context, &name, role)?, |user| format!("{} has the role {role}.", user.name))
         }
+        User::GitEmail { name, addresses } => call
+            .answer(&users::set_git_emails(&context, &name, &addresses)?, |user| {
+                format!("{} has {}.", user.name, count(user.git_emails.len() as i64, "git e-mail"))
+            }),
         User::Disable { name } => {
             call.answer(&users::disable(&context, &name)?, |user| format!("{} can no longer sign in.", user.name))
         }

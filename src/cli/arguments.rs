@@ -1,6 +1,7 @@
 //! Every command and flag. The doc comments are the help text.
 
 pub mod board;
+pub mod releasing;
 pub mod unattended;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use crate::model::error::{Error, Result};
 use crate::model::param::parse_date;
 use crate::model::role::Role;
 use crate::model::state::RunState;
+use crate::model::version::Version;
 
 /// The system of record for a data warehouse's ETL.
 #[derive(Parser)]
@@ -75,6 +77,19 @@ pub enum Command {
     Cancel { id: BatchId },
     /// Run a range of business dates, oldest first, until one fails
     Backfill(unattended::Backfill),
+    /// Create, document, approve, promote or roll back a release
+    #[command(subcommand)]
+    Release(releasing::Release),
+    /// Score a release for the environment of --env, or without a version the marts that are live there
+    Scorecard {
+        version: Option<Version>,
+        /// Only this live mart
+        #[arg(long, value_name = "NAME", conflicts_with = "version")]
+        mart: Option<String>,
+    },
+    /// Write the DDL that the loads need, and apply it in the first environment
+    #[command(subcommand)]
+    Ddl(releasing::Ddl),
     /// When each mart's data is promised and expected
     Arrivals {
         /// A business date [default: what is due today, and what is still missing]
@@ -262,6 +277,8 @@ pub enum User {
         #[arg(value_parser = one_of::<Role>())]
         role: Role,
     },
+    /// Set the addresses under which a user commits; at first that is their --email
+    GitEmail { name: String, addresses: Vec<String> },
     /// End a user's password, sessions and tokens; `invite` lets them in again
     Disable { name: String },
 }

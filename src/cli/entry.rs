@@ -10,7 +10,8 @@ use super::arguments::{Arguments, Command, Schema};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, print, print_json};
 use super::{
-    accounts, arrivals, audit, history, import, monitor, notices, parameters, project, runs, schedules, serve,
+    accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
+    serve,
 };
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
@@ -45,6 +46,9 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Cancel { id } => runs::cancel(call, id),
         Command::Backfill(backfill) => runs::backfill(call, backfill),
         Command::Arrivals { date, mart } => arrivals::arrivals(call, date, mart),
+        Command::Release(command) => releases::release(call, command),
+        Command::Scorecard { version, mart } => releases::scorecard(call, version, mart),
+        Command::Ddl(command) => ddl::ddl(call, command),
         Command::Mart(command) => arrivals::mart(call, command),
         Command::Announcement(command) => arrivals::announcement(call, command),
         Command::CriticalPath(arguments) => monitor::critical_path(call, arguments),

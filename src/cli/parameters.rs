@@ -17,7 +17,7 @@ pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
         Param::List => {
-            context.valid()?;
+            context.live_or_valid(&environment)?;
             let none = format!("No parameters. Declare them under [params] in environments/{environment}.toml.");
             call.answer_with_table(&parameters::list(&context, &environment)?, &none)
         }

@@ -129,7 +129,7 @@ pub fn ledger(call: &Invocation, Ledger::Accept { connection }: Ledger) -> Resul
 }
 
 /// The first Ctrl-C sets the flag. A second ends the process.
-fn catch_interrupts() -> Result<Arc<AtomicBool>> {
+pub fn catch_interrupts() -> Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM] {
         signal_hook::flag::register_conditional_shutdown(signal, Verdict::Failed as i32, Arc::clone(&interrupted))

@@ -13,8 +13,8 @@ pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
         Schedule::List(window) => {
-            context.standing()?;
-            if context.valid().is_err() {
+            context.standing(&environment)?;
+            if context.live_or_valid(&environment).is_err() {
                 note("The working folder is invalid, so this is the last good snapshot; `backroom check` says why.");
             }
             let all = call.gather(window, |paging| overview::list(&context, &environment, paging))?;
@@ -29,7 +29,7 @@ pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
             call.answer_with_table(&all, "No batch has a [schedule] or a [trigger].")
         }
         Schedule::Preview { name, after, count } => call.answer_with_table(
-            &overview::preview(&context, &name, &PreviewRequest { after, count })?,
+            &overview::preview(&context, &environment, &name, &PreviewRequest { after, count })?,
             "It has no more starts.",
         ),
         Schedule::History { name, window } => {

@@ -41,7 +41,14 @@ pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address:
     note(format!("The demo project is in {}.", folder.display()));
     demo::setup::load_past_days(&context, |run| {
         let why = run.error.as_ref().map(|error| format!(": {error}")).unwrap_or_default();
-        note(format!("  Run {}: {} for {} {}{why}", run.id, run.name, run.business_date, ending(run.state)));
+        note(format!(
+            "  Run {}: {} for {} in {} {}{why}",
+            run.id,
+            run.name,
+            run.business_date,
+            run.environment,
+            ending(run.state)
+        ));
     })?;
     let project = context.folder.display().to_string();
     let Some((listener, url)) = listening else {
@@ -50,9 +57,15 @@ pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address:
         });
     };
     let context = duties::start(context, &url)?;
-    let link = format!("{url}{}", links::entry(&demo::setup::sign_in_link(&context)?));
-    call.answer(&json!({ "project": project, "url": url, "link": link }), |_| {
-        format!("This link signs you in. Ctrl-C stops the demo.\n{link}")
+    let [link, approver_link] =
+        demo::setup::sign_in_links(&context)?.map(|link| format!("{url}{}", links::entry(&link)));
+    call.answer(&json!({ "project": project, "url": url, "link": link, "approver_link": approver_link }), |_| {
+        format!(
+            "This link signs you in. Ctrl-C stops the demo.
+{link}
+This one signs you in as a release manager, who can approve a release:
+{approver_link}"
+        )
     })?;
     run_server(context, listener, &url)
 }

@@ -46,12 +46,7 @@ pub fn note(text: impl Display) {
 }
 
 fn write_line(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::unavailable(format!("cannot write to standard output: {error}")))
-        }
-        _ => Ok(()),
-    }
+    print_bytes(format!("{text}\n").as_bytes())
 }
 
 /// Spells out control characters, so that text from a file or a job cannot steer the terminal.
@@ -80,6 +75,30 @@ pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<St
         }
     }
     table.trim_fmt()
+}
+
+/// False where there is no terminal to ask at.
+pub fn is_confirmed(question: &str, said_yes: bool) -> bool {
+    let mut answer = String::new();
+    if !said_yes && std::io::stdin().is_terminal() {
+        eprint!("{} [y/N] ", inert(question));
+        let _ = std::io::stdin().read_line(&mut answer);
+    }
+    let is_confirmed = said_yes || ["y", "yes"].contains(&answer.trim().to_lowercase().as_str());
+    if !is_confirmed {
+        note("Nothing was done. Add --yes to go ahead without being asked.");
+    }
+    is_confirmed
+}
+
+/// Text or not, as it is.
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    match std::io::stdout().write_all(bytes) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::unavailable(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// From a pipe, all of it but the line break that `echo` and editors add. At a terminal, one line that is not shown.

@@ -8,7 +8,7 @@ use crate::model::error::{Error, Result};
 use crate::project::contents::Project;
 use crate::project::{check, snapshot};
 
-const PROJECTS_KEPT: usize = 6;
+const PROJECTS_KEPT: usize = 10;
 
 #[derive(Default)]
 pub struct Parsed {
@@ -39,26 +39,54 @@ impl Context {
         })
     }
 
-    /// What is valid, or else what servers go on with. Their schedules and overrides must stay within reach.
-    pub fn standing(&self) -> Result<Arc<Project>> {
-        self.valid().or_else(|problem| self.adopted(self.settings.first_environment())?.ok_or(problem))
+    /// The live release; or what is valid, or else what servers go on with, whose schedules and overrides must stay
+    /// within reach.
+    pub fn standing(&self, environment: &str) -> Result<Arc<Project>> {
+        match self.released(environment)? {
+            Some(live) => Ok(live),
+            None => self.valid().or_else(|problem| self.adopted(self.settings.first_environment())?.ok_or(problem)),
+        }
     }
 
     /// What lists show: what stands, or else as much as can be read.
-    pub fn shown(&self) -> Result<Arc<Project>> {
-        self.standing().or_else(|_| self.working())
+    pub fn shown(&self, environment: &str) -> Result<Arc<Project>> {
+        self.standing(environment).or_else(|_| self.working())
     }
 
     /// The definitions that a new run in this environment would use.
     pub fn live(&self, environment: &str) -> Result<Arc<Project>> {
-        let project = self.valid()?;
         let first = self.settings.first_environment();
-        if environment != first {
-            return Err(Error::conflict(format!(
-                "no release is live in `{environment}`; only `{first}` runs from the working folder"
-            )));
+        if environment == first {
+            return self.valid();
         }
-        Ok(project)
+        self.released(environment)?.ok_or_else(|| {
+            Error::conflict(format!(
+                "no release is live in `{environment}`; only `{first}` runs from the working folder"
+            ))
+        })
+    }
+
+    /// The live release, or else the working folder if that is valid.
+    pub fn live_or_valid(&self, environment: &str) -> Result<Arc<Project>> {
+        self.released(environment)?.map_or_else(|| self.valid(), Ok)
+    }
+
+    pub fn has_anything_live(&self, environment: &str) -> bool {
+        environment == self.settings.first_environment()
+            || self.repository.read(|db| db.adoption(environment)).is_ok_and(|adoption| adoption.release.is_some())
+    }
+
+    /// The last one that has anything live.
+    pub fn furthest_environment(&self) -> &str {
+        self.settings
+            .environments
+            .iter()
+            .rfind(|environment| self.has_anything_live(environment))
+            .map_or("", String::as_str)
+    }
+
+    fn released(&self, environment: &str) -> Result<Option<Arc<Project>>> {
+        if environment == self.settings.first_environment() { Ok(None) } else { self.adopted(environment) }
     }
 
     /// What servers go by in this environment. It is a moment behind the working folder, and much cheaper to ask for.
@@ -72,7 +100,7 @@ impl Context {
             return self.adopted(environment);
         }
         let adopted = if self.is_server { self.adopted(environment)? } else { None };
-        adopted.map_or_else(|| self.standing(), Ok).map(Some)
+        adopted.map_or_else(|| self.standing(environment), Ok).map(Some)
     }
 
     /// The definitions that a run began with.

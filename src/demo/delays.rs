@@ -24,8 +24,7 @@ pub fn spoil_returns(running: &Running<'_>, data: &Path) -> Result<()> {
     let (context, now) = (running.context, Moment::from(Utc::now()));
     let yesterday = context.today() - Days::new(1);
     let wanted = BoardRequest { date: Some(yesterday.to_string()), mart: Some("returns".to_owned()) };
-    let has_passed =
-        board(context, context.settings.first_environment(), &wanted)?.iter().any(|due| due.promised_at < Some(now));
+    let has_passed = board(context, running.environment, &wanted)?.iter().any(|due| due.promised_at < Some(now));
     let last = if has_passed { yesterday } else { yesterday - Days::new(1) };
     for date in running.days_to_load("refunds", last - DAYS_OF_HISTORY, last)? {
         extracts::write(data, date, [Extract::Returns])?;
@@ -71,13 +70,8 @@ pub fn hold_back_deliveries(running: &Running<'_>, data: &Path) -> Result<()> {
 }
 
 /// Whether they are delayed, and when they are promised.
-fn deliveries(Running { context, .. }: &Running<'_>) -> Result<Option<(bool, Option<Moment>)>> {
-    let due = board(
-        context,
-        context.settings.first_environment(),
-        &BoardRequest { date: None, mart: Some("deliveries".to_owned()) },
-    )?
-    .pop();
+fn deliveries(Running { context, environment, .. }: &Running<'_>) -> Result<Option<(bool, Option<Moment>)>> {
+    let due = board(context, environment, &BoardRequest { date: None, mart: Some("deliveries".to_owned()) })?.pop();
     Ok(due.map(|due| (due.status.is_delayed(), due.promised_at)))
 }
 

@@ -2,5 +2,6 @@
 
 mod delays;
 mod extracts;
+mod releasing;
 mod running;
 pub mod setup;

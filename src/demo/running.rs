@@ -11,15 +11,26 @@ use crate::repository::leases::Lease;
 use crate::runs::history::{self, RunFilter, RunSummary};
 use crate::runs::start::{StartRequest, start};
 
+#[derive(Clone, Copy)]
 pub struct Running<'a> {
     pub context: &'a Context,
+    pub environment: &'a str,
     pub report: &'a dyn Fn(&RunSummary),
 }
 
 impl Running<'_> {
     pub fn start(&self, batch: &str, date: NaiveDate) -> Result<Lease> {
-        let request = StartRequest { name: batch.to_owned(), business_date: Some(date), ..StartRequest::default() };
+        let request = self.request(batch, date);
         start(self.context, &request, Some(&dispatcher::name()))
+    }
+
+    pub fn request(&self, batch: &str, date: NaiveDate) -> StartRequest {
+        StartRequest {
+            name: batch.to_owned(),
+            environment: Some(self.environment.to_owned()),
+            business_date: Some(date),
+            ..StartRequest::default()
+        }
     }
 
     pub fn see_through(&self, lease: &Lease) -> Result<RunSummary> {
@@ -35,7 +46,7 @@ impl Running<'_> {
     /// The run with the latest business date.
     pub fn furthest(&self, batch: &str) -> Result<Option<RunSummary>> {
         let filter = RunFilter { name: Some(batch.to_owned()), ..RunFilter::default() };
-        let runs = history::list(self.context, self.context.settings.first_environment(), &filter, &Paging::default())?;
+        let runs = history::list(self.context, self.environment, &filter, &Paging::default())?;
         Ok(runs.items.into_iter().max_by_key(|run| (run.business_date, run.id)))
     }
 

@@ -6,6 +6,7 @@ use chrono::Days;
 
 use super::delays;
 use super::extracts::{self, Extract};
+use super::releasing::{self, APPROVER};
 use super::running::{Running, ensure_done};
 use crate::access::{sessions, users};
 use crate::context::{Context, STATE_FOLDER, login_name};
@@ -40,29 +41,17 @@ pub fn open(folder: &Path) -> Result<Context> {
 
 /// Today's extracts are written too, and left for the user to load.
 pub fn load_past_days(context: &Context, report: impl Fn(&RunSummary)) -> Result<()> {
-    let data = context.folder.join("data");
-    let (today, running) = (context.today(), Running { context, report: &report });
-    for date in running.days_to_load(BATCH, today - Days::new(PAST_DAYS), today - Days::new(1))? {
-        let is_late = date == today - Days::new(DAYS_SINCE_LATE_EXTRACT);
-        extracts::write(
-            &data,
-            date,
-            Extract::ALL.into_iter().filter(|extract| !is_late || *extract != Extract::Sales),
-        )?;
-        let mut run = running.run(BATCH, date)?;
-        if is_late {
-            extracts::write(&data, date, [Extract::Sales])?;
-            let request = RestartRequest {
-                reason: Some("the sales extract has arrived".to_owned()),
-                ..RestartRequest::default()
-            };
-            run = restart(context, run.id, &request, Some(&dispatcher::name()))?
-                .map_or(Ok(run), |lease| running.see_through(&lease))?;
+    let (data, today, dev) =
+        (context.folder.join("data"), context.today(), Running { context, environment: "dev", report: &report });
+    for (name, role) in [(USER, Role::Admin), (APPROVER, Role::ReleaseManager)] {
+        if users::list(context)?.iter().all(|user| user.name != name) {
+            users::create(context, name, role, None, None)?;
         }
-        ensure_done(&run)?;
     }
-    delays::spoil_returns(&running, &data)?;
-    delays::hold_back_deliveries(&running, &data)?;
+    live_through(&dev, &data)?;
+    releasing::first(&dev, &data, today - Days::new(DAYS_SINCE_LATE_EXTRACT + 1))?;
+    live_through(&Running { environment: "prod", ..dev }, &data)?;
+    releasing::second(&dev, today - Days::new(1))?;
     extracts::write(&data, today, Extract::ALL)?;
     // For the trigger to find once the server runs.
     let (stock, recounts) = (data.join(format!("{today}/{}.csv", Extract::Stock)), data.join("recounts"));
@@ -74,9 +63,32 @@ pub fn load_past_days(context: &Context, report: impl Fn(&RunSummary)) -> Result
     watch::once_if_no_server_does(context)
 }
 
-pub fn sign_in_link(context: &Context) -> Result<Secret> {
-    if users::list(context)?.iter().all(|user| user.name != USER) {
-        users::create(context, USER, Role::Admin, None, None)?;
+/// For the admin, and for the release manager.
+pub fn sign_in_links(context: &Context) -> Result<[Secret; 2]> {
+    Ok([sessions::create_link(context, USER)?, sessions::create_link(context, APPROVER)?])
+}
+
+fn live_through(running: &Running<'_>, data: &Path) -> Result<()> {
+    let (context, today) = (running.context, running.context.today());
+    for date in running.days_to_load(BATCH, today - Days::new(PAST_DAYS), today - Days::new(1))? {
+        let (is_late, sales) =
+            (date == today - Days::new(DAYS_SINCE_LATE_EXTRACT), data.join(format!("{date}/{}.csv", Extract::Sales)));
+        extracts::write(data, date, Extract::ALL)?;
+        if is_late {
+            std::fs::remove_file(&sales).map_err(Error::file("remove", &sales))?;
+        }
+        let mut run = running.run(BATCH, date)?;
+        if is_late {
+            extracts::write(data, date, [Extract::Sales])?;
+            let request = RestartRequest {
+                reason: Some("the sales extract has arrived".to_owned()),
+                ..RestartRequest::default()
+            };
+            run = restart(context, run.id, &request, Some(&dispatcher::name()))?
+                .map_or(Ok(run), |lease| running.see_through(&lease))?;
+        }
+        ensure_done(&run)?;
     }
-    sessions::create_link(context, USER)
+    delays::spoil_returns(running, data)?;
+    delays::hold_back_deliveries(running, data)
 }

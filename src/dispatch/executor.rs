@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use crate::model::ddl::{Description, Inspection};
 use crate::model::order::{GRACE, Order};
 use crate::model::report::{Body, Outcome, Phases, Preview, Report, Status, Verdict};
 use crate::model::state::Stream;
@@ -32,6 +33,8 @@ pub struct Heard {
     pub measures: Measures,
     pub preview: Option<Preview>,
     pub phases: Option<Phases>,
+    pub inspection: Option<Box<Inspection>>,
+    pub descriptions: Vec<Description>,
     /// How it went, for when there is no verdict.
     pub exit: String,
     last_complaint: String,
@@ -166,6 +169,8 @@ impl Heard {
             Body::Lineage { reads, targets } => (self.outcome.reads, self.outcome.targets) = (reads, targets),
             Body::Outputs { values } => self.outcome.outputs = values,
             Body::Preview(preview) => self.preview = Some(preview),
+            Body::Inspection(inspection) => self.inspection = Some(inspection),
+            Body::Description { load } => self.descriptions.push(load),
             Body::Phases(phases) => self.phases = Some(phases),
             Body::Result(verdict) => {
                 (self.measures.counts, self.measures.usage) = (verdict.counts, verdict.usage);

@@ -4,6 +4,7 @@
 
 mod attendant;
 mod crowd;
+pub mod ddl;
 pub mod dispatcher;
 mod driver;
 pub mod dry_run;

@@ -133,8 +133,7 @@ impl DelimitedFile {
         if source.has_header() {
             file.read_header(source)?;
         }
-        let fields = file.columns.iter().map(|column| Field::new(column_name(&column.name), column.kind.arrow(), true));
-        file.schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        file.schema = schema_of(&file.columns);
         Ok(file)
     }
 
@@ -294,6 +293,15 @@ impl DelimitedFile {
         }
         .within(self.place(line))
     }
+}
+
+pub fn schema_of(columns: &[Column]) -> SchemaRef {
+    Arc::new(Schema::new(
+        columns
+            .iter()
+            .map(|column| Field::new(column_name(&column.name), column.kind.arrow(), true))
+            .collect::<Vec<_>>(),
+    ))
 }
 
 fn text_of(bytes: &[u8]) -> Result<&str, &'static str> {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::batch_id::BatchId;
 use super::connection::Address;
+use super::ddl::Migration;
 use super::definition::load::Load;
 use super::error::{Error, Result};
 use super::moment::Moment;
@@ -81,6 +82,9 @@ pub enum Work {
         transaction: bool,
     },
     Load(Box<Load>),
+    Ddl(Box<Migration>),
+    /// Only as a dry run: finds the columns of each load, with its parameters, without reading its rows.
+    Describe(Vec<(Load, Params)>),
     /// Ends this attempt wherever it still runs, and bars it in the ledger unless it has committed.
     Fence,
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ddl::{Description, Inspection};
 use super::param::Values;
 use super::state::{Stream, words};
 use super::table::TableName;
@@ -48,6 +49,12 @@ pub enum Body {
     Preview(Preview),
     /// How long the parts of a sample's load took.
     Phases(Phases),
+    /// What a rehearsal of DDL has found.
+    Inspection(Box<Inspection>),
+    /// One for each load that was to be described, in their order.
+    Description {
+        load: Description,
+    },
     /// The last report.
     Result(Verdict),
 }

@@ -1,8 +1,5 @@
 //! Who may do what.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::state::words;
 
 words! {
@@ -31,6 +28,12 @@ pub enum Right {
     Acknowledge,
     #[strum(to_string = "post announcements")]
     Announce,
+    #[strum(to_string = "create releases or change their notes")]
+    Release,
+    #[strum(to_string = "approve releases")]
+    Approve,
+    #[strum(to_string = "promote releases or roll them back")]
+    Promote,
     #[strum(to_string = "change secrets")]
     SetSecrets,
     #[strum(to_string = "manage users, tokens or ledgers")]
@@ -44,13 +47,16 @@ impl Role {
     /// `protected` says whether the environment concerned is listed as protected.
     pub fn holds(self, right: Right, protected: bool) -> bool {
         match (self, right) {
+            // An admin makes the accounts, so approving as well would be one person doing both.
+            (_, Right::Approve) => self == Self::ReleaseManager,
             (Self::Admin, _) | (_, Right::OwnAccount) => true,
+            (_, Right::Release) => matches!(self, Self::Developer | Self::ReleaseManager),
             (Self::Viewer, _) | (_, Right::Administer) => false,
             (_, Right::ReadLogs) => true,
             (_, Right::Acknowledge) => self != Self::Auditor,
             (_, Right::ReadAudit) => matches!(self, Self::Auditor | Self::ReleaseManager),
             (Self::Operator, Right::Run | Right::Override)
-            | (Self::Operator | Self::ReleaseManager, Right::Announce) => true,
+            | (Self::Operator | Self::ReleaseManager, Right::Announce | Right::Promote) => true,
             (Self::Developer | Self::Operator, _) => !protected,
             (Self::Auditor | Self::ReleaseManager, _) => false,
         }

@@ -1,13 +1,10 @@
 //! The states of runs and attempts, and the kinds of thing that run.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 /// Declares an enum that is one lower-case word in JSON, in the repository and on the screen.
 macro_rules! words {
     ($($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* })*) => {$(
         $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
         #[serde(rename_all = "kebab-case")]
         #[strum(serialize_all = "kebab-case")]
@@ -48,6 +45,7 @@ words! {
         Sql,
         Load,
         Purge,
+        Ddl,
     }
 
     /// Where a line of a log came from.

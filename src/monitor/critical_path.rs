@@ -86,7 +86,7 @@ struct Model<'a> {
 }
 
 pub fn critical_path(context: &Context, environment: &str, name: &str, what_if: &WhatIf) -> Result<CriticalPath> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     let (plan, mut scene) = (project.kept_plan(name)?, Scene::new(&project, environment));
     let at = scene.add(&plan)?;
     let mut model = Model { plan: &plan, at, timings: vec![Timing::default(); scene.network.tasks.len()], scene };

@@ -31,7 +31,7 @@ pub struct Disk {
 }
 
 pub fn list(context: &Context, environment: &str) -> Result<Vec<Disk>> {
-    of(context, &*context.shown()?, environment)
+    of(context, &*context.shown(environment)?, environment)
 }
 
 pub fn of(context: &Context, project: &Project, environment: &str) -> Result<Vec<Disk>> {

@@ -35,7 +35,7 @@ pub struct Measure {
 
 /// Newest first. A batch has only its duration and its wait for a signal.
 pub fn list(context: &Context, environment: &str, name: &str, paging: &Paging) -> Result<Page<Measure>> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     if !project.is_runnable(name) {
         return Err(project.unknown(name));
     }

@@ -14,7 +14,7 @@ use crate::repository::attempts::AttemptRow;
 use crate::repository::db::Db;
 use crate::repository::runs::PastRun;
 
-const RUNS_REMEMBERED: i64 = 60;
+pub const RUNS_REMEMBERED: usize = 60;
 
 #[derive(Clone, Debug)]
 pub struct Precedent {
@@ -57,7 +57,10 @@ impl<'a> Precedents<'a> {
     pub fn of(&mut self, step: &Step) -> Result<History> {
         let known = self.memory.steps.entry((self.environment.to_owned(), step.name().to_owned())).or_default();
         if !known.contains_key(&step.run) {
-            let read = self.context.repository.read(|db| read(db, self.environment, &step.run, step.name()))?;
+            let read = self
+                .context
+                .repository
+                .read(|db| read(db, self.environment, &step.run, Some(step.name()), RUNS_REMEMBERED))?;
             known.insert(step.run.clone(), read.into());
         }
         Ok(Arc::clone(&known[&step.run]))
@@ -84,8 +87,14 @@ impl Memory {
 }
 
 /// Newest first.
-pub(super) fn read(db: &mut Db<'_>, environment: &str, definition: &str, step: &str) -> Result<Vec<Precedent>> {
-    let runs = db.done_runs(environment, definition, Some(step), RUNS_REMEMBERED)?;
+pub fn read(
+    db: &mut Db<'_>,
+    environment: &str,
+    definition: &str,
+    step: Option<&str>,
+    most: usize,
+) -> Result<Vec<Precedent>> {
+    let runs = db.done_runs(environment, definition, step, most as i64)?;
     let attempts = db.attempts_by_run(runs.iter().map(|run| run.id))?;
     Ok(runs.iter().map(|run| precedent(run, attempts.get(&run.id).map_or(&[], Vec::as_slice))).collect())
 }

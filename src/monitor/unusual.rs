@@ -7,6 +7,7 @@ use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::forecast::statistics::{median, quantile};
 use crate::model::listing::Paging;
+use crate::model::state::RunKind;
 use crate::model::wording;
 use crate::repository::db::Db;
 use crate::repository::runs::RunRow;
@@ -71,8 +72,7 @@ pub fn look(context: &Context) -> Result<()> {
 
 fn judge(db: &mut Db<'_>, id: BatchId) -> Result<Vec<Finding>> {
     let run = db.run(id)?;
-    let all =
-        if run.attempts > 0 { precedents::read(db, &run.environment, &run.definition, &run.name)? } else { Vec::new() };
+    let all = if run.attempts > 0 && run.kind != RunKind::Ddl { history(db, &run)? } else { Vec::new() };
     let Some((own, earlier)) = all.iter().position(|past| past.id == id).and_then(|at| all[at..].split_first()) else {
         return Ok(Vec::new());
     };
@@ -88,8 +88,11 @@ fn overrunning(db: &mut Db<'_>) -> Result<Vec<Finding>> {
     let (now, mut findings) = (db.now()?, Vec::new());
     for attempt in db.open_attempts()?.into_iter().filter(|attempt| attempt.seconds(now) > DURATION.least_difference) {
         let run = db.run(attempt.run)?;
-        if db.alarm(&subject(run.id, DURATION.above))?.is_none() && db.lease(run.root)?.held_until > Some(now) {
-            let earlier = durations(&precedents::read(db, &run.environment, &run.definition, &run.name)?);
+        if run.kind != RunKind::Ddl
+            && db.alarm(&subject(run.id, DURATION.above))?.is_none()
+            && db.lease(run.root)?.held_until > Some(now)
+        {
+            let earlier = durations(&history(db, &run)?);
             let found = DURATION.judge(attempt.seconds(now), earlier).filter(|(how, _)| *how == DURATION.above);
             findings.extend(found.map(|(how, figures)| Finding {
                 run,
@@ -99,6 +102,10 @@ fn overrunning(db: &mut Db<'_>) -> Result<Vec<Finding>> {
         }
     }
     Ok(findings)
+}
+
+fn history(db: &mut Db<'_>, run: &RunRow) -> Result<Vec<Precedent>> {
+    precedents::read(db, &run.environment, &run.definition, Some(&run.name), precedents::RUNS_REMEMBERED)
 }
 
 fn durations(runs: &[Precedent]) -> Vec<f64> {

@@ -11,10 +11,11 @@ use super::facts::{Facts, templates_in};
 use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
 use super::supply::Supplies;
+use crate::model::ddl::RUN_PREFIX;
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
-use crate::model::definition::job::Job;
+use crate::model::definition::job::{Job, Sql};
 use crate::model::definition::load::{Mode, TableTarget};
 use crate::model::definition::mart::Mart;
 use crate::model::definition::policy::Policy;
@@ -56,7 +57,11 @@ pub struct Project {
     /// The name of every parameter that is built in or has a value somewhere.
     pub declared: BTreeSet<String>,
     pub problems: Vec<Problem>,
+    /// For each connection, the job that stands for its DDL.
+    chores: BTreeMap<String, (Job, Facts)>,
     supplies: OnceLock<Supplies>,
+    /// The first job that loads each dimension.
+    dimensions: OnceLock<HashMap<String, String>>,
     plans: Mutex<HashMap<String, Arc<Plan>>>,
 }
 
@@ -92,7 +97,9 @@ impl Project {
             calendars: Folder::read(&snapshot, "calendars", &mut problems),
             facts: BTreeMap::new(),
             declared: BTreeSet::new(),
+            chores: BTreeMap::new(),
             supplies: OnceLock::new(),
+            dimensions: OnceLock::new(),
             plans: Mutex::default(),
             problems,
             snapshot,
@@ -101,6 +108,13 @@ impl Project {
         project.declared = declared.chain(BUILT_IN.map(str::to_owned)).collect();
         let facts = |(name, job): (&String, &Job)| (name.clone(), Facts::of(job, &project.snapshot, &project.declared));
         project.facts = project.jobs.items.iter().map(facts).collect();
+        let chore = |name: &String| {
+            let sql =
+                Sql { script: None, file: None, connection: Some(name.clone()), transaction: None, idempotent: true };
+            (format!("{RUN_PREFIX}{name}"), (Job { sql: Some(sql), ..Job::default() }, Facts::default()))
+        };
+        project.chores =
+            project.environments.items.values().flat_map(|own| own.connections.keys()).map(chore).collect();
         project
     }
 
@@ -118,7 +132,10 @@ impl Project {
     }
 
     pub fn kind_of(&self, name: &str) -> RunKind {
-        self.jobs.items.get(name).map_or(RunKind::Batch, Job::kind)
+        self.jobs
+            .items
+            .get(name)
+            .map_or(if self.chores.contains_key(name) { RunKind::Ddl } else { RunKind::Batch }, Job::kind)
     }
 
     pub fn unknown(&self, name: &str) -> Error {
@@ -126,7 +143,8 @@ impl Project {
     }
 
     pub fn job(&self, name: &str) -> Result<(&Job, &Facts)> {
-        self.jobs.items.get(name).zip(self.facts.get(name)).ok_or_else(|| self.unknown(name))
+        let chore = || self.chores.get(name).map(|(job, facts)| (job, facts));
+        self.jobs.items.get(name).zip(self.facts.get(name)).or_else(chore).ok_or_else(|| self.unknown(name))
     }
 
     pub fn environment(&self, name: &str) -> Result<&Environment> {
@@ -194,7 +212,7 @@ impl Project {
     }
 
     pub fn plan(&self, name: &str) -> Result<Plan> {
-        if !self.is_runnable(name) {
+        if !self.is_runnable(name) && !self.chores.contains_key(name) {
             return Err(self.unknown(name));
         }
         self.try_plan(name)
@@ -295,8 +313,14 @@ impl Project {
 
     /// The target of the job that loads this dimension, if one does.
     pub fn dimension(&self, table: &TableName) -> Option<&TableTarget> {
-        let mut targets = self.jobs.items.values().filter_map(|job| Some(&job.load.as_ref()?.into));
-        targets.find(|target| target.mode == Mode::Dimension && target.table().identity() == table.identity())
+        let by_table = self.dimensions.get_or_init(|| {
+            let targets = self.jobs.items.iter().rev().filter_map(|(name, job)| Some((name, &job.load.as_ref()?.into)));
+            targets
+                .filter(|(_, target)| target.mode == Mode::Dimension)
+                .map(|(name, target)| (target.table().identity().to_owned(), name.clone()))
+                .collect()
+        });
+        Some(&self.jobs.items.get(by_table.get(table.identity())?)?.load.as_ref()?.into)
     }
 }
 

@@ -65,6 +65,11 @@ impl Facts {
         facts
     }
 
+    /// A shell job's command and the scripts that it names.
+    pub fn shell_text(&self) -> &str {
+        &self.shell_text
+    }
+
     pub fn uses_param(&self, name: &str) -> bool {
         self.uses.iter().any(|used| used.name == name)
     }

@@ -2,8 +2,11 @@
 
 pub mod check;
 pub mod contents;
+pub mod ddl;
 pub mod document;
 pub mod facts;
+pub mod git;
+pub mod placements;
 pub mod problem;
 pub mod scaffold;
 pub mod shell_text;

@@ -20,7 +20,7 @@ pub enum Sample {
     Retail,
 }
 
-/// Overwrites nothing. Inside another git repository it only writes the files, and returns false.
+/// Overwrites nothing. Inside another git repository `init` only writes the files, and returns false.
 pub fn write(sample: Sample, folder: &Path, author: &str) -> Result<bool> {
     let (prefix, ignored) = match sample {
         Sample::Starter => ("starter/", ".backroom/\n"),
@@ -59,7 +59,8 @@ pub fn write(sample: Sample, folder: &Path, author: &str) -> Result<bool> {
 
     let tracks_folder =
         |outer: Repository| !folder.canonicalize().is_ok_and(|folder| outer.is_path_ignored(folder).unwrap_or(false));
-    if Repository::discover(folder).is_ok_and(tracks_folder) {
+    // The demo makes tags and commits, which must not land in somebody's own history.
+    if matches!(sample, Sample::Starter) && Repository::discover(folder).is_ok_and(tracks_folder) {
         return Ok(false);
     }
     let paths = files.iter().map(|(path, _)| path.as_str()).chain([".gitignore"]);

@@ -39,7 +39,19 @@ pub fn read_folder(folder: &Path) -> Result<Snapshot> {
         let executable = metadata.mode() & 0o100 != 0;
         files.insert(name, SnapshotFile { sha256: sha256(&content), executable, content });
     }
+    of_files(files)
+}
+
+pub fn of_files(files: BTreeMap<String, SnapshotFile>) -> Result<Snapshot> {
     Ok(Snapshot { id: sha256(Snapshot::manifest_of(&files)?), files })
+}
+
+/// Whether a file at this path in the project is part of its snapshot.
+pub fn belongs(path: &str) -> bool {
+    let top = path.split('/').next().unwrap_or_default();
+    let is_kept =
+        path == SETTINGS_FILE || (top != path && (DEFINITION_FOLDERS.contains(&top) || ASSET_FOLDERS.contains(&top)));
+    is_kept && !Path::new(path).ancestors().any(is_litter)
 }
 
 /// Changes when the snapshot would, and costs no reading. None just after a change, when a file system with a coarse
@@ -54,10 +66,13 @@ pub fn fingerprint(folder: &Path) -> Result<Option<u64>> {
     Ok((Utc::now().timestamp().abs_diff(newest) > 2).then(|| hasher.finish()))
 }
 
+pub fn tops() -> impl Iterator<Item = &'static str> {
+    [SETTINGS_FILE].into_iter().chain(DEFINITION_FOLDERS).chain(ASSET_FOLDERS)
+}
+
 fn walk(folder: &Path) -> impl Iterator<Item = Result<(PathBuf, Metadata)>> {
-    let tops = [SETTINGS_FILE].into_iter().chain(DEFINITION_FOLDERS).chain(ASSET_FOLDERS);
     let walks =
-        tops.map(|top| folder.join(top)).filter(|top| top.exists()).map(|top| WalkDir::new(top).follow_links(true));
+        tops().map(|top| folder.join(top)).filter(|top| top.exists()).map(|top| WalkDir::new(top).follow_links(true));
     let entries = walks.flat_map(|walk| walk.into_iter().filter_entry(|entry| !is_litter(entry.path())));
     entries.filter_map(|entry| match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
         Ok((metadata, entry)) => metadata.is_file().then(|| Ok((entry.into_path(), metadata))),

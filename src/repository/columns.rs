@@ -10,10 +10,12 @@ use crate::model::batch_id::BatchId;
 use crate::model::moment::Moment;
 use crate::model::notice::DeliveryState;
 use crate::model::overrides::OverrideKind;
+use crate::model::release::{MoveKind, MoveState};
 use crate::model::role::Role;
 use crate::model::state::{AttemptState, RunKind, RunState, Stream};
 use crate::model::table::TableName;
 use crate::model::timetable::catch_up::SkipReason;
+use crate::model::version::{ChangeType, Version};
 
 macro_rules! read_as {
     ($sql:ty, $raw:ty, $convert:expr, $([$($generics:tt)*] $target:ty),+) => {$(
@@ -39,6 +41,7 @@ read_as!(Timestamp, NaiveDateTime, |time| Ok(time.and_utc().into()), [] Moment);
 read_as!(Text, String, |name| Ok(name.into()), [] TableName);
 read_as!(Text, String, |word| Ok(word.parse()?), [] RunState, [] AttemptState, [] RunKind, [] Stream, [] Role);
 read_as!(Text, String, |word| Ok(word.parse()?), [] OverrideKind, [] SkipReason, [] DeliveryState);
+read_as!(Text, String, |word| Ok(word.parse()?), [] Version, [] ChangeType, [] MoveKind, [] MoveState);
 read_as!(Text, String, |text| Ok(Self(serde_json::from_str(&text)?)), [T: DeserializeOwned] Json<T>);
 
 /// A text column that holds JSON.

@@ -13,10 +13,12 @@ use super::columns::Json;
 use super::db::Db;
 use super::schema::{leases, runs};
 use crate::model::batch_id::BatchId;
+use crate::model::ddl::Migration;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
 use crate::model::overrides::Overrides;
 use crate::model::param::Values;
+use crate::model::version::Version;
 use crate::model::window::Window;
 
 pub const LEASE_TIME: Duration = Duration::from_secs(8);
@@ -35,6 +37,10 @@ pub struct Request {
     pub signal: Option<String>,
     /// The dates of a backfill that are to follow it.
     pub later_dates: Vec<NaiveDate>,
+    /// None for a run from the working folder.
+    pub release: Option<Version>,
+    /// The work of a run of DDL.
+    pub migration: Option<Migration>,
 }
 
 impl Request {

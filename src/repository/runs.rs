@@ -230,7 +230,7 @@ impl Db<'_> {
         step: Option<&str>,
         limit: i64,
     ) -> Result<Vec<PastRun>> {
-        let done = runs::state.eq(RunState::Succeeded.to_string()).or(runs::state.eq(RunState::Warned.to_string()));
+        let done = runs::state.eq("succeeded").or(runs::state.eq("warned"));
         let columns = (runs::id, runs::root_id, runs::business_date, runs::wait);
         let own = runs::environment.eq(environment).and(runs::definition.eq(definition));
         let query = runs::table.filter(own.and(done)).select(columns).order(runs::id.desc()).limit(limit);
@@ -259,6 +259,35 @@ impl Db<'_> {
             Some(date) => query.filter(runs::business_date.eq(date)).load(self.connection)?,
             None => query.load(self.connection)?,
         })
+    }
+
+    /// The snapshots that have run there, the one that last did first.
+    pub fn snapshots_run(&mut self, environment: &str) -> Result<Vec<String>> {
+        let by_snapshot = runs::table.filter(runs::environment.eq(environment)).group_by(runs::snapshot_id);
+        let mut all: Vec<(Option<i64>, String)> =
+            by_snapshot.select((max(runs::id), runs::snapshot_id)).load(self.connection)?;
+        all.sort();
+        Ok(all.into_iter().rev().map(|(_, snapshot)| snapshot).collect())
+    }
+
+    /// The last run of each job and batch that was done with this snapshot.
+    pub fn done_with(&mut self, environment: &str, snapshot: &str) -> Result<Vec<(String, Option<BatchId>)>> {
+        let own = runs::table.filter(
+            runs::environment
+                .eq(environment)
+                .and(runs::snapshot_id.eq(snapshot))
+                .and(runs::state.eq_any(["succeeded", "warned"])),
+        );
+        Ok(own.group_by(runs::definition).select((runs::definition, max(runs::id))).load(self.connection)?)
+    }
+
+    /// The end of each run of a job or a batch that was queued since then.
+    pub fn outcomes(&mut self, environment: &str, definition: &str, since: Moment) -> Result<Vec<(Moment, RunState)>> {
+        let own = runs::environment
+            .eq(environment)
+            .and(runs::definition.eq(definition))
+            .and(runs::queued_at.ge(since.naive()));
+        Ok(runs::table.filter(own).select((runs::queued_at, runs::state)).load(self.connection)?)
     }
 
     /// How many outermost runs there are in each state.

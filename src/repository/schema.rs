@@ -161,6 +161,7 @@ diesel::table! {
         environment -> Text,
         snapshot_id -> Nullable<Text>,
         problem -> Nullable<Text>,
+        version -> Nullable<Text>,
     }
 }
 
@@ -264,6 +265,7 @@ diesel::table! {
         password_hash -> Nullable<Text>,
         created_by -> Text,
         created_at -> Timestamp,
+        git_emails -> Text,
     }
 }
 
@@ -370,3 +372,59 @@ diesel::allow_columns_to_appear_in_same_group_by_clause!(promises::mart, promise
 diesel::allow_tables_to_appear_in_same_query!(logs, runs);
 diesel::allow_columns_to_appear_in_same_group_by_clause!(runs::business_date, runs::definition, runs::state);
 diesel::allow_tables_to_appear_in_same_query!(leases, runs);
+
+diesel::table! {
+    releases (version) {
+        version -> Text,
+        tag -> Text,
+        commit_id -> Text,
+        snapshot_id -> Text,
+        change_type -> Text,
+        change_requests -> Text,
+        commits -> Text,
+        notes -> Text,
+        created_by -> Text,
+        created_at -> Timestamp,
+        modified_at -> Timestamp,
+        loads -> Text,
+    }
+}
+
+diesel::table! {
+    approvals (id) {
+        id -> BigInt,
+        version -> Text,
+        environment -> Text,
+        binding -> Text,
+        approver -> Text,
+        issued_by -> Text,
+        git_emails -> Text,
+        at -> Timestamp,
+    }
+}
+
+diesel::table! {
+    rehearsals (version, environment) {
+        version -> Text,
+        environment -> Text,
+        content -> Text,
+    }
+}
+
+diesel::table! {
+    moves (id) {
+        id -> BigInt,
+        environment -> Text,
+        kind -> Text,
+        state -> Text,
+        version -> Nullable<Text>,
+        previous -> Nullable<Text>,
+        actor -> Text,
+        started_at -> Timestamp,
+        finished_at -> Nullable<Timestamp>,
+        alive_until -> Timestamp,
+        details -> Text,
+        document -> Nullable<Text>,
+        warehouses -> Nullable<Text>,
+    }
+}

@@ -38,7 +38,12 @@ impl Db<'_> {
     }
 
     pub fn snapshot(&mut self, id: &str) -> Result<Snapshot> {
-        let manifest: String = snapshots::table.find(id).select(snapshots::manifest).first(self.connection)?;
+        let manifest: String = snapshots::table
+            .find(id)
+            .select(snapshots::manifest)
+            .first(self.connection)
+            .optional()?
+            .ok_or_else(|| Error::not_found("there is no such snapshot"))?;
         let mut files: BTreeMap<String, SnapshotFile> = serde_json::from_str(&manifest)?;
         for chunk in files.values_mut().collect::<Vec<_>>().chunks_mut(HASHES_IN_A_QUERY) {
             let hashes: Vec<String> = chunk.iter().map(|file| file.sha256.clone()).collect();

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use diesel::prelude::*;
 
+use super::columns::Json;
 use super::db::Db;
 use super::schema::{credentials, users};
 use crate::model::error::Result;
@@ -18,6 +19,8 @@ pub struct UserRow {
     pub password_hash: Option<String>,
     pub created_by: String,
     pub created_at: Moment,
+    /// In lower case. Only an admin changes them, since they decide what the user may approve.
+    pub git_emails: Json<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
@@ -63,6 +66,13 @@ impl Db<'_> {
 
     pub fn set_email(&mut self, name: &str, email: &str) -> Result<()> {
         diesel::update(users::table.find(name)).set(users::email.eq(email)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn set_git_emails(&mut self, name: &str, emails: &[String]) -> Result<()> {
+        diesel::update(users::table.find(name))
+            .set(users::git_emails.eq(serde_json::to_string(emails)?))
+            .execute(self.connection)?;
         Ok(())
     }
 

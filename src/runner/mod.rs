@@ -4,6 +4,7 @@
 //! SIGTERM or when nobody reads its reports any more.
 
 mod attempt;
+mod ddl;
 mod group;
 mod load;
 mod mark;

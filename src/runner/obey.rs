@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::attempt::{Attempt, Failure, report_result};
+use super::ddl;
 use super::mark::Mark;
 use super::reporter::Reporter;
 use super::workspace::{self, Workspace};
@@ -87,7 +88,9 @@ fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
 
     let result = std::panic::catch_unwind(AssertUnwindSafe(|| match &attempt.order.work {
         Work::Load(load) => load::execute::run(&attempt, load),
-        _ if attempt.order.dry_run => Err(Error::invalid("only a load has a dry run").into()),
+        Work::Ddl(migration) => ddl::run(&attempt, migration),
+        Work::Describe(loads) => load::describe::run(&attempt, loads),
+        _ if attempt.order.dry_run => Err(Error::invalid("a shell or SQL job has no dry run").into()),
         Work::Shell { command } => Ok(shell::run(&attempt, command)?),
         Work::Sql { script, transaction } => script::run(&attempt, script, *transaction),
         Work::Fence => fence(&attempt.order),

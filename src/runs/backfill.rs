@@ -68,6 +68,7 @@ pub fn backfill(
     let called_for = dates_between(&project, &name, first, last)?;
     let action = Action { right: Right::Run, name: "run.backfill", object: &name, environment: Some(environment) };
     let started = context.change(action, |change| {
+        change.db.bar_to_runs(environment, &project.snapshot.id)?.map_or(Ok(()), Err)?;
         let runs = change.db.runs_by_date(environment, first..=last)?.into_iter();
         let are_done: HashSet<NaiveDate> = runs
             .filter(|runs| !again && runs.definition == name && runs.state.is_done())

@@ -72,7 +72,7 @@ pub enum Shelf {
 }
 
 pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging) -> Result<Page<Definition>> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     let mut page = paging.slice(names(&project, shelf).into_iter().map(|name| describe(&project, shelf, name)))?;
     for definition in &mut page.items {
         definition.last_run = last_run(context, environment, &definition.name)?;
@@ -81,7 +81,7 @@ pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging)
 }
 
 pub fn show(context: &Context, shelf: Shelf, environment: &str, name: &str) -> Result<DefinitionInFull> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     let known = names(&project, shelf);
     if !known.contains(&name) {
         return Err(Error::not_found(format!("`{name}` is not among the {shelf}{}", hint(name, known))));

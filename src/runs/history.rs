@@ -17,6 +17,7 @@ use crate::model::param::Values;
 use crate::model::report::{Counts, Usage};
 use crate::model::role::Right;
 use crate::model::state::{AttemptState, RunKind, RunState};
+use crate::model::version::Version;
 use crate::repository::attempts::AttemptRow;
 use crate::repository::events::PublishedEvent;
 use crate::repository::leases::Request;
@@ -68,6 +69,8 @@ pub struct Run {
     pub scheduled_at: Option<Moment>,
     /// For an outermost run in a backfill, the dates that follow once it is done.
     pub later_dates: Vec<NaiveDate>,
+    /// For an outermost run, the release that it ran.
+    pub release: Option<Version>,
     pub attempts: Vec<Attempt>,
     pub children: Vec<Run>,
 }
@@ -163,6 +166,7 @@ impl Tree {
             signal: row.wait.0.signal.clone().or(request.signal),
             scheduled_at: request.slot,
             later_dates: request.later_dates,
+            release: request.release,
             params: row.params.0.iter().map(|(name, param)| (name.clone(), param.value.clone())).collect(),
             param_origins: row.params.0.iter().map(|(name, param)| (name.clone(), param.origin.clone())).collect(),
             outputs: row.outputs.0.clone(),

@@ -13,7 +13,6 @@ use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
 use crate::model::definition::job::{Job, Task};
-use crate::model::definition::load::Load;
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
@@ -116,7 +115,12 @@ impl OrderBook<'_> {
             warehouse,
             files: if job.shell.is_some() { self.files() } else { Vec::new() },
             reads: fill_all(&mut filler, &facts.tables.reads)?,
-            writes: fill_all(&mut filler, &facts.tables.writes)?,
+            // Its lock keeps two runs of DDL apart.
+            writes: if self.request.migration.is_some() {
+                vec!["backroom_ddl".into()]
+            } else {
+                fill_all(&mut filler, &facts.tables.writes)?
+            },
             rejects: job
                 .load
                 .as_ref()
@@ -207,6 +211,9 @@ impl OrderBook<'_> {
     }
 
     fn work(&self, job: &Job, filler: &mut Filler<'_>) -> Result<Work> {
+        if let Some(migration) = &self.request.migration {
+            return Ok(Work::Ddl(migration.clone().into()));
+        }
         Ok(match job.task() {
             // A file from Windows would leave a carriage return at the end of every line of the command.
             Some(Task::Shell(shell)) => Work::Shell { command: shell.command.replace("\r\n", "\n") },
@@ -214,29 +221,11 @@ impl OrderBook<'_> {
                 script: sql_text(sql, &self.project.snapshot).unwrap_or_default().to_owned(),
                 transaction: sql.has_transaction(),
             },
-            Some(Task::Load(load)) => Work::Load(self.load(load.clone(), filler)?.into()),
+            Some(Task::Load(load)) => Work::Load(self.project.filled_load(load, |text| filler.fill(text))?.into()),
             Some(Task::Purge(_)) | None => {
                 return Err(Error::invalid("this version of Backroom checks purge jobs, but cannot run them"));
             }
         })
-    }
-
-    fn load(&self, mut load: Load, filler: &mut Filler<'_>) -> Result<Load> {
-        for lookup in &mut load.into.lookups {
-            let of_its_job = || {
-                self.project
-                    .dimension(&lookup.dimension.as_str().into())
-                    .filter(|target| !target.table.contains("{{") || target.surrogate.is_some())
-            };
-            lookup.surrogate = lookup.surrogate.take().or_else(|| of_its_job().map(|target| target.surrogate()));
-        }
-        let dimensions = load.into.lookups.iter_mut().map(|lookup| &mut lookup.dimension);
-        for text in
-            load.from.values_mut().map(|source| &mut source.file).chain([&mut load.into.table]).chain(dimensions)
-        {
-            *text = filler.fill(text)?;
-        }
-        Ok(load)
     }
 
     fn files(&self) -> Vec<OrderFile> {

@@ -52,7 +52,7 @@ pub fn set(
     request: &OverrideRequest,
 ) -> Result<Override> {
     context.require(Right::Override, Some(environment))?;
-    let project = context.standing()?;
+    let project = context.standing(environment)?;
     let known = project.names_to_override(environment, kind);
     if !known.contains(name) {
         return Err(Error::not_found(format!(

@@ -56,7 +56,7 @@ pub fn settable(context: &Context, environment: &str, name: &str) -> Result<Vec<
 }
 
 pub fn list(context: &Context, environment: &str) -> Result<Vec<Parameter>> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     let mut overrides = context.repository.read(|db| db.overrides(environment))?.0;
     overrides.retain(|set| set.kind == OverrideKind::Param);
     let parameter = |name: &String, declared: Option<&Param>, origin: &str| {

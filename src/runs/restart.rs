@@ -50,6 +50,9 @@ pub fn restart(
     if tree.iter().all(is_settled) {
         return Ok(None);
     }
+    if root.kind == RunKind::Ddl {
+        return Err(Error::conflict("DDL is not restarted: apply it, or promote its release, again"));
+    }
     let project = if request.mended { context.live(&root.environment)? } else { context.stored(&root.snapshot)? };
     let plan = project.plan(&root.definition)?;
     let origin = Origin {
@@ -65,7 +68,10 @@ pub fn restart(
         if let Some(holder) = lease.holder.as_ref().filter(|_| lease.held_until > change.db.now().ok()) {
             return Err(Error::conflict(format!("run {} is still being run by {holder}; wait for it, or cancel it", root.id)));
         }
-        let stored = change.db.run_tree(root.id)?;
+        // A run that is still open is one that a promotion waits for.
+let bar = change.db.bar_to_runs(&root.environment, &project.snapshot.id)?;
+bar.filter(|_| lease.held_until.is_none()).map_or(Ok(()), Err)?;
+let stored = change.db.run_tree(root.id)?;
         let interrupted = stored.iter().any(|run| run.state == RunState::Running && run.kind != RunKind::Batch);
         if interrupted && (request.mended || !request.skip.is_empty()) {
             return Err(Error::conflict(format!("run {} was cut off in the middle of a job; cancel it first, then restart it with these changes", root.id)));
@@ -75,6 +81,7 @@ pub fn restart(
         }
         if request.mended {
             lease.request.0.overrides = change.db.overrides(&root.environment)?;
+lease.request.0.release = change.db.adoption(&root.environment)?.release;
             change.db.save_request(root.id, &lease.request.0)?;
         }
         ensure_complete(&project, &plan, &root.environment, &lease.request.0)?;

@@ -56,9 +56,13 @@ pub struct Proposal {
 
 /// With a `holder`, the run is that dispatcher's from the start, and no other takes it.
 pub fn start(context: &Context, request: &StartRequest, holder: Option<&str>) -> Result<Lease> {
-    let proposal = propose(context, request)?;
+    start_proposed(context, &propose(context, request)?, holder)
+}
+
+pub fn start_proposed(context: &Context, proposal: &Proposal, holder: Option<&str>) -> Result<Lease> {
     let action = Action { right: Right::Run, name: STARTING, object: "", environment: Some(&proposal.environment) };
     let started = context.change(action, |change| {
+        change.db.bar_to_runs(&proposal.environment, &proposal.project.snapshot.id)?.map_or(Ok(()), Err)?;
         let lease = proposal.insert(change.db, &context.actor.name, holder)?;
         (change.object, change.detail) = (format!("run {}", lease.run), proposal.for_the_audit_log());
         Ok(lease)
@@ -113,7 +117,8 @@ impl Proposal {
         for node in 0..plan.nodes.len() {
             ids.push(origin.insert(db, plan, node, &ids)?);
         }
-        db.insert_lease(ids[0], request)?;
+        let release = request.release.clone().or(db.adoption(environment)?.release);
+        db.insert_lease(ids[0], &Request { release, ..request.clone() })?;
         let root = db.run(ids[0])?;
         queue(db, &root, holder)
     }
@@ -139,7 +144,11 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     let environment = context.settings.environment(request.environment.as_deref())?;
     context.require(Right::Run, Some(&environment))?;
     let project = context.live(&environment)?;
-    let plan = project.plan(&request.name)?;
+    let plan = if project.is_runnable(&request.name) {
+        project.plan(&request.name)?
+    } else {
+        return Err(project.unknown(&request.name));
+    };
     let business_date = request.business_date.unwrap_or_else(|| context.today());
     check_date(business_date)?;
     let known = settable(&project, &plan, &environment);

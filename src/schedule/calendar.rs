@@ -57,7 +57,7 @@ impl CalendarRequest {
 
 /// By date, and on each date what needs attention comes first.
 pub fn entries(context: &Context, environment: &str, request: &CalendarRequest) -> Result<Vec<Entry>> {
-    let (dates, project, now) = (request.dates(context.today())?, context.shown()?, Utc::now().into());
+    let (dates, project, now) = (request.dates(context.today())?, context.shown(environment)?, Utc::now().into());
     let range = dates[0]..=dates[dates.len() - 1];
     let (runs, skipped, schedules) = context.repository.read(|db| {
         Ok((

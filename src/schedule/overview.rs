@@ -68,7 +68,7 @@ pub struct PreviewRequest {
 }
 
 pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Page<Scheduled>> {
-    let project = context.shown()?;
+    let project = context.shown(environment)?;
     let rows = context.repository.read(|db| db.schedules(environment))?;
     let mut rows: HashMap<String, ScheduleRow> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
     let names = project.batches.items.keys().filter(|name| project.starts_by_itself(name));
@@ -80,7 +80,8 @@ pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Pag
 }
 
 pub fn show(context: &Context, environment: &str, name: &str) -> Result<Scheduled> {
-    let (project, row) = (project_with(context, name)?, context.repository.read(|db| db.schedule(environment, name))?);
+    let (project, row) =
+        (project_with(context, environment, name)?, context.repository.read(|db| db.schedule(environment, name))?);
     Ok(Scheduled {
         last_run: last_run(context, environment, name)?,
         ..describe(context, &project, environment, name, Some(row))
@@ -88,8 +89,8 @@ pub fn show(context: &Context, environment: &str, name: &str) -> Result<Schedule
 }
 
 /// What the rules call for, whether or not the schedule is in force.
-pub fn preview(context: &Context, name: &str, request: &PreviewRequest) -> Result<Vec<Coming>> {
-    let project = context.valid()?;
+pub fn preview(context: &Context, environment: &str, name: &str, request: &PreviewRequest) -> Result<Vec<Coming>> {
+    let project = context.live_or_valid(environment)?;
     let timetable = project.timetable(name).ok_or_else(|| has_none(&project, name, "[schedule]"))?;
     let after = request.after.as_deref().map_or(Ok(Utc::now().into()), |text| Moment::parse(text, timetable.zone))?;
     match request.count.unwrap_or(DEFAULT_PREVIEW) {
@@ -100,16 +101,16 @@ pub fn preview(context: &Context, name: &str, request: &PreviewRequest) -> Resul
 
 /// Newest first.
 pub fn past_slots(context: &Context, environment: &str, name: &str, paging: &Paging) -> Result<Page<PastSlot>> {
-    project_with(context, name)?;
+    project_with(context, environment, name)?;
     context.repository.read(|db| db.slots(environment, name, paging))
 }
 
 pub fn is_in_force(context: &Context, project: &Project, environment: &str) -> bool {
-    project.is_scheduled(environment) && environment == context.settings.first_environment()
+    project.is_scheduled(environment) && context.has_anything_live(environment)
 }
 
-fn project_with(context: &Context, name: &str) -> Result<Arc<Project>> {
-    let project = context.standing()?;
+fn project_with(context: &Context, environment: &str, name: &str) -> Result<Arc<Project>> {
+    let project = context.standing(environment)?;
     if project.starts_by_itself(name) {
         Ok(project)
     } else {

@@ -6,9 +6,10 @@ use serde_json::json;
 
 use super::overview::{self, Scheduled};
 use crate::context::{Action, Context};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::param::check_value;
 use crate::model::role::Right;
+use crate::repository::moves::MoveRow;
 use crate::repository::schedules::Pause;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -40,6 +41,14 @@ pub fn resume(context: &Context, environment: &str, name: &str) -> Result<Schedu
     overview::show(context, environment, name)?;
     context.change(action("schedule.resume", name, environment), |change| {
         let mut row = change.db.schedule(environment, name)?;
+        let waits = |promotion: &MoveRow| {
+            promotion.environment == environment && promotion.details.0.paused.iter().any(|paused| paused == name)
+        };
+        if let Some(version) = change.db.moves()?.into_iter().find(waits).and_then(|promotion| promotion.version) {
+            return Err(Error::conflict(format!(
+                "`{name}` waits for the one-time steps of release {version}; tick them off with `backroom release tick`"
+            )));
+        }
         if row.pause.0.take().is_some() {
             row.resumed_at = Some(change.db.now()?);
         }

@@ -44,6 +44,7 @@ pub fn handle_due<'a>(
         Some(Decided { due: decide(&timetable, &standing, now), row, timetable })
     };
     let mut decisions: Vec<Decided<'_>> = rows.into_iter().filter_map(decide_on).collect();
+    // While the environment is held, its slots stay due.
     if decisions.iter().any(Decided::changes_anything) {
         context.repository.write(|db| decisions.iter_mut().try_for_each(|decided| decided.carry_out(db, project)))?;
         context.bell.ring();
@@ -66,7 +67,10 @@ impl Decided<'_> {
     /// Does nothing if another server, or a pause, has come in between.
     fn carry_out(&mut self, db: &mut Db<'_>, project: &Arc<Project>) -> Result<()> {
         let (environment, name) = (self.row.environment.clone(), self.row.name.clone());
-        if !self.changes_anything() || db.schedule(&environment, &name)? != self.row {
+        if !self.changes_anything()
+            || db.schedule(&environment, &name)? != self.row
+            || db.bar_to_runs(&environment, &project.snapshot.id)?.is_some()
+        {
             return Ok(());
         }
         let mut unheard_of = Vec::new();

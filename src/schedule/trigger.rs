@@ -225,7 +225,9 @@ impl<'a> Trigger<'a> {
 
     fn may_start(&self, db: &mut Db<'_>) -> Result<bool> {
         let ScheduleRow { environment, name, .. } = &self.row;
-        Ok(db.schedule(environment, name)?.pause.0.is_none() && !running_batches(db, environment)?.contains(name))
+        Ok(db.schedule(environment, name)?.pause.0.is_none()
+            && db.bar_to_runs(environment, &self.project.snapshot.id)?.is_none()
+            && !running_batches(db, environment)?.contains(name))
     }
 
     fn start(&self, db: &mut Db<'_>, date: NaiveDate, sighting: &Sighting) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Reads users' SQL: its statements, its `:name` parameters and the tables that it touches.
 
+pub mod alter;
 pub mod query;
 pub mod script;
 pub mod tables;

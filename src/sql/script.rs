@@ -83,7 +83,16 @@ impl Statement {
         writing.contains(&self.verb()) || (self.verb() == "with" && writing[..3].iter().any(|word| self.has_word(word)))
     }
 
-    fn has_word(&self, word: &str) -> bool {
+    /// The word after its verb that says what it is about, such as `table` or `function`.
+    pub fn object(&self) -> &str {
+        let is_adjective = |word: &&String| {
+            ["or", "replace", "unique", "temp", "temporary", "unlogged", "materialized", "constraint", "recursive"]
+                .contains(&word.as_str())
+        };
+        self.words.iter().skip(1).find(|word| !is_adjective(word)).map_or("", String::as_str)
+    }
+
+    pub fn has_word(&self, word: &str) -> bool {
         self.words.iter().any(|other| other == word)
     }
 }
@@ -114,6 +123,20 @@ pub fn split(script: &str) -> Result<Vec<Statement>, (usize, String)> {
     }
     statements.extend(open.map(|open| open.close(script)));
     Ok(statements)
+}
+
+/// The same for two texts that differ only in comments, layout, line ends and the case of unquoted words.
+pub fn meaning(script: &str) -> String {
+    let script = script.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let Ok(tokens) = Tokenizer::new(&PostgreSqlDialect {}, &script).with_unescape(false).tokenize() else {
+        return script;
+    };
+    let spelled = tokens.into_iter().filter_map(|token| match token {
+        Token::Whitespace(_) => None,
+        Token::Word(word) if word.quote_style.is_none() => Some(word.value.to_lowercase()),
+        other => Some(other.to_string()),
+    });
+    spelled.collect::<Vec<_>>().join(" ").trim_end_matches([';', ' ']).to_owned()
 }
 
 /// A statement whose end has not been seen yet.

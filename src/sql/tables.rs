@@ -99,7 +99,7 @@ fn table_of(factor: &TableFactor) -> Option<TableName> {
     }
 }
 
-fn table_name(name: &ObjectName) -> TableName {
+pub(super) fn table_name(name: &ObjectName) -> TableName {
     let parts: Vec<&str> = name.0.iter().filter_map(|part| Some(part.as_ident()?.value.as_str())).collect();
     parts.join(".").into()
 }

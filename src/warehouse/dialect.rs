@@ -2,6 +2,7 @@
 
 use chrono::NaiveDate;
 
+use crate::crypto::digest::sha256;
 use crate::model::column::ColumnType;
 use crate::model::table::TableName;
 
@@ -101,14 +102,17 @@ impl Dialect {
         }
     }
 
-    pub fn create_index(self, table: &TableName, columns: &str, unique: bool, condition: &str, suffix: &str) -> String {
-        let unique = if unique { "unique " } else { "" };
-        match self {
-            Self::Postgres => format!("create {unique}index on {} ({columns}) {condition}", quote_table(table)),
-            Self::Sqlite => {
-                let name = quote_table(&format!("{table}_{suffix}").into());
-                format!("create {unique}index {name} on {} ({columns}) {condition}", quote(table.bare()))
+    /// An index's name, and its table. PostgreSQL would cut a long name short, and two could then be the same.
+    pub fn index_on(self, table: &TableName, suffix: &str) -> String {
+        let name = match table.bare() {
+            long if long.len() > 54 => {
+                format!("{}_{:.8}_{suffix}", &long[..long.floor_char_boundary(45)], sha256(long))
             }
+            bare => format!("{bare}_{suffix}"),
+        };
+        match (self, table.schema()) {
+            (Self::Sqlite, Some(schema)) => format!("{}.{} on {}", quote(schema), quote(&name), quote(table.bare())),
+            _ => format!("{} on {}", quote(&name), quote_table(table)),
         }
     }
 

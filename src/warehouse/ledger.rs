@@ -48,6 +48,7 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
 
     let (table, mode) = match &order.work {
         Work::Load(load) => (load.into.table().identity().to_owned(), load.into.mode.to_string()),
+        Work::Ddl(_) => (String::new(), "ddl".to_owned()),
         _ => (String::new(), "sql".to_owned()),
     };
     let numbers = [order.batch_id.0, FORMAT, order.attempt.into()].map(Param::int);

@@ -1,6 +1,7 @@
 //! The user's database: its drivers and dialects, the ledger, and the set-based SQL of each mode of loading.
 
 pub mod connection;
+pub mod ddl;
 pub mod dialect;
 pub mod inquiry;
 pub mod ledger;

@@ -112,7 +112,7 @@ pub fn schedule(request: &Request) -> Result<Scheduled> {
 }
 
 pub fn preview(request: &Request) -> Result<Vec<Coming>> {
-    overview::preview(&request.context, request.segment("name"), &request.filter()?)
+    overview::preview(&request.context, &request.environment()?, request.segment("name"), &request.filter()?)
 }
 
 pub fn pause(request: &Request) -> Result<Scheduled> {

@@ -59,12 +59,10 @@ fn identify(request: &Request, token: Option<&Secret>) -> Result<Context> {
     }
 }
 
-/// Only the default environment's board is ever public.
 fn may_see_board(request: &Request) -> Result<bool> {
     let (context, key) = (&request.context, request.asked("key"));
-    let default = context.settings.environment(None)?;
-    Ok(!key.is_empty() && feed_keys::is_valid(context, &key.into())?
-        || ["", &default].contains(&request.asked("env")) && is_public(context, &default))
+    let is_open = request.environment().is_ok_and(|environment| is_public(context, &environment));
+    Ok(is_open || (!key.is_empty() && feed_keys::is_valid(context, &key.into())?))
 }
 
 /// Browsers say where a request comes from. Other clients carry nobody else's cookies.

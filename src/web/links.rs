@@ -12,6 +12,9 @@ pub fn entry(link: &Secret) -> String {
 }
 
 pub fn definition(kind: RunKind, name: &str, environment: &str) -> String {
+    if kind == RunKind::Ddl {
+        return format!("/releases?env={}", url_encoded(environment));
+    }
     let shelf = if kind == RunKind::Batch { "batches" } else { "jobs" };
     format!("/{shelf}/{}?env={}", url_encoded(name), url_encoded(environment))
 }

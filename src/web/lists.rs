@@ -13,6 +13,9 @@ use crate::model::overrides::Override;
 use crate::monitor::disks::{self, Disk};
 use crate::monitor::measures::{self, Measure};
 use crate::notify::inbox::{self, FiledNotice};
+use crate::releases;
+use crate::releases::files::File;
+use crate::releases::overview::{Move, Release, Standing};
 use crate::repository::events::PublishedEvent;
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
@@ -107,4 +110,20 @@ pub fn measures(request: &Request, paging: &Paging) -> Result<Page<Measure>> {
 
 pub fn disks(request: &Request, paging: &Paging) -> Result<Page<Disk>> {
     paging.slice(disks::list(&request.context, &request.environment()?)?)
+}
+
+pub fn releases(request: &Request, paging: &Paging) -> Result<Page<Release>> {
+    paging.slice(releases::overview::releases(&request.context)?)
+}
+
+pub fn environments(request: &Request, paging: &Paging) -> Result<Page<Standing>> {
+    paging.slice(releases::overview::environments(&request.context)?)
+}
+
+pub fn moves(request: &Request, paging: &Paging) -> Result<Page<Move>> {
+    paging.slice(releases::overview::history(&request.context)?)
+}
+
+pub fn files(request: &Request, paging: &Paging) -> Result<Page<File>> {
+    paging.slice(releases::files::list(&request.context, request.segment("snapshot"))?)
 }

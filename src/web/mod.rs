@@ -13,6 +13,7 @@ pub mod links;
 mod lists;
 mod openapi;
 mod pages;
+mod release_api;
 mod reply;
 mod request;
 mod route;

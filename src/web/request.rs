@@ -14,6 +14,7 @@ use crate::model::batch_id::BatchId;
 use crate::model::definition::settings::Zone;
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
+use crate::model::version::Version;
 
 #[derive(Clone)]
 pub struct Request {
@@ -103,7 +104,16 @@ impl Request {
     }
 
     pub fn environment(&self) -> Result<String> {
-        self.context.settings.environment(Some(self.asked("env")).filter(|name| !name.is_empty()))
+        match self.asked("env") {
+            // A program's default must not move to production with the first release.
+            "" if self.is_for_api() => self.context.settings.environment(None),
+            "" => Ok(self.context.furthest_environment().to_owned()),
+            name => self.context.settings.environment(Some(name)),
+        }
+    }
+
+    pub fn version(&self) -> Result<Version> {
+        self.segment("version").parse().map_err(Error::not_found)
     }
 
     /// This page's address with some of its query changed. An empty value takes a key out.

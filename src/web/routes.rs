@@ -5,17 +5,24 @@ use actix_web::http::Method;
 use super::api::{self, InEnvironment};
 use super::pages::{
     announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
-    disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, run_list, run_log,
-    run_restart, run_show, run_start, schedule_list, schedule_show, sign_in, timetable, trace_show, welcome,
+    disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, release_create,
+    release_list, release_show, rollback, run_list, run_log, run_restart, run_show, run_start, schedule_list,
+    schedule_show, scorecard, sign_in, snapshot, timetable, trace_show, welcome,
 };
+use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
-use super::{assets, feed, lists, openapi};
+use super::{assets, feed, lists, openapi, release_api};
 use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
 use crate::arrivals::timetable::WeekRequest;
+use crate::model::release::Notes;
 use crate::monitor::critical_path::WhatIf;
+use crate::releases::approval::ApproveRequest;
+use crate::releases::create::CreateRequest;
+use crate::releases::promotion::PromoteRequest;
+use crate::releases::rollback::RollbackRequest;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::history::RunFilter;
 use crate::runs::overrides::OverrideRequest;
@@ -56,6 +63,17 @@ fn pages() -> Vec<Route> {
         Route::get("/announcements", announcement_list::show).exporting(lists::announcements),
         Route::post("/announcements", announcement_list::submit),
         Route::post("/announcements/{id}/end", announcement_list::end),
+        Route::get("/releases", release_list::show).exporting(lists::moves),
+        Route::get("/releases/new", release_create::show),
+        Route::post("/releases", release_create::submit),
+        Route::get("/releases/{version}", release_show::show),
+        Route::post("/releases/{version}", release_show::submit),
+        Route::get("/releases/{version}/document", release_api::file),
+        Route::get("/rollback", rollback::show),
+        Route::post("/rollback", rollback::submit),
+        Route::get("/scorecard", scorecard::show),
+        Route::get("/snapshots/{snapshot}", snapshot::list).exporting(lists::files),
+        Route::get("/snapshots/{snapshot}/{path:.+}", snapshot::file),
         Route::get("/disks", disk_list::show).exporting(lists::disks),
         Route::get("/metrics", api::metrics),
         Route::get("/runs", run_list::show).exporting(lists::runs),
@@ -121,6 +139,53 @@ fn api() -> Vec<Route> {
             api::critical_path,
         ))
         .filtered_by::<WhatIf>(),
+        Route::api_list("/releases", "Releases, newest first", lists::releases),
+        Route::api(post(), "/releases", "Make a release of the last commit", release_api::create)
+            .taking::<CreateRequest>(),
+        Route::api(get(), "/releases/{version}", "A release", release_api::release),
+        Route::api(put(), "/releases/{version}/notes", "Replace a release's notes", release_api::set_notes)
+            .taking::<Notes>(),
+        in_environment(Route::api(
+            get(),
+            "/releases/{version}/document",
+            "A release's document",
+            release_api::document,
+        )),
+        in_environment(Route::api(
+            get(),
+            "/releases/{version}/scorecard",
+            "A release's scorecard",
+            release_api::scorecard,
+        )),
+        in_environment(Route::api(
+            post(),
+            "/releases/{version}/rehearse",
+            "Rehearse a release again, and give its plan",
+            release_api::rehearse,
+        )),
+        in_environment(Route::api(post(), "/releases/{version}/approve", "Approve a release", release_api::approve))
+            .taking::<ApproveRequest>(),
+        in_environment(Route::api_queueing("/releases/{version}/promote", "Promote a release", release_api::promote))
+            .taking::<PromoteRequest>(),
+        in_environment(Route::api(
+            post(),
+            "/releases/{version}/steps/{id}/tick",
+            "Tick off a one-time step",
+            release_api::tick,
+        )),
+        in_environment(Route::api(get(), "/rollback", "What a rollback would do", release_api::rollback_plan))
+            .filtered_by::<RollbackQuery>(),
+        in_environment(Route::api_queueing("/rollback", "Return to the release before", release_api::roll_back))
+            .taking::<RollbackRequest>(),
+        Route::api_list("/environments", "What is live in each environment", lists::environments),
+        Route::api_list("/moves", "Promotions and rollbacks, newest first", lists::moves),
+        Route::api(get(), "/moves/{id}", "A promotion or a rollback", release_api::one_move),
+        in_environment(Route::api(
+            get(),
+            "/marts/{name}/scorecard",
+            "A live mart's scorecard",
+            release_api::mart_scorecard,
+        )),
         in_environment(Route::api_list("/disks", "The free space on the server's disks", lists::disks)),
         in_environment(Route::api_list("/arrivals", "The arrival board", lists::arrivals))
             .filtered_by::<BoardRequest>(),
@@ -168,7 +233,7 @@ fn api() -> Vec<Route> {
             .taking::<BackfillRequest>(),
         in_environment(Route::api_list("/schedules", "The batches that start by themselves", lists::schedules)),
         in_environment(Route::api(get(), "/schedules/{name}", "A batch's schedule and trigger", api::schedule)),
-        Route::api(get(), "/schedules/{name}/preview", "A schedule's coming starts", api::preview)
+        in_environment(Route::api(get(), "/schedules/{name}/preview", "A schedule's coming starts", api::preview))
             .filtered_by::<PreviewRequest>(),
         in_environment(Route::api_list(
             "/schedules/{name}/slots",

@@ -6,12 +6,13 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 15] = [
     &["cli"],
     &["web"],
     &["demo"],
     &["service"],
     &["trace", "notify", "import"],
+    &["releases"],
     &["arrivals"],
     &["dispatch", "schedule", "monitor"],
     &["signals"],
@@ -26,7 +27,7 @@ const LAYERS: [&[&str]; 14] = [
 const SOLE_USERS: [(&str, &str); 10] = [
     ("diesel", "repository"),
     ("actix_web", "web"),
-    ("askama", "web"),
+    ("docx_rs", "releases"),
     ("clap", "cli"),
     ("git2", "project"),
     ("rusqlite", "warehouse"),

@@ -53,6 +53,7 @@ CREATE INDEX runs_by_root ON runs (root_id);
 CREATE INDEX runs_outermost ON runs (environment, id) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_date ON runs (environment, business_date) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_definition ON runs (environment, definition, id);
+CREATE INDEX runs_by_snapshot ON runs (environment, snapshot_id, id);
 CREATE INDEX runs_cancelled ON runs (root_id) WHERE cancelled_by IS NOT NULL;
 
 -- One row for each outermost run: what it was started with, and which dispatcher holds it.
@@ -158,7 +159,8 @@ CREATE TABLE overrides (
 CREATE TABLE adoptions (
     environment TEXT NOT NULL PRIMARY KEY,
     snapshot_id TEXT REFERENCES snapshots (id),
-    problem TEXT
+    problem TEXT,
+    version TEXT
 );
 
 -- The server that was last heard from.
@@ -259,7 +261,8 @@ CREATE TABLE users (
     email TEXT,
     password_hash TEXT,
     created_by TEXT NOT NULL,
-    created_at TIMESTAMP NOT NULL
+    created_at TIMESTAMP NOT NULL,
+    git_emails TEXT NOT NULL DEFAULT '[]'
 );
 
 -- Sessions, API tokens and links. Only their SHA-256 is kept.
@@ -354,3 +357,57 @@ CREATE TABLE alarms (
     subject TEXT NOT NULL PRIMARY KEY,
     text TEXT NOT NULL
 );
+
+CREATE TABLE releases (
+    version TEXT NOT NULL PRIMARY KEY,
+    tag TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    snapshot_id TEXT NOT NULL REFERENCES snapshots (id),
+    change_type TEXT NOT NULL,
+    change_requests TEXT NOT NULL,
+    commits TEXT NOT NULL,
+    notes TEXT NOT NULL,
+    created_by TEXT NOT NULL,
+    created_at TIMESTAMP NOT NULL,
+    modified_at TIMESTAMP NOT NULL,
+    -- The columns that each load gives.
+    loads TEXT NOT NULL
+);
+
+-- `binding` is a hash of what was approved. An approval counts only while that is the same.
+CREATE TABLE approvals (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    version TEXT NOT NULL REFERENCES releases (version),
+    environment TEXT NOT NULL,
+    binding TEXT NOT NULL,
+    approver TEXT NOT NULL,
+    issued_by TEXT NOT NULL,
+    git_emails TEXT NOT NULL,
+    at TIMESTAMP NOT NULL
+);
+
+-- The last rehearsal of each release in each target.
+CREATE TABLE rehearsals (
+    version TEXT NOT NULL REFERENCES releases (version),
+    environment TEXT NOT NULL,
+    content TEXT NOT NULL,
+    PRIMARY KEY (version, environment)
+);
+
+-- Promotions and rollbacks. An open one holds its environment.
+CREATE TABLE moves (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    state TEXT NOT NULL,
+    version TEXT REFERENCES releases (version),
+    previous TEXT REFERENCES releases (version),
+    actor TEXT NOT NULL,
+    started_at TIMESTAMP NOT NULL,
+    finished_at TIMESTAMP,
+    alive_until TIMESTAMP NOT NULL,
+    details TEXT NOT NULL,
+    document TEXT,
+    warehouses TEXT
+);
+CREATE INDEX moves_by_state ON moves (environment, state);

@@ -31,7 +31,26 @@ pub struct Settings {
     #[serde(default)]
     pub public_board: bool,
     #[serde(default)]
+    pub releases: ReleaseRules,
+    #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReleaseRules {
+    /// Whether somebody who wrote a commit in a release may approve it.
+    pub authors_may_approve: bool,
+    /// Of SQL or shell, without blank lines and comments.
+    pub max_job_lines: usize,
+    /// The tables and sources that a job reads or writes.
+    pub max_job_tables: usize,
+}
+
+impl Default for ReleaseRules {
+    fn default() -> Self {
+        Self { authors_may_approve: false, max_job_lines: 300, max_job_tables: 25 }
+    }
 }
 
 /// A command that speaks the runner's protocol. It takes the jobs of its environments and pools, or of all.
@@ -80,6 +99,11 @@ impl Settings {
             return Err(Error::not_found(format!("unknown environment `{name}`{}", hint(name, &self.environments))));
         }
         Ok(name.to_owned())
+    }
+
+    /// None for the first.
+    pub fn before(&self, environment: &str) -> Option<&str> {
+        self.environments.windows(2).find(|pair| pair[1] == environment).map(|pair| pair[0].as_str())
     }
 
     pub fn is_protected(&self, environment: &str) -> bool {

@@ -5,9 +5,6 @@
 
 use std::collections::VecDeque;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 use super::{Slot, Timetable};
 use crate::model::definition::schedule::CatchUp;
 use crate::model::moment::Moment;

@@ -1,6 +1,7 @@
 //! The checks that go beyond one file's shape. They never stop at the first problem.
 
 mod batches;
+mod ddl;
 mod environments;
 mod findings;
 mod jobs;
@@ -26,6 +27,7 @@ pub fn checked(snapshot: Snapshot) -> Project {
     signals::check(&mut findings);
     notices::check(&mut findings);
     marts::check(&mut findings);
+    ddl::check(&mut findings);
     params::check(&mut findings, plans);
     let found = findings.problems;
     project.problems.extend(found);

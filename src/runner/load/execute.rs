@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::checks::{Checks, values};
 use super::exact;
-use super::query::{Query, STACK_BYTES};
+use super::query::{Query, with_large_stack};
 use super::rejects::Rejects;
 use super::sample::{Phase, Stopwatch};
 use super::source::Source;
@@ -43,10 +43,7 @@ struct Flow<'a> {
 }
 
 pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || lead(attempt, load));
-        thread.map_err(Error::internal)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    with_large_stack(|| lead(attempt, load))
 }
 
 fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
@@ -95,7 +92,7 @@ impl<'a> Flow<'a> {
             .iter()
             .map(|(name, settings)| Source::open(name, settings, attempt, &rejects))
             .collect::<Result<Vec<_>>>()?;
-        let query = Query::plan(load, &sources, attempt)?;
+        let query = Query::plan(load, &sources, attempt, &attempt.order.params)?;
         if let Some(rows) = attempt.order.sample_rows.filter(|_| attempt.order.dry_run) {
             stopwatch.retrieve(&sources, rows)?;
         }

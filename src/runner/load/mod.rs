@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod checks;
+pub mod describe;
 mod exact;
 pub mod execute;
 mod microseconds;

@@ -30,7 +30,7 @@ use crate::sql::query::{bind, parse_condition, parse_query};
 
 const DEFAULT_MEMORY_MB: u32 = 256;
 /// The engine recurses once for each term of an expression. Only the part that is used takes memory.
-pub const STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES: usize = 256 << 20;
 
 pub struct Query {
     /// The query's own columns. In each batch they are followed by one boolean for each check.
@@ -40,15 +40,21 @@ pub struct Query {
     runtime: Runtime,
 }
 
+pub fn with_large_stack<T: Send, E: Send + From<Error>>(work: impl FnOnce() -> Result<T, E> + Send) -> Result<T, E> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
+        thread.map_err(Error::internal)?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 impl Query {
-    pub fn plan(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Self> {
+    pub fn plan(load: &Load, sources: &[Source], attempt: &Attempt, params: &Params) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_stack_size(STACK_BYTES)
             .enable_all()
             .build()
             .map_err(Error::internal)?;
         let session = session(load, sources, attempt)?;
-        let params = &attempt.order.params;
         let frame = match (&load.query, sources) {
             (Some(text), _) => {
                 let mut query = parse_query(text)?;

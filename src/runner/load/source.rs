@@ -19,7 +19,7 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
 use super::rejects::Rejects;
-use crate::files::delimited::DelimitedFile;
+use crate::files::delimited::{DelimitedFile, schema_of};
 use crate::files::paths;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
@@ -50,20 +50,39 @@ impl Source {
     pub fn open(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
         let files = paths::matching(&settings.file, &attempt.order.project_dir)?;
         let first = DelimitedFile::open(&files[0], settings)?;
-        let source = Self(Arc::new(Shared {
+        let source = Self::new(name, settings, (attempt, rejects), files, Some(first));
+        attempt.found().counts.bytes_to_read += source.bytes() as i64;
+        Ok(source)
+    }
+
+    /// For planning only. With `columns` it opens no file.
+    pub fn declared(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
+        match settings.columns.is_empty() {
+            true => Self::open(name, settings, attempt, rejects),
+            false => Ok(Self::new(name, settings, (attempt, rejects), Vec::new(), None)),
+        }
+    }
+
+    fn new(
+        name: &str,
+        settings: &FileSource,
+        (attempt, rejects): (&Arc<Attempt>, &Arc<Rejects>),
+        files: Vec<PathBuf>,
+        first: Option<DelimitedFile>,
+    ) -> Self {
+        let schema = first.as_ref().map_or_else(|| schema_of(&settings.columns), |first| Arc::clone(&first.schema));
+        Self(Arc::new(Shared {
             name: name.to_owned(),
             settings: settings.clone(),
             files,
-            schema: in_zone(&first.schema, &attempt.order.timezone),
-            row_bytes: first.row_bytes,
+            schema: in_zone(&schema, &attempt.order.timezone),
+            row_bytes: first.as_ref().map_or(0, |first| first.row_bytes),
             attempt: Arc::clone(attempt),
             rejects: Arc::clone(rejects),
-            opened: Mutex::new(Some(first)),
+            opened: Mutex::new(first),
             scans: Mutex::default(),
             sample: OnceLock::new(),
-        }));
-        attempt.found().counts.bytes_to_read += source.bytes() as i64;
-        Ok(source)
+        }))
     }
 
     pub fn name(&self) -> &str {

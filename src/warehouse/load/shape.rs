@@ -1,6 +1,7 @@
 //! Fits a load's columns to its table, which it creates when it is missing and never alters.
 
 use crate::model::column::ColumnType;
+use crate::model::ddl::Columns;
 use crate::model::definition::load::{Lookup, Mode, OnDuplicate, TableTarget};
 use crate::model::error::{Error, Result};
 use crate::model::name::{hint, quoted_list};
@@ -31,7 +32,7 @@ pub(super) struct Join<'a> {
     pub into: String,
 }
 
-pub(super) fn find<'a>(columns: &'a [TableColumn], name: &str) -> Option<&'a TableColumn> {
+pub(in crate::warehouse) fn find<'a>(columns: &'a [TableColumn], name: &str) -> Option<&'a TableColumn> {
     columns.iter().find(|column| column.name == name)
 }
 
@@ -45,13 +46,26 @@ pub fn missing_dimension(warehouse: &mut dyn Connection, target: &TableTarget) -
     Ok(None)
 }
 
-impl<'a> Shape<'a> {
-    pub fn fit(
-        warehouse: &mut dyn Connection,
+/// What a load asks of its table.
+pub(in crate::warehouse) struct Blueprint<'a> {
+    incoming: Vec<TableColumn>,
+    joins: Vec<Join<'a>>,
+    kept: Vec<TableColumn>,
+    /// The columns that a new table gets.
+    pub wanted: Vec<TableColumn>,
+    period: ColumnType,
+}
+
+/// Empty for a table that does not exist.
+pub(in crate::warehouse) type ColumnsOf<'a> = dyn FnMut(&TableName) -> Result<Vec<TableColumn>> + 'a;
+
+impl<'a> Blueprint<'a> {
+    pub fn of(
+        dialect: Dialect,
         target: &'a TableTarget,
         offered: &[(String, ColumnType)],
+        columns_of: &mut ColumnsOf<'_>,
     ) -> Result<Self> {
-        let dialect = warehouse.dialect();
         let column = |name: &str, kind| TableColumn {
             name: name.to_owned(),
             declared: dialect.declare(kind),
@@ -59,7 +73,7 @@ impl<'a> Shape<'a> {
             primary: false,
         };
         let incoming: Vec<TableColumn> = offered.iter().map(|(name, kind)| column(name, *kind)).collect();
-        let joins = target.lookups.iter().map(|lookup| Join::read(warehouse, lookup)).collect::<Result<Vec<_>>>()?;
+        let joins = target.lookups.iter().map(|lookup| Join::read(columns_of, lookup)).collect::<Result<Vec<_>>>()?;
         let given: Vec<TableColumn> =
             incoming.iter().cloned().chain(joins.iter().map(|join| column(&join.into, ColumnType::Int))).collect();
         check_references(target, &incoming, &given)?;
@@ -68,15 +82,44 @@ impl<'a> Shape<'a> {
         let (first, last) = own_columns(target, period);
         let own = |columns: Vec<(String, ColumnType)>| columns.into_iter().map(|(name, kind)| column(&name, kind));
         // The effective date becomes `valid_from`. As an attribute too, it would make a version with every extract.
-        let is_listed =
-            |name: &str| target.type1.iter().chain(&target.type2).chain(&target.key).any(|listed| **listed == *name);
         let kept = given
             .into_iter()
-            .filter(|column| target.effective.as_deref() != Some(&column.name) || is_listed(&column.name));
+            .filter(|column| target.effective.as_deref() != Some(&column.name) || is_listed(target, &column.name));
         let kept: Vec<TableColumn> = kept.collect();
         let wanted: Vec<TableColumn> = own(first).chain(kept.iter().cloned()).chain(own(last)).collect();
         check_names(&wanted)?;
 
+        Ok(Self { incoming, joins, kept, wanted, period })
+    }
+}
+
+fn is_listed(target: &TableTarget, name: &str) -> bool {
+    target.type1.iter().chain(&target.type2).chain(&target.key).any(|listed| **listed == *name)
+}
+
+/// A column that only serves a lookup need not be stored.
+pub(in crate::warehouse) fn lacking<'a>(
+    target: &TableTarget,
+    wanted: &'a [TableColumn],
+    existing: &[TableColumn],
+) -> Vec<&'a TableColumn> {
+    let only_looked_up = |name: &str| {
+        let used = |lookup: &Lookup| lookup.on.keys().chain(&lookup.as_of).any(|used| **used == *name);
+        target.lookups.iter().any(used) && !is_listed(target, name)
+    };
+    wanted.iter().filter(|column| find(existing, &column.name).is_none() && !only_looked_up(&column.name)).collect()
+}
+
+impl<'a> Shape<'a> {
+    pub fn fit(
+        warehouse: &mut dyn Connection,
+        target: &'a TableTarget,
+        offered: &[(String, ColumnType)],
+    ) -> Result<Self> {
+        let dialect = warehouse.dialect();
+        let Blueprint { incoming, joins, kept, wanted, period } =
+            Blueprint::of(dialect, target, offered, &mut |table| warehouse.columns(table))?;
+        joins.iter().try_for_each(|join| check_current_flag(warehouse, &join.table, &join.columns))?;
         let table = target.table();
         let mut existing = warehouse.columns(&table)?;
         if existing.is_empty() {
@@ -97,17 +140,10 @@ impl<'a> Shape<'a> {
                 )));
             }
         }
-        let only_looked_up = |name: &str| {
-            let used = |lookup: &Lookup| lookup.on.keys().chain(&lookup.as_of).any(|used| **used == *name);
-            target.lookups.iter().any(used) && !is_listed(name)
-        };
-        let lacking: Vec<&TableColumn> = wanted
-            .iter()
-            .filter(|column| find(&existing, &column.name).is_none() && !only_looked_up(&column.name))
-            .collect();
+        let lacking = lacking(target, &wanted, &existing);
         if let [first, ..] = lacking[..] {
             return Err(Error::invalid(format!(
-                "the table {table} has no column {}; a load never alters a table, so change the query or run `alter table {table} add column {} {}`",
+                "the table {table} has no column {}; a load never alters a table, so change the query, or have `backroom ddl create` write `alter table {table} add column {} {}`",
                 quoted_list(lacking.iter().map(|column| &column.name)),
                 first.name,
                 first.declared
@@ -137,9 +173,9 @@ impl<'a> Shape<'a> {
 }
 
 impl<'a> Join<'a> {
-    fn read(warehouse: &mut dyn Connection, lookup: &'a Lookup) -> Result<Self> {
+    fn read(columns_of: &mut ColumnsOf<'_>, lookup: &'a Lookup) -> Result<Self> {
         let table = TableName::from(lookup.dimension.as_str());
-        let columns = warehouse.columns(&table)?;
+        let columns = columns_of(&table)?;
         if columns.is_empty() {
             return Err(Error::invalid(format!(
                 "the dimension {table} does not exist; load it before the tables that look it up"
@@ -162,7 +198,6 @@ impl<'a> Join<'a> {
                 return Err(Error::invalid(format!("the lookup needs a column `{needed}` in {table}{hint}")));
             }
         }
-        check_current_flag(warehouse, &table, &columns)?;
         let into = lookup.into.as_ref().map_or_else(|| surrogate.clone(), ToString::to_string);
         Ok(Self { lookup, table, columns, surrogate, into })
     }
@@ -246,8 +281,6 @@ fn check_names(columns: &[TableColumn]) -> Result<()> {
     Ok(())
 }
 
-type Columns = Vec<(String, ColumnType)>;
-
 /// The columns that the mode adds, before the query's and after them.
 fn own_columns(target: &TableTarget, period: ColumnType) -> (Columns, Columns) {
     let (batch, updated) = (("batch_id", ColumnType::Int), ("updated_batch_id", ColumnType::Int));
@@ -262,28 +295,44 @@ fn own_columns(target: &TableTarget, period: ColumnType) -> (Columns, Columns) {
     (first.into_iter().collect(), last.into_iter().map(|(name, kind)| (name.to_owned(), kind)).collect())
 }
 
-fn create(warehouse: &mut dyn Connection, target: &TableTarget, columns: &[TableColumn]) -> Result<()> {
-    let (table, dialect) = (target.table(), warehouse.dialect());
-    let is_dimension = target.mode == Mode::Dimension;
+pub(in crate::warehouse) fn create(
+    warehouse: &mut dyn Connection,
+    target: &TableTarget,
+    columns: &[TableColumn],
+) -> Result<()> {
+    let statements = creation(warehouse.dialect(), target, columns, false);
+    let created = statements.iter().try_for_each(|statement| warehouse.run(statement).map(drop));
+    created.map_err(|error| error.within(format!("cannot create {}", target.table())))
+}
+
+/// With `if_missing`, the statements can be run where the table is there already.
+pub(in crate::warehouse) fn creation(
+    dialect: Dialect,
+    target: &TableTarget,
+    columns: &[TableColumn],
+    if_missing: bool,
+) -> Vec<String> {
+    let (table, is_dimension, guard) =
+        (target.table(), target.mode == Mode::Dimension, if if_missing { "if not exists " } else { "" });
     let definition = |(index, column): (usize, &TableColumn)| {
         let constraint = match column.name.as_str() {
             _ if is_dimension && index == 0 => " primary key",
             "valid_from" | "is_current" if is_dimension => " not null",
             _ => "",
         };
-        format!("{} {}{constraint}", quote(&column.name), column.declared)
+        format!("\n  {} {}{constraint}", quote(&column.name), column.declared)
     };
     let definitions: Vec<String> = columns.iter().enumerate().map(definition).collect();
-    let mut statements = vec![format!("create table {} ({})", quote_table(&table), definitions.join(", "))];
+    let mut statements = vec![format!("create table {guard}{} ({}\n)", quote_table(&table), definitions.join(","))];
     let key = target.key.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", ");
+    let mut index = |kind: &str, suffix: &str, rest: String| {
+        statements.push(format!("create {kind} {guard}{} {rest}", dialect.index_on(&table, suffix)))
+    };
     if is_dimension {
-        statements.push(dialect.create_index(&table, &key, true, "where is_current", "current"));
-        statements.push(dialect.create_index(&table, &format!("{key}, valid_from"), false, "", "history"));
+        index("unique index", "current", format!("({key}) where is_current"));
+        index("index", "history", format!("({key}, valid_from)"));
     } else if !key.is_empty() {
-        statements.push(dialect.create_index(&table, &key, true, "", "by_key"));
+        index("unique index", "by_key", format!("({key})"));
     }
     statements
-        .iter()
-        .try_for_each(|statement| warehouse.run(statement).map(drop))
-        .map_err(|error| error.within(format!("cannot create {table}")))
 }

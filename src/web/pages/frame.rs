@@ -11,6 +11,7 @@ use crate::model::role::Right;
 use crate::model::secret::url_encoded;
 use crate::model::state::RunKind;
 use crate::model::wording;
+use crate::releases::overview::{self, Move};
 use crate::repository::adoptions::Adoption;
 use crate::service::status::status;
 use crate::web::links;
@@ -18,7 +19,7 @@ use crate::web::request::Request;
 
 /// Those that the public has too.
 const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 11] = [
+const SECTIONS: [(&str, &str); 12] = [
     ("Arrivals", "/arrivals"),
     ("Timetable", "/timetable"),
     ("Marts", "/marts"),
@@ -29,10 +30,14 @@ const SECTIONS: [(&str, &str); 11] = [
     ("Jobs", "/jobs"),
     ("Batches", "/batches"),
     ("Parameters", "/parameters"),
+    ("Releases", "/releases"),
     ("Audit", "/audit"),
 ];
 /// Pages that belong to a section with another path.
-const ANNEXES: [(&str, &str); 6] = [
+const ANNEXES: [(&str, &str); 9] = [
+    ("/rollback", "/releases"),
+    ("/snapshots", "/releases"),
+    ("/scorecard", "/marts"),
     ("/announcements", "/arrivals"),
     ("/disks", "/notices"),
     ("/secrets", "/parameters"),
@@ -104,6 +109,23 @@ impl<'a> Frame<'a> {
 
     pub fn is_first_environment(&self) -> bool {
         self.environment == self.request.context.settings.first_environment()
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.request.context.has_anything_live(&self.environment)
+    }
+
+    /// The promotion or rollback that holds this environment.
+    pub fn hold(&self) -> Option<Move> {
+        overview::hold(&self.request.context, &self.environment).ok().flatten().filter(|_| self.request.is_signed_in)
+    }
+
+    pub fn may_release(&self) -> bool {
+        self.may(Right::Release)
+    }
+
+    pub fn may_promote(&self) -> bool {
+        self.may(Right::Promote)
     }
 
     pub fn is_protected(&self) -> bool {

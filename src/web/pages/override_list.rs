@@ -54,7 +54,8 @@ fn change(request: &Request, sent: &Form) -> Result<()> {
 }
 
 fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply> {
-    let (frame, project) = (Frame::new(request, "Overrides")?, request.context.shown()?);
+    let frame = Frame::new(request, "Overrides")?;
+    let project = request.context.shown(&frame.environment)?;
     let (in_force, pager) = Pager::read(request, lists::overrides)?;
     let kinds = OverrideKind::VARIANTS
         .iter()

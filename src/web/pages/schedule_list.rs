@@ -20,6 +20,6 @@ struct ScheduleList<'a> {
 
 pub fn show(request: &Request) -> Result<Reply> {
     let (frame, (schedules, pager)) = (Frame::new(request, "Schedules")?, Pager::read(request, lists::schedules)?);
-    let is_in_force = is_in_force(&request.context, &*request.context.shown()?, &frame.environment);
+    let is_in_force = is_in_force(&request.context, &*request.context.shown(&frame.environment)?, &frame.environment);
     Reply::page(&ScheduleList { frame, schedules, pager, is_in_force })
 }

@@ -30,10 +30,9 @@ pub fn show(request: &Request) -> Result<Reply> {
     let (context, name) = (&request.context, request.segment("name"));
     let frame = Frame::new(request, format!("Schedule of {name}"))?;
     let schedule = overview::show(context, &frame.environment, name)?;
-    let coming = schedule
-        .cron
-        .as_ref()
-        .map(|_| overview::preview(context, name, &PreviewRequest { after: None, count: Some(ROWS_SHOWN) }));
+    let coming = schedule.cron.as_ref().map(|_| {
+        overview::preview(context, &frame.environment, name, &PreviewRequest { after: None, count: Some(ROWS_SHOWN) })
+    });
     let filter = RunFilter { name: Some(name.to_owned()), ..RunFilter::default() };
     let runs = history::list(context, &frame.environment, &filter, &Paging::first(ROWS_SHOWN as i64))?.items;
     let (slots, pager) = Pager::read(request, lists::slots)?;

@@ -1,0 +1,208 @@
+//! The project in git: what is committed, its history, the tags of releases and the commits of their documents.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use git2::build::TreeUpdateBuilder;
+use git2::{FileMode, ObjectType, Oid, Repository, Signature, Tree, TreeWalkMode, TreeWalkResult};
+
+use super::snapshot::{belongs, of_files, tops};
+use crate::crypto::digest::sha256;
+use crate::model::error::{Error, Result};
+use crate::model::release::Commit;
+use crate::model::snapshot::{Snapshot, SnapshotFile};
+use crate::model::version::Version;
+
+const FILES_NAMED: usize = 10;
+
+pub struct Git {
+    repository: Repository,
+    /// The project's folder within the work tree.
+    prefix: PathBuf,
+}
+
+/// Who a tag or a commit is by, where git's own settings name nobody.
+pub struct Signer<'a> {
+    pub name: &'a str,
+    pub email: Option<String>,
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::unavailable(format!("git: {}", error.message()))
+    }
+}
+
+impl Git {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let not_kept = |cause: &str| {
+            Error::conflict(format!("a release needs the project in git ({cause}); run `git init`, and commit it"))
+        };
+        let repository = Repository::discover(folder).map_err(|error| not_kept(error.message()))?;
+        let top = repository.workdir().and_then(|top| top.canonicalize().ok());
+        let prefix = top
+            .and_then(|top| Some(folder.strip_prefix(top).ok()?.to_owned()))
+            .ok_or_else(|| not_kept("it has no work tree"))?;
+        repository.head().map_err(|_| not_kept("nothing is committed"))?;
+        Ok(Self { repository, prefix })
+    }
+
+    /// The last commit and its snapshot, if the working folder differs from that in nothing but line ends.
+    pub fn committed(&self, working: &Snapshot) -> Result<(String, Snapshot)> {
+        let head = self.repository.head()?.peel_to_commit()?;
+        let mut entries = Vec::new();
+        if let Some(tree) = self.own_part(&head.tree()?) {
+            tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
+                let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
+                if entry.kind() == Some(ObjectType::Blob) && belongs(&path) {
+                    entries.push((path.clone(), entry.id(), entry.filemode()));
+                }
+                if belongs(&format!("{path}/file")) { TreeWalkResult::Ok } else { TreeWalkResult::Skip }
+            })?;
+        }
+        let mut files = BTreeMap::new();
+        for (path, id, mode) in entries {
+            if mode == i32::from(FileMode::Link) {
+                return Err(Error::conflict(format!(
+                    "{path} is a symbolic link, so git does not hold its content; commit the file itself"
+                )));
+            }
+            let content = self.repository.find_blob(id)?.content().to_vec();
+            files.insert(
+                path,
+                SnapshotFile {
+                    sha256: sha256(&content),
+                    executable: mode == i32::from(FileMode::BlobExecutable),
+                    content,
+                },
+            );
+        }
+        let plain = |files: &BTreeMap<String, SnapshotFile>, path: &String| {
+            files.get(path).map(|file| file.content.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>())
+        };
+        let all = working.files.keys().chain(files.keys().filter(|path| !working.files.contains_key(*path)));
+        let differing: Vec<&str> =
+            all.filter(|path| plain(&working.files, path) != plain(&files, path)).map(String::as_str).collect();
+        if !differing.is_empty() {
+            let more = if differing.len() > FILES_NAMED { " and more" } else { "" };
+            return Err(Error::conflict(format!(
+                "a release is a commit, and these are uncommitted: {}{more}",
+                differing[..differing.len().min(FILES_NAMED)].join(", ")
+            )));
+        }
+        Ok((head.id().to_string(), of_files(files)?))
+    }
+
+    /// Those that lead to `commit` and not to `earlier`, and change a snapshot. Newest first, each with its message.
+    pub fn commits(&self, commit: &str, earlier: Option<&str>) -> Result<Vec<(Commit, String)>> {
+        let mut walk = self.repository.revwalk()?;
+        walk.push(Oid::from_str(commit)?)?;
+        // After history has been rewritten the earlier commit may be gone, and every commit counts.
+        if let Some(earlier) = earlier.and_then(|id| self.repository.find_commit(Oid::from_str(id).ok()?).ok()) {
+            walk.hide(earlier.id())?;
+        }
+        let mut commits = Vec::new();
+        for id in walk {
+            let commit = self.repository.find_commit(id?)?;
+            let (own, message) =
+                (self.definitions_in(&commit), String::from_utf8_lossy(commit.message_bytes()).into_owned());
+            let is_merge = commit.parent_count() > 1;
+            let changes =
+                own.iter().any(Option::is_some) && commit.parents().all(|parent| self.definitions_in(&parent) != own);
+            let brings_changes =
+                is_merge && commit.parents().next().is_some_and(|first| self.definitions_in(&first) != own);
+            if !changes && !brings_changes {
+                continue;
+            }
+            let author = commit.author();
+            let helpers = message.lines().filter_map(|line| {
+                Some(line.to_lowercase().strip_prefix("co-authored-by:")?.split(['<', '>']).nth(1)?.to_owned())
+            });
+            // Whoever only merged the work of others did not write it.
+            let emails = [String::from_utf8_lossy(author.email_bytes()).to_lowercase()]
+                .into_iter()
+                .filter(|_| !is_merge)
+                .chain(helpers)
+                .collect();
+            let (author, summary) = (
+                String::from_utf8_lossy(author.name_bytes()).into_owned(),
+                message.lines().next().unwrap_or_default().to_owned(),
+            );
+            commits.push((Commit { id: commit.id().to_string(), author, emails, summary }, message));
+        }
+        Ok(commits)
+    }
+
+    /// Several projects can share a git repository.
+    pub fn tag_name(&self, version: &Version) -> String {
+        let folder = self.prefix.to_string_lossy().replace(|c: char| !c.is_alphanumeric() && !"/_-".contains(c), "-");
+        if folder.is_empty() { format!("v{version}") } else { format!("{folder}/v{version}") }
+    }
+
+    /// A tag that is on that commit already is left as it is.
+    pub fn tag(&self, name: &str, commit: &str, signer: &Signer<'_>) -> Result<()> {
+        let target = self.repository.find_object(Oid::from_str(commit)?, None)?;
+        match self.repository.find_reference(&format!("refs/tags/{name}")).and_then(|tag| tag.peel_to_commit()) {
+            Ok(tagged) if tagged.id() == target.id() => Ok(()),
+            Ok(tagged) => {
+                Err(Error::conflict(format!("git has a tag {name} on another commit, {:.12}", tagged.id().to_string())))
+            }
+            Err(_) => Ok(self
+                .repository
+                .tag(name, &target, &self.signature(signer)?, &format!("Release {name}\n"), false)
+                .map(drop)?),
+        }
+    }
+
+    /// Commits these files of the working folder and nothing else, whatever else is staged or ignored.
+    pub fn commit(&self, files: &[(String, Vec<u8>)], message: &str, signer: &Signer<'_>) -> Result<()> {
+        let (head, mut update, mut index) =
+            (self.repository.head()?.peel_to_commit()?, TreeUpdateBuilder::new(), self.repository.index()?);
+        for (path, content) in files {
+            update.upsert(self.prefix.join(path), self.repository.blob(content)?, FileMode::Blob);
+            index.add_path(&self.prefix.join(path))?;
+        }
+        let (tree, signature) = (
+            self.repository.find_tree(update.create_updated(&self.repository, &head.tree()?)?)?,
+            self.signature(signer)?,
+        );
+        index.write()?;
+        if tree.id() != head.tree_id() {
+            self.repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[&head])?;
+        }
+        Ok(())
+    }
+
+    /// Commits all that has changed in the snapshot's folders.
+    pub fn commit_definitions(&self, message: &str, signer: &Signer<'_>) -> Result<()> {
+        let (head, mut index, signature) =
+            (self.repository.head()?.peel_to_commit()?, self.repository.index()?, self.signature(signer)?);
+        index.add_all(tops().map(|top| self.prefix.join(top)), git2::IndexAddOption::DEFAULT, None)?;
+        index.write()?;
+        let tree = self.repository.find_tree(index.write_tree()?)?;
+        Ok(self.repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[&head]).map(drop)?)
+    }
+
+    fn signature(&self, Signer { name, email }: &Signer<'_>) -> Result<Signature<'static>> {
+        Ok(match email {
+            Some(email) => Signature::now(name, email),
+            None => self
+                .repository
+                .signature()
+                .or_else(|_| Signature::now(name, &format!("{}@localhost", name.trim_start_matches("os:")))),
+        }?)
+    }
+
+    fn own_part<'a>(&'a self, tree: &Tree<'a>) -> Option<Tree<'a>> {
+        if self.prefix.as_os_str().is_empty() {
+            Some(tree.clone())
+        } else {
+            self.repository.find_tree(tree.get_path(&self.prefix).ok()?.id()).ok()
+        }
+    }
+
+    fn definitions_in(&self, commit: &git2::Commit<'_>) -> Vec<Option<Oid>> {
+        let tree = commit.tree().ok();
+        tops().map(|top| Some(tree.as_ref()?.get_path(&self.prefix.join(top)).ok()?.id())).collect()
+    }
+}

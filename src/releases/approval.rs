@@ -1,0 +1,92 @@
+//! A release manager's approval of one release for one target.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::record::{Record, source_of};
+use crate::access::users;
+use crate::context::{Action, Context};
+use crate::crypto::digest::sha256;
+use crate::model::error::{Error, Result};
+use crate::model::moment::Moment;
+use crate::model::role::Right;
+use crate::model::version::Version;
+use crate::repository::columns::Json;
+use crate::repository::db::Db;
+use crate::repository::releases::ApprovalRow;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Approval {
+    pub approver: String,
+    pub at: Moment,
+    /// Who made the approver's account.
+    pub issued_by: String,
+    pub git_emails: Vec<String>,
+    /// The notes, or what is live in the target, have changed since.
+    pub is_void: bool,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ApproveRequest {
+    /// The `binding` of the document that was read. With it, nothing that has changed since is approved.
+    pub binding: Option<String>,
+}
+
+pub fn rule(context: &Context, target: &str) -> String {
+    match (context.settings.is_protected(target), context.settings.releases.authors_may_approve) {
+        (false, _) => {
+            format!("{target} is not protected, so it needs no approval, and the scorecard does not gate it.")
+        }
+        (true, authors_may) => format!(
+            "{target} is protected. It needs a perfect scorecard, and the approval of a release manager who did not create the release{}.",
+            if authors_may { "; one who wrote a commit in it may approve" } else { " and wrote no commit in it" }
+        ),
+    }
+}
+
+/// A hash of the snapshot, the notes, the target and what is live there.
+pub(super) fn binding(record: &Record, version: &Version, target: &str) -> Result<String> {
+    let notes: Vec<_> = record.span(version, target).iter().map(|release| &release.notes.0).collect();
+    Ok(sha256(
+        json!([record.release(version)?.snapshot, notes, target, record.live(target), record.basis(target)])
+            .to_string(),
+    ))
+}
+
+/// Oldest first.
+pub(super) fn approvals(db: &mut Db<'_>, record: &Record, version: &Version, target: &str) -> Result<Vec<Approval>> {
+    let (now, rows) = (binding(record, version, target)?, db.approvals(&record.release(version)?.version, target)?);
+    let approval = |ApprovalRow { binding, approver, issued_by, git_emails, at }| Approval {
+        approver,
+        at,
+        issued_by,
+        git_emails: git_emails.0,
+        is_void: binding != now,
+    };
+    Ok(rows.into_iter().map(approval).collect())
+}
+
+pub fn approve(context: &Context, target: &str, version: &Version, request: &ApproveRequest) -> Result<Approval> {
+    source_of(context, target)?;
+    context.change(Action { right: Right::Approve, name: "release.approve", object: &format!("release {version}"), environment: Some(target) }, |change| {
+        let (record, user) = (Record::of(change.db)?, users::existing(change.db, &context.actor.name)?);
+        let (version, binding, span) = (&record.release(version)?.version, binding(&record, version, target)?, record.span(version, target));
+        let is_theirs = |email: &String| user.git_emails.0.contains(email) || user.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email));
+        let written = span.iter().flat_map(|release| &release.commits.0).find(|commit| commit.emails.iter().any(is_theirs));
+        if span.is_empty() {
+            return Err(Error::conflict(format!("`{target}` is past release {version}, so there is nothing to approve")));
+        } else if let Some(own) = span.iter().find(|release| release.created_by == user.name) {
+            return Err(Error::forbidden(format!("{} created release {}, so another release manager must approve", user.name, own.version)));
+        } else if let Some(commit) = written.filter(|_| !context.settings.releases.authors_may_approve) {
+            return Err(Error::forbidden(format!("{} wrote the commit {:.12} in this release, so another release manager must approve", user.name, commit.id)));
+        } else if request.binding.as_ref().is_some_and(|seen| *seen != binding) {
+            return Err(Error::conflict("the notes, or what is live in the target, have changed since you read the document; read it again"));
+        }
+        let row = ApprovalRow { binding, approver: user.name, issued_by: user.created_by, git_emails: Json(user.git_emails.0), at: change.db.now()? };
+        change.detail = json!({ "binding": row.binding, "snapshot": record.release(version)?.snapshot, "live": record.live(target) });
+        change.db.insert_approval(version, target, &row)?;
+        Ok(Approval { approver: row.approver, at: row.at, issued_by: row.issued_by, git_emails: row.git_emails.0, is_void: false })
+    })
+}

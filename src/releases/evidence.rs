@@ -1,0 +1,43 @@
+//! The runs that show that a release's own version of a job works.
+
+use std::collections::BTreeMap;
+
+use super::{diff, impact};
+use crate::context::Context;
+use crate::model::batch_id::BatchId;
+use crate::model::error::Result;
+use crate::project::contents::Project;
+
+/// Each has to be parsed and compared.
+const SNAPSHOTS_LOOKED_AT: usize = 25;
+
+/// A run of another snapshot counts if nothing that has changed since affects its job.
+pub fn runs<'a>(
+    context: &Context,
+    project: &Project,
+    environment: &str,
+    jobs: impl Iterator<Item = &'a String>,
+) -> Result<BTreeMap<String, BatchId>> {
+    let (mut wanted, mut found) = (std::collections::HashSet::<&String>::from_iter(jobs), BTreeMap::new());
+    let others = context
+        .repository
+        .read(|db| db.snapshots_run(environment))?
+        .into_iter()
+        .filter(|id| *id != project.snapshot.id);
+    for snapshot in [project.snapshot.id.clone()].into_iter().chain(others).take(SNAPSHOTS_LOOKED_AT) {
+        if wanted.is_empty() {
+            break;
+        }
+        let mut done = context.repository.read(|db| db.done_with(environment, &snapshot))?;
+        done.retain(|(job, _)| wanted.contains(job));
+        if snapshot != project.snapshot.id && !done.is_empty() {
+            let then = context.stored(&snapshot)?;
+            let since =
+                impact::jobs(Some(&then), project, environment, &diff::changes(Some(&then), project, environment))?;
+            done.retain(|(job, _)| !since.contains_key(job));
+        }
+        done.iter().for_each(|(job, _)| _ = wanted.remove(job));
+        found.extend(done.into_iter().filter_map(|(job, run)| Some((job, run?))));
+    }
+    Ok(found)
+}
