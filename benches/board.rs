@@ -8,7 +8,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use chrono::{Days, Timelike, Utc};
-use support::{Result, Scratch, percentiles};
+use support::{Result, Scratch, percentiles, steps};
 
 const MARTS: usize = 200;
 const DAYS_OF_RUNS: u64 = 14;
@@ -86,10 +86,6 @@ fn project() -> Result<Scratch> {
     project.write("batches/all.toml", &steps((0..MARTS).map(|mart| format!("batch{mart}"))))?;
     project.write("batches/early.toml", &steps((0..MARTS).step_by(3).map(|mart| format!("batch{mart}"))))?;
     Ok(project)
-}
-
-fn steps(names: impl IntoIterator<Item = String>) -> String {
-    format!("steps = [{}]", names.into_iter().map(|name| format!("{{ run = '{name}' }},")).collect::<String>())
 }
 
 /// A month of past promises cannot be lived through here, so today's rows are copied to the days before.

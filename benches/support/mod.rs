@@ -95,3 +95,8 @@ pub fn percentiles(values: &mut [f64]) -> [f64; 3] {
     values.sort_by(f64::total_cmp);
     [50, 99, 100].map(|percent| values[(values.len() * percent).div_ceil(100) - 1])
 }
+
+/// A batch's key `steps`.
+pub fn steps(names: impl IntoIterator<Item = String>) -> String {
+    format!("steps = [{}]", names.into_iter().map(|name| format!("{{ run = '{name}' }},")).collect::<String>())
+}

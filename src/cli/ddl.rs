@@ -35,7 +35,8 @@ pub fn ddl(call: &Invocation, command: Ddl) -> Result<Verdict> {
                 ),
             })?;
             written.left_out.iter().for_each(|why| note(format!("error: no DDL could be found for {why}")));
-            Ok(Verdict::done_if(written.left_out.is_empty()))
+            written.failures.iter().for_each(|why| note(format!("error: it does not run as it is, so edit it: {why}")));
+            Ok(Verdict::done_if(written.left_out.is_empty() && written.failures.is_empty()))
         }
         Ddl::Undo { connection, yes } => {
             let plan = ddl::plan_undo(&context, &environment, &connection)?;

@@ -14,7 +14,7 @@ use crate::releases::scorecard::card::{Check, Scorecard};
 const CHANGES_LISTED: usize = 40;
 
 pub fn proposal(
-    Proposal { previous, change_type, proposed_version, change_requests, commits, changes, .. }: &Proposal,
+    Proposal { previous, parents, change_type, proposed_version, change_requests, commits, changes, .. }: &Proposal,
 ) -> String {
     let mut lines: Vec<String> = changes
         .iter()
@@ -22,7 +22,8 @@ pub fn proposal(
         .map(|change| format!("  {} {} {}", change.how, change.kind, change.name))
         .collect();
     lines.extend(changes.len().checked_sub(CHANGES_LISTED + 1).map(|more| format!("  and {} more", more + 1)));
-    let since = previous.as_ref().map_or("the start".to_owned(), |previous| format!("release {previous}"));
+    let since =
+        parents.first().or(previous.as_ref()).map_or("the start".to_owned(), |previous| format!("release {previous}"));
     lines.insert(
         0,
         format!(
@@ -46,7 +47,7 @@ pub fn promotion(PromotionPlan { document, rolls_forward, .. }: &PromotionPlan) 
         ),
     }];
     lines.push(format!(
-        "  {}, which affect {}",
+        "  {}; {} affected",
         count(changes.len() as i64, "change"),
         count(affected.len() as i64, "job")
     ));

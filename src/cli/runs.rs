@@ -199,8 +199,16 @@ fn judge(context: &Context, run: &history::Run) -> Result<Verdict> {
             note("The definitions have changed since it began; add --mended to use them.");
         }
     }
+    if run.state.is_done()
+        && let Some(next) = run.later_dates.first()
+    {
+        note(format!(
+            "error: the backfill has stopped before {next}, since `{}` is held; start it again afterwards",
+            run.environment
+        ));
+    }
     tell_people(context);
-    Ok(Verdict::done_if(run.state.is_done()))
+    Ok(Verdict::done_if(run.state.is_done() && run.later_dates.is_empty()))
 }
 
 /// Trouble with notices is not the run's, and loses none.

@@ -12,6 +12,7 @@ use crate::model::event::{Event, Finish};
 use crate::model::flow::{self, Decision, Move};
 use crate::model::param::Values;
 use crate::model::plan::Plan;
+use crate::model::state::RunKind;
 use crate::model::state::{AttemptState, RunState, Stream};
 use crate::model::table::TableName;
 use crate::model::wording::duration;
@@ -157,6 +158,8 @@ impl<'a> Tree<'a> {
                 (error, run.note) = (None, Some(cancellation));
                 RunState::Cancelled
             }
+            // Whether to go forward or back is for a person to decide.
+            _ if crashed && run.kind == RunKind::Ddl => RunState::Failed,
             _ if crashed && !job.is_safe_to_repeat() => {
                 error = error.map(|error| format!("{error}. The job is not `idempotent`, so it was not run again: see how far it got, then restart the run"));
                 RunState::Failed

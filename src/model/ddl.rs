@@ -64,11 +64,14 @@ pub struct Inspection {
     /// Those that would be run, in that order.
     pub pending: Vec<String>,
     pub failure: Option<String>,
-    /// Why the down scripts of the pending ones did not run after them.
+    /// Why the down scripts of the pending ones did not run after them, or did not take them back.
     pub failure_back: Option<String>,
     pub before: Schema,
     /// With the tables that loads will create.
     pub after: Schema,
+    /// The loads' tables that the pending scripts need, with the statements that create them.
+    pub made_first: Vec<(TableName, Vec<String>)>,
+    pub is_sqlite: bool,
     pub mends: Vec<Mend>,
     pub losses: Vec<Loss>,
 }

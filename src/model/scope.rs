@@ -11,6 +11,9 @@ use super::param::{Param, ParamType, Params, Values};
 use super::secret::{Secret, url_encoded};
 use super::template;
 
+/// The origins of the values that no definition gives.
+pub const SET_BY_HAND: [&str; 2] = ["given at the start", "override"];
+
 /// The `[params]` of one level, with words for where they are.
 pub struct Level<'a> {
     pub origin: String,
@@ -82,8 +85,8 @@ impl Scope<'_> {
 
         let Inputs { given, overrides, outputs, .. } = self.inputs;
         for (origin, values) in [
-            ("given at the start", given),
-            ("override", overrides),
+            (SET_BY_HAND[0], given),
+            (SET_BY_HAND[1], overrides),
             (if name == SIGNAL_PARAM { "the signal" } else { "output" }, outputs),
         ] {
             if let Some(value) = values.get(name) {

@@ -143,8 +143,13 @@ impl Project {
     }
 
     pub fn job(&self, name: &str) -> Result<(&Job, &Facts)> {
+        self.find_job(name).ok_or_else(|| self.unknown(name))
+    }
+
+    /// For a name that may well be a batch's: finding a near name for an error is slow in a large project.
+    pub fn find_job(&self, name: &str) -> Option<(&Job, &Facts)> {
         let chore = || self.chores.get(name).map(|(job, facts)| (job, facts));
-        self.jobs.items.get(name).zip(self.facts.get(name)).or_else(chore).ok_or_else(|| self.unknown(name))
+        self.jobs.items.get(name).zip(self.facts.get(name)).or_else(chore)
     }
 
     pub fn environment(&self, name: &str) -> Result<&Environment> {

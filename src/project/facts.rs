@@ -35,8 +35,13 @@ impl Facts {
         let mut facts = Self { tables, ..Self::default() };
         match job.task() {
             Some(Task::Shell(shell)) => {
-                let named =
-                    snapshot.files.keys().filter(|path| path.starts_with("scripts/") && shell.command.contains(*path));
+                let by_pattern = |path: &str| {
+                    path.rsplit_once('/').is_some_and(|(folder, _)| shell.command.contains(&format!("{folder}/*")))
+                };
+                let named = snapshot
+                    .files
+                    .keys()
+                    .filter(|path| path.starts_with("scripts/") && (shell.command.contains(*path) || by_pattern(path)));
                 let scripts: Vec<(&String, &str)> =
                     named.filter_map(|path| Some((path, snapshot.text(path)?))).collect();
                 let shell_scripts = scripts.iter().filter(|(path, _)| path.ends_with(".sh")).map(|(_, text)| *text);

@@ -93,25 +93,31 @@ impl Git {
         Ok((head.id().to_string(), of_files(files)?))
     }
 
-    /// Those that lead to `commit` and not to `earlier`, and change a snapshot. Newest first, each with its message.
-    pub fn commits(&self, commit: &str, earlier: Option<&str>) -> Result<Vec<(Commit, String)>> {
+    /// False too if the earlier commit is gone, as after history has been rewritten.
+    pub fn leads_to(&self, earlier: &str, commit: &str) -> bool {
+        let descends = || self.repository.graph_descendant_of(Oid::from_str(commit)?, Oid::from_str(earlier)?);
+        earlier == commit || descends().unwrap_or(false)
+    }
+
+    /// Those that lead to `commit` and to none of `earlier`, apart from those that only record a document or change
+    /// another project. Newest first, each with its message.
+    pub fn commits<'a>(
+        &self,
+        commit: &str,
+        mut earlier: impl Iterator<Item = &'a str>,
+    ) -> Result<Vec<(Commit, String)>> {
         let mut walk = self.repository.revwalk()?;
         walk.push(Oid::from_str(commit)?)?;
-        // After history has been rewritten the earlier commit may be gone, and every commit counts.
-        if let Some(earlier) = earlier.and_then(|id| self.repository.find_commit(Oid::from_str(id).ok()?).ok()) {
-            walk.hide(earlier.id())?;
-        }
+        earlier.try_for_each(|id| walk.hide(Oid::from_str(id)?))?;
         let mut commits = Vec::new();
         for id in walk {
             let commit = self.repository.find_commit(id?)?;
-            let (own, message) =
-                (self.definitions_in(&commit), String::from_utf8_lossy(commit.message_bytes()).into_owned());
-            let is_merge = commit.parent_count() > 1;
-            let changes =
-                own.iter().any(Option::is_some) && commit.parents().all(|parent| self.definitions_in(&parent) != own);
-            let brings_changes =
-                is_merge && commit.parents().next().is_some_and(|first| self.definitions_in(&first) != own);
-            if !changes && !brings_changes {
+            let (message, is_merge) =
+                (String::from_utf8_lossy(commit.message_bytes()).into_owned(), commit.parent_count() > 1);
+            let before = commit.parents().next();
+            let is_empty = before.as_ref().is_some_and(|before| before.tree_id() == commit.tree_id());
+            let changes = before.map(|before| self.entries_in(&before)).unwrap_or_default() != self.entries_in(&commit);
+            if !changes && !is_empty {
                 continue;
             }
             let author = commit.author();
@@ -201,8 +207,11 @@ impl Git {
         }
     }
 
-    fn definitions_in(&self, commit: &git2::Commit<'_>) -> Vec<Option<Oid>> {
-        let tree = commit.tree().ok();
-        tops().map(|top| Some(tree.as_ref()?.get_path(&self.prefix.join(top)).ok()?.id())).collect()
+    /// Those of the project's folder, without the documents.
+    fn entries_in(&self, commit: &git2::Commit<'_>) -> Vec<(Vec<u8>, Oid)> {
+        let top = commit.tree().ok();
+        let own = top.as_ref().and_then(|top| self.own_part(top));
+        let entries = own.iter().flatten().filter(|entry| entry.name_bytes() != b"releases");
+        entries.map(|entry| (entry.name_bytes().to_vec(), entry.id())).collect()
     }
 }

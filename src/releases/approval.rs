@@ -34,15 +34,35 @@ pub struct ApproveRequest {
     pub binding: Option<String>,
 }
 
-pub fn rule(context: &Context, target: &str) -> String {
-    match (context.settings.is_protected(target), context.settings.releases.authors_may_approve) {
-        (false, _) => {
-            format!("{target} is not protected, so it needs no approval, and the scorecard does not gate it.")
+/// What gates a target. A stricter rule counts at once, and a looser one only when it is live there.
+pub struct Gate {
+    pub is_protected: bool,
+    authors_may_approve: bool,
+}
+
+impl Gate {
+    pub fn of(context: &Context, record: &Record, version: &Version, target: &str) -> Result<Self> {
+        let stored = |version| context.stored(&record.release(version)?.snapshot);
+        let released = record.live(target).into_iter().chain([version]).map(stored).collect::<Result<Vec<_>>>()?;
+        Ok(Self {
+            is_protected: context.settings.is_protected(target)
+                || released.iter().any(|project| project.settings.is_protected(target)),
+            authors_may_approve: released.iter().all(|project| project.settings.releases.authors_may_approve),
+        })
+    }
+
+    pub fn in_words(&self, target: &str) -> String {
+        let authors = if self.authors_may_approve {
+            "; one who wrote a commit in it may approve"
+        } else {
+            " and wrote no commit in it"
+        };
+        match self.is_protected {
+            false => format!("{target} is not protected, so it needs no approval, and the scorecard does not gate it."),
+            true => format!(
+                "{target} is protected. It needs a perfect scorecard, and the approval of a release manager who did not create the release{authors}."
+            ),
         }
-        (true, authors_may) => format!(
-            "{target} is protected. It needs a perfect scorecard, and the approval of a release manager who did not create the release{}.",
-            if authors_may { "; one who wrote a commit in it may approve" } else { " and wrote no commit in it" }
-        ),
     }
 }
 
@@ -70,18 +90,20 @@ pub(super) fn approvals(db: &mut Db<'_>, record: &Record, version: &Version, tar
 
 pub fn approve(context: &Context, target: &str, version: &Version, request: &ApproveRequest) -> Result<Approval> {
     source_of(context, target)?;
+    let (gate, basis) = Record::read(context)
+        .and_then(|record| Ok((Gate::of(context, &record, version, target)?, record.basis(target))))?;
     context.change(Action { right: Right::Approve, name: "release.approve", object: &format!("release {version}"), environment: Some(target) }, |change| {
         let (record, user) = (Record::of(change.db)?, users::existing(change.db, &context.actor.name)?);
         let (version, binding, span) = (&record.release(version)?.version, binding(&record, version, target)?, record.span(version, target));
         let is_theirs = |email: &String| user.git_emails.0.contains(email) || user.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email));
         let written = span.iter().flat_map(|release| &release.commits.0).find(|commit| commit.emails.iter().any(is_theirs));
-        if span.is_empty() {
+        if record.live(target) >= Some(version) {
             return Err(Error::conflict(format!("`{target}` is past release {version}, so there is nothing to approve")));
         } else if let Some(own) = span.iter().find(|release| release.created_by == user.name) {
             return Err(Error::forbidden(format!("{} created release {}, so another release manager must approve", user.name, own.version)));
-        } else if let Some(commit) = written.filter(|_| !context.settings.releases.authors_may_approve) {
+        } else if let Some(commit) = written.filter(|_| !gate.authors_may_approve) {
             return Err(Error::forbidden(format!("{} wrote the commit {:.12} in this release, so another release manager must approve", user.name, commit.id)));
-        } else if request.binding.as_ref().is_some_and(|seen| *seen != binding) {
+        } else if basis != record.basis(target) || request.binding.as_ref().is_some_and(|seen| *seen != binding) {
             return Err(Error::conflict("the notes, or what is live in the target, have changed since you read the document; read it again"));
         }
         let row = ApprovalRow { binding, approver: user.name, issued_by: user.created_by, git_emails: Json(user.git_emails.0), at: change.db.now()? };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::approval::Gate;
 use super::diff::{self, Change};
 use super::impact::{self, Affected};
 use super::migrations::{self, Descriptions};
@@ -14,10 +15,12 @@ use crate::context::Context;
 use crate::dispatch::ddl::Site;
 use crate::model::batch_id::BatchId;
 use crate::model::ddl::{Inspection, Migration, Schema};
+use crate::model::definition::environment::DEFAULT_POOL;
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::model::version::Version;
 use crate::project::contents::Project;
+use crate::repository::db::Db;
 use crate::repository::releases::ReleaseRow;
 
 pub struct Candidate<'a> {
@@ -26,12 +29,15 @@ pub struct Candidate<'a> {
     pub release: ReleaseRow,
     pub source: &'a str,
     pub target: &'a str,
+    pub gate: Gate,
     pub project: Arc<Project>,
     pub live: Option<(Version, Arc<Project>)>,
     pub changes: Vec<Change>,
     pub affected: Affected,
     /// By job: the run in the source that tested it.
     pub evidence: BTreeMap<String, BatchId>,
+    /// By job: a remark on the parameters that its run did not take from the release.
+    pub set_by_hand: BTreeMap<String, String>,
     pub descriptions: Descriptions,
     /// By connection.
     pub migrations: BTreeMap<String, Migration>,
@@ -73,7 +79,12 @@ impl<'a> Candidate<'a> {
         project
             .environment(target)
             .map_err(|_| Error::conflict(format!("release {version} has no environments/{target}.toml")))?;
-        let changes = diff::changes(old, &project, target);
+        if project.settings.before(target) != Some(source) {
+            return Err(Error::conflict(format!(
+                "backroom.toml has `{source}` before `{target}`, and that of release {version} does not; make a new release, or put the order back"
+            )));
+        }
+        let (gate, changes) = (Gate::of(context, &record, version, target)?, diff::changes(old, &project, target));
         let affected = impact::jobs(old, &project, target, &changes)?;
         let evidence = evidence::runs(context, &project, source, affected.keys())?;
 
@@ -94,17 +105,32 @@ impl<'a> Candidate<'a> {
         let (left, overrides) = context.repository.read(|db| {
             Ok((if basis > 0 { db.warehouses_of_move(basis)? } else { BTreeMap::new() }, db.overrides(target)?))
         })?;
-        let drift = drift::find(&left, &rehearsal.found, &migrations, overrides);
+        let mut loaded = Vec::new();
+        for (connection, load) in
+            migrations.iter().flat_map(|(name, own)| own.loads.iter().map(move |load| (name, load)))
+        {
+            let is_missing = basis > 0
+                && rehearsal.found.get(connection).is_some_and(|found| !found.before.contains_key(&load.into.table()));
+            let ran_before = |db: &mut Db<'_>| {
+                Ok(db
+                    .latest_run(target, &load.job)?
+                    .is_some_and(|run| run.state.is_done() && run.queued_at < rehearsal.at))
+            };
+            loaded.extend((is_missing && context.repository.read(ran_before)?).then(|| load.into.table()));
+        }
+        let drift = drift::find(&left, &rehearsal.found, (&migrations, &loaded), overrides);
         Ok(Self {
             context,
             record,
             release,
             source,
             target,
+            gate,
             project,
             live,
             changes,
             affected,
+            set_by_hand: evidence::set_by_hand(context, &evidence)?,
             evidence,
             descriptions,
             migrations,
@@ -117,9 +143,22 @@ impl<'a> Candidate<'a> {
         self.live.as_ref().map(|(_, project)| &**project)
     }
 
-    /// This release, and those before it that the target has not had.
+    /// This release, and those in its git history that the target has not had.
     pub fn span(&self) -> Vec<&ReleaseRow> {
         self.record.span(&self.release.version, self.target)
+    }
+
+    /// Where the project runs: as `[about]` says, or else as its executor does, or else here.
+    pub fn program_location(&self, environment: &str) -> String {
+        let mut about = self.project.environments.items.get(environment).into_iter().flat_map(|own| &own.about);
+        let elsewhere = self
+            .context
+            .settings
+            .executor_for(environment, DEFAULT_POOL)
+            .and_then(|(_, executor)| executor.project_dir.as_ref());
+        about
+            .find(|(key, _)| key.ends_with("program_location"))
+            .map_or_else(|| elsewhere.unwrap_or(&self.context.folder).display().to_string(), |(_, text)| text.clone())
     }
 
     pub fn steps(&self) -> Vec<String> {

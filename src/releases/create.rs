@@ -1,5 +1,6 @@
 //! Makes a release of the last commit.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, LazyLock};
 
 use regex::Regex;
@@ -28,7 +29,7 @@ const LONGEST_REQUEST: usize = 100;
 const STANDARDS: [&str; 10] = ["UTF", "ISO", "SHA", "RFC", "AES", "TPC", "UTC", "GMT", "CP", "UCS"];
 
 static TICKETS: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"\b([A-Z][A-Z0-9]{1,9})-\d+\b|\b(?:CHG|CRQ|CR|RITM)\d{3,}\b|\B#\d+\b|(?im:^change(?:[- ]request)?:[ \t]*(\S+)[ \t\r]*$)").ok()
+    Regex::new(r"\b([A-Z][A-Z0-9]{1,9})-\d+\b|\b(?:CHG|CRQ|CR|RITM|INC|REQ|PRB)\d{3,}\b|\B#\d+\b|(?im:^change(?:[- ]request)?:[ \t]*(\S+)[ \t\r]*$)").ok()
 });
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -42,11 +43,13 @@ pub struct CreateRequest {
     pub notes: Notes,
 }
 
-/// What a release of the last commit would be, against the last release.
+/// What a release of the last commit would be, against the last release in its git history.
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Proposal {
     pub commit: String,
     pub previous: Option<Version>,
+    /// The nearest releases in its git history, newest first.
+    pub parents: Vec<Version>,
     pub change_type: ChangeType,
     pub proposed_version: Version,
     pub change_requests: Vec<String>,
@@ -117,6 +120,7 @@ pub fn create(context: &Context, request: &CreateRequest) -> Result<Created> {
                 change_type: proposal.change_type,
                 change_requests: Json(change_requests.clone()),
                 commits: Json(proposal.commits.clone()),
+                parents: Json(proposal.parents.clone()),
                 notes: Json(notes),
                 created_by: context.actor.name.clone(),
                 created_at: now,
@@ -140,20 +144,31 @@ pub fn signer(context: &Context) -> Result<Signer<'_>> {
 
 fn look(context: &Context, git: &Git) -> Result<(Proposal, Arc<Project>)> {
     let (commit, snapshot) = git.committed(&context.working()?.snapshot)?;
-    let (project, last) = (Arc::new(checked(snapshot)), Record::read(context)?.releases.pop());
+    let (project, record) = (Arc::new(checked(snapshot)), Record::read(context)?);
     project.ensure_valid()?;
-    let old = last.as_ref().map(|last| context.stored(&last.snapshot)).transpose()?;
+    let (last, mut parents, mut contained) = (record.releases.last(), Vec::new(), BTreeSet::new());
+    for release in record.releases.iter().rev() {
+        if !contained.contains(&release.version) && git.leads_to(&release.commit, &commit) {
+            contained.extend(record.contained(&release.version));
+            parents.push(release);
+        }
+    }
+    let old = parents.first().copied().or(last).map(|earlier| context.stored(&earlier.snapshot)).transpose()?;
     let mut changes = diff::changes(old.as_deref(), &project, "");
     for environment in &project.settings.environments {
         changes.extend(diff::of_environment(old.as_deref(), &project, environment));
     }
     let (change_type, previous) =
-        (diff::change_type(&changes, old.as_deref(), &project), last.as_ref().map(|last| last.version.clone()));
+        (diff::change_type(&changes, old.as_deref(), &project), last.map(|last| last.version.clone()));
     let (commits, messages): (Vec<Commit>, Vec<String>) =
-        git.commits(&commit, last.as_ref().map(|last| last.commit.as_str()))?.into_iter().unzip();
+        git.commits(&commit, parents.iter().map(|parent| parent.commit.as_str()))?.into_iter().unzip();
     let change_requests = distinct(messages.iter().rev().flat_map(|message| tickets(message)));
     let proposed_version = Version::after(previous.as_ref(), change_type);
-    Ok((Proposal { commit, previous, change_type, proposed_version, change_requests, commits, changes }, project))
+    let parents = parents.into_iter().map(|parent| parent.version.clone()).collect();
+    Ok((
+        Proposal { commit, previous, parents, change_type, proposed_version, change_requests, commits, changes },
+        project,
+    ))
 }
 
 fn tickets(message: &str) -> Vec<String> {

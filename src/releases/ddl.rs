@@ -25,6 +25,8 @@ pub struct Written {
     pub statements: Vec<String>,
     /// The loads for which no DDL could be found, and why.
     pub left_out: Vec<String>,
+    /// Why what was written does not run as it is.
+    pub failures: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -110,6 +112,13 @@ pub fn create(context: &Context, environment: &str, name: Option<&str>) -> Resul
             written.files.push(file);
         }
         written.statements.extend(up.into_iter().cloned());
+    }
+    if !written.files.is_empty() {
+        written.failures = survey(context, context.valid()?, environment)?
+            .found
+            .into_values()
+            .filter_map(|found| found.failure)
+            .collect();
     }
     Ok(written)
 }

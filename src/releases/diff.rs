@@ -71,6 +71,7 @@ pub fn changes(old: Option<&Project>, new: &Project, environment: &str) -> Vec<C
     pair.folder(Kind::Calendar, |project| &project.calendars);
     pair.assets();
     pair.part_with_schedules();
+    pair.moved_schedules();
     pair.changes
 }
 
@@ -224,6 +225,40 @@ impl Pair<'_> {
         }
         self.changes.retain(|change| change.how != How::Changed || !change.edits.is_empty());
         self.changes.extend(schedules);
+    }
+
+    /// A schedule also moves with the project's time zone, and with its calendar.
+    fn moved_schedules(&mut self) {
+        for (name, file, _) in self.new.batches.iter() {
+            let Some((was, is)) = self.old.and_then(|old| old.timetable(name)).zip(self.new.timetable(name)) else {
+                continue;
+            };
+            let has_changed =
+                |kind, name: &str| self.changes.iter().any(|change| change.kind == kind && change.name == name);
+            let edit = |key: &str, old: Option<String>, new: String| Edit {
+                key: key.to_owned(),
+                old,
+                new: Some(new),
+                patch: None,
+            };
+            let zone = (was.zone != is.zone).then(|| edit("timezone", Some(was.zone.to_string()), is.zone.to_string()));
+            let calendar = is
+                .schedule
+                .calendar
+                .clone()
+                .filter(|calendar| has_changed(Kind::Calendar, calendar))
+                .map(|calendar| edit("calendar", None, calendar));
+            let edits: Vec<Edit> = zone.into_iter().chain(calendar).collect();
+            if !edits.is_empty() && !has_changed(Kind::Schedule, name) {
+                self.changes.push(Change {
+                    kind: Kind::Schedule,
+                    name: name.to_owned(),
+                    file: file.to_owned(),
+                    how: How::Changed,
+                    edits,
+                });
+            }
+        }
     }
 }
 

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::model::ddl::{Inspection, Migration};
 use crate::model::listing::cell;
 use crate::model::overrides::{Override, Overrides};
+use crate::model::table::TableName;
 
-/// `left` is what the last move found at its end.
+/// `left` is what the last move found at its end. `loaded` has the missing tables whose loads have run since.
 pub fn find(
     left: &BTreeMap<String, Inspection>,
     found: &BTreeMap<String, Inspection>,
-    migrations: &BTreeMap<String, Migration>,
+    (migrations, loaded): (&BTreeMap<String, Migration>, &[TableName]),
     overrides: Overrides,
 ) -> Vec<String> {
     let mut drift = Vec::new();
@@ -26,9 +27,11 @@ pub fn find(
             migrations.get(connection).into_iter().flat_map(|migration| &migration.tables).filter(|_| was_reached);
         let gone = wanted.filter(|table| {
             !now.before.contains_key(*table)
-                && left.get(connection).is_some_and(|then| then.before.contains_key(*table))
+                && left.get(connection).is_some_and(|then| {
+                    then.before.contains_key(*table) || (then.after.contains_key(*table) && loaded.contains(table))
+                })
         });
-        drift.extend(gone.map(|table| format!("The table {table} is gone.")));
+        drift.extend(gone.map(|table| format!("The table or view {table} is gone.")));
         for (table, (then, columns)) in now
             .before
             .iter()

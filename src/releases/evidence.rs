@@ -6,6 +6,7 @@ use super::{diff, impact};
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::scope::SET_BY_HAND;
 use crate::project::contents::Project;
 
 /// Each has to be parsed and compared.
@@ -40,4 +41,21 @@ pub fn runs<'a>(
         found.extend(done.into_iter().filter_map(|(job, run)| Some((job, run?))));
     }
     Ok(found)
+}
+
+pub fn set_by_hand(context: &Context, runs: &BTreeMap<String, BatchId>) -> Result<BTreeMap<String, String>> {
+    context.repository.read(|db| {
+        let mut remarks = BTreeMap::new();
+        for (job, run) in runs {
+            let params = db.run(*run)?.params.0.into_iter();
+            let names: Vec<String> = params
+                .filter(|(_, param)| SET_BY_HAND.contains(&param.origin.as_str()))
+                .map(|(name, _)| name)
+                .collect();
+            remarks.extend(
+                (!names.is_empty()).then(|| (job.clone(), format!(", with {} set by hand", names.join(" and ")))),
+            );
+        }
+        Ok(remarks)
+    })
 }

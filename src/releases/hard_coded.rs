@@ -21,20 +21,30 @@ type Patterns = LazyLock<Vec<Regex>>;
 static PASSWORDS: Patterns = LazyLock::new(|| {
     compiled(&[
         r"\b[a-z][a-z0-9+.-]*://[^\s/:@'\x22]*:([^\s/$@{*][^\s/]*)@",
-        r"(?:password|passwd|_pwd|secret|token|api_?key)\s?=\s?(?:'([^'${][^']*)'|\x22([^\x22${][^\x22]*)\x22)",
-        r"(?:password|passwd|_pwd|secret|token|api_?key)=([^\s'\x22${:&;)`][^\s'\x22&;]*)",
+        r"\b[a-z][a-z0-9+.-]*://[^\s/:@'\x22]*:([^\s/$@{*\d][^\s@'\x22]*)@",
+        r"(?:password|passwd|_pwd|_pass|;pwd)\s?=\s?(?:'([^'${][^']*)'|\x22([^\x22${][^\x22]*)\x22)",
+        r"(?:password|passwd|_pwd|_pass|;pwd)=([^\s'\x22${:&;)`][^\s'\x22&;]*)",
+        r"\bsqlplus\b.*?\s\w+/([^\s@$'\x22][^\s@]*)@",
         r"(?:--password|\bsshpass\s+-p)\s+['\x22]?([^\s'\x22$-][^\s'\x22]*)",
         r"\b(?:password|identified\s+by)\s+'([^']+)'",
         r"\bcurl\b.*\s(?:-u|--user)\s+['\x22]?[^\s:]+:([^\s'\x22$][^\s'\x22]*)",
         r"\bmysql\w*\b.*\s-p([^\s'\x22$]\S*)",
     ])
 });
+/// In SQL these are as likely the names of columns.
+static TOKENS: Patterns = LazyLock::new(|| {
+    compiled(&[
+        r"(?:secret|token|(?:api|access)_?key)\s?=\s?(?:'([^'${][^']*)'|\x22([^\x22${][^\x22]*)\x22)",
+        r"(?:secret|token|(?:api|access)_?key)=([^\s'\x22${:&;)`][^\s'\x22&;]*)",
+        r"\bauthorization:\s*\w+\s+([^\s'\x22${][^\s'\x22]*)",
+    ])
+});
 static HOSTS: Patterns = LazyLock::new(|| {
     compiled(&[
-        r"\b[a-z][a-z0-9+.-]*://(?:[^\s/@]*@)?([a-z0-9][a-z0-9.-]*)(?:[\s/:'\x22?]|$)",
+        r"\b[a-z][a-z0-9+.-]*://(?:[^\s/@]*@)?([a-z0-9][a-z0-9.-]*)(?::\d+)?(?:[\s/'\x22?]|$)",
         r"(?:^|[\s=@'\x22])((?:\d{1,3}\.){3}\d{1,3})(?:[\s:/'\x22]|$)",
         r"(?:\b(?:pg)?host=|--host[= ]|\b(?:psql|mysql|pg_dump|pg_restore)\b.*\s-h\s*)['\x22]?([a-z][a-z0-9.-]*)",
-        r"\b(?:ssh|sftp|ftp)\s+(?:-\w\s+\S+\s+)*(?:[\w$.-]+@)?([a-z][a-z0-9.-]*)(?:\s|$)",
+        r"(?:^|[;|&(]|\b(?:then|do|exec)\s)\s*(?:ssh|sftp|ftp)\s+(?:-\w\s+\S+\s+)*(?:[\w$.-]+@)?([a-z][a-z0-9.-]*)(?:\s|$)",
         r"\b(?:scp|rsync)\b.*\s(?:[\w$.-]+@)?([a-z][a-z0-9.-]*):",
     ])
 });
@@ -87,7 +97,9 @@ fn replaced(patterns: &[Regex], text: &str, by: &str) -> String {
 
 /// In words, and never quoting a password. The text should have no comments.
 pub fn find(text: &str, language: Language) -> Vec<String> {
-    let mut findings = Vec::from_iter((!found(&PASSWORDS, text).is_empty()).then(|| "a password".to_owned()));
+    let has_password =
+        !found(&PASSWORDS, text).is_empty() || (language != Language::Sql && !found(&TOKENS, text).is_empty());
+    let mut findings = Vec::from_iter(has_password.then(|| "a password".to_owned()));
     let text = replaced(&FILTERS, &hide_passwords(text), "");
     let (domains, paths): (&[Regex], &[Regex]) = match language {
         Language::Shell => (&DOMAINS, &SHELL_PATHS),
@@ -105,15 +117,36 @@ pub fn find(text: &str, language: Language) -> Vec<String> {
 }
 
 pub fn hide_passwords(text: &str) -> String {
+    replaced(&TOKENS, &hide_passwords_in_sql(text), HIDDEN)
+}
+
+pub fn hide_passwords_in_sql(text: &str) -> String {
     replaced(&PASSWORDS, text, HIDDEN)
 }
 
 /// Whether a setting, by its key, holds a secret that is written out.
 pub fn is_written_secret(key: &str, value: &str) -> bool {
-    let is_secret = ["password", "passwd", "_pwd", "secret", "token", "api_key", "signing_key", "webhook"]
-        .iter()
-        .any(|ending| key.ends_with(ending));
-    is_secret && !value.is_empty() && !value.contains("{{")
+    let key = format!("_{}", key.to_lowercase().replace(['.', '-'], "_"));
+    let endings = [
+        "password",
+        "passwd",
+        "passphrase",
+        "_pass",
+        "_pwd",
+        "_pw",
+        "secret",
+        "token",
+        "apikey",
+        "api_key",
+        "access_key",
+        "secret_key",
+        "private_key",
+        "signing_key",
+        "webhook",
+    ];
+    endings.iter().any(|ending| key.ends_with(ending))
+        && !["", "true", "false"].contains(&value)
+        && !value.contains("{{")
 }
 
 pub fn shown(key: &str, value: &str) -> String {
@@ -138,6 +171,11 @@ mod tests {
             ("export API_TOKEN='hunter2'", "a password"),
             ("psql \"postgres://etl:hunter2@$host/dw\"", "a password"),
             ("mysql -uroot -phunter2", "a password"),
+            ("sqlplus -s scott/hunter2@$sid", "a password"),
+            ("isql 'Uid=etl;Pwd=hunter2'", "a password"),
+            ("psql postgres://etl:a/hunter2@$host", "a password"),
+            ("curl -H 'Authorization: Bearer hunter2' $url", "a password"),
+            ("cd out && sftp erp1", "the host erp1"),
         ];
         for (text, expected) in cases {
             assert_eq!(find(text, Language::Shell), [expected], "{text}");
@@ -150,9 +188,9 @@ mod tests {
 
     #[test]
     fn references_and_look_alikes_are_not() {
-        let shell = "test -s \"$erp\"/a.csv 2>/dev/null; /usr/bin/env awk '/total/' x | sed /a/d; echo $((a / b)) >&2; PGPASSWORD=\"$pw\" psql -h \"$host\"; curl \"https://$host/a\"; mail ops@example.com";
+        let shell = "test -s \"$erp\"/a.csv 2>/dev/null; /usr/bin/env awk '/total/' x | sed /a/d; echo $((a / b)) >&2; PGPASSWORD=\"$pw\" psql -h \"$host\"; curl \"https://$host/a\"; mail ops@example.com; echo ftp upload done";
         assert_eq!(find(shell, Language::Shell), [""; 0]);
-        assert_eq!(find("select s.net, a /b, '/x' from s where token = :token", Language::Sql), [""; 0]);
+        assert_eq!(find("select s.net, a /b, '/x' from s where token = 'n/a'", Language::Sql), [""; 0]);
         assert_eq!(find("{{ project_dir }}/data/a.csv", Language::Setting), [""; 0]);
     }
 }

@@ -51,10 +51,19 @@ pub fn marts(project: &Project, changes: &[Change], affected: &Affected) -> Vec<
         altered.iter().any(|other| other.identity() == table.identity())
             || project.supplies().writers(table).iter().any(|name| affected.contains_key(name))
     };
+    let is_reordered = |batch: &str| {
+        let is_in = |change: &Change| {
+            project.kept_plan(batch).is_ok_and(|plan| plan.nodes.iter().any(|node| node.step.run == change.name))
+        };
+        changes.iter().any(|change| change.kind == Kind::Batch && !change.is_only_words() && is_in(change))
+    };
     let concerned = project.marts.items.iter().filter(|(name, mart)| {
         mart.tables.iter().any(is_reached)
             || is_changed(Kind::Mart, name)
-            || project.supplies().carrier(name).is_some_and(|batch| is_changed(Kind::Schedule, batch))
+            || project
+                .supplies()
+                .carrier(name)
+                .is_some_and(|batch| is_changed(Kind::Schedule, batch) || is_reordered(batch))
     });
     concerned.map(|(name, _)| name.clone()).collect()
 }
@@ -133,6 +142,19 @@ impl Impact<'_> {
             (Kind::Ddl, _) => self.add_users_of(&tables_of_ddl(project, change), &format!("which {name} changes")),
             (Kind::Batch, How::Added | How::Changed) => {
                 let plan = project.kept_plan(name)?;
+                let has_left = |job: &&String| plan.nodes.iter().all(|node| node.step.run != **job);
+                for job in
+                    old.kept_plan(name).iter().flat_map(|plan| &plan.nodes).map(|node| &node.step.run).filter(has_left)
+                {
+                    let written = old.facts.get(job).into_iter().flat_map(|facts| &facts.tables.writes);
+                    for (table, reader) in
+                        written.flat_map(|table| plan.nodes.iter().map(move |node| (table, &node.step.run)))
+                    {
+                        if project.facts.get(reader).is_some_and(|facts| facts.tables.reads.contains(table)) {
+                            self.add(reader, || format!("it reads {table}, and {job} has left {name}"));
+                        }
+                    }
+                }
                 let is_about = |step: &str| {
                     let own = |key: &str| {
                         key.strip_prefix("steps.")
@@ -171,7 +193,11 @@ impl Impact<'_> {
                         .as_ref()
                         .map(|shell| &shell.command)
                         .or(definition.sql.as_ref().and_then(|sql| sql.file.as_ref()));
-                    if text.is_some_and(|text| names.iter().any(|name| text.contains(name))) {
+                    let folder = name.rsplit_once('/').map_or("", |(folder, _)| folder);
+                    let by_pattern = ["*", "$", "\"$", "{{"]
+                        .iter()
+                        .any(|sign| project.facts[job].shell_text().contains(&format!("{folder}/{sign}")));
+                    if by_pattern || text.is_some_and(|text| names.iter().any(|name| text.contains(name))) {
                         self.add(job, || format!("it uses {name}"));
                     }
                 }

@@ -61,8 +61,13 @@ fn flatten(key: String, value: &Value, entries: &mut BTreeMap<String, Entry>) {
 
 /// Where a `#` could be data, as in a here-document or a text of several lines, it stays.
 pub fn of_shell(text: &str) -> String {
-    let (mut kept, mut quote, has_documents) = (Vec::new(), None, text.contains("<<"));
+    let (mut kept, mut quote, mut document_end) = (Vec::new(), None, None);
     for line in text.trim_start_matches('\u{feff}').lines() {
+        if document_end.is_some() {
+            document_end.take_if(|end| line.trim() == *end);
+            kept.push(line);
+            continue;
+        }
         let (was_quoted, mut end, mut previous) = (quote.is_some(), line.len(), ' ');
         let mut letters = line.char_indices();
         while let Some((at, letter)) = letters.next() {
@@ -78,10 +83,10 @@ pub fn of_shell(text: &str) -> String {
             }
             previous = letter;
         }
-        match was_quoted
-            || quote.is_some()
-            || (has_documents && kept.iter().any(|earlier: &&str| earlier.contains("<<")))
-        {
+        document_end = line[..end].split_once("<<").and_then(|(_, rest)| {
+            rest.split([' ', '-', '\'', '"', '\\', ';', '|', '>', ')']).find(|word| !word.is_empty())
+        });
+        match was_quoted || quote.is_some() {
             true => kept.push(line),
             false => kept.extend(Some(line[..end].trim_end()).filter(|code| !code.is_empty())),
         }

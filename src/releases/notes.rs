@@ -2,9 +2,11 @@
 
 use serde_json::json;
 
+use super::hard_coded::hide_passwords;
 use super::record::Record;
 use crate::context::{Action, Context};
 use crate::model::error::{Error, Result};
+use crate::model::release::MoveState;
 use crate::model::release::{Notes, OneTimeStep};
 use crate::model::role::Right;
 use crate::model::version::Version;
@@ -17,7 +19,9 @@ const LONGEST_NOTE: usize = 4000;
 const MOST_NOTES: usize = 100;
 
 pub(super) fn tidied(Notes { comments, steps }: &Notes) -> Result<Notes> {
-    let tidy = |text: &String| text.trim().replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n', " ");
+    let tidy = |text: &String| {
+        hide_passwords(text.trim()).replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n', " ")
+    };
     let [comments, steps] =
         [comments, steps].map(|texts| texts.iter().map(tidy).filter(|text| !text.is_empty()).collect::<Vec<_>>());
     match comments.len() + steps.len() <= MOST_NOTES
@@ -45,7 +49,17 @@ pub fn edit(context: &Context, version: &Version, edit: impl FnOnce(Notes) -> No
             environment: None,
         },
         |change| {
-            let release = Record::of(change.db)?.release(version)?.clone();
+            let record = Record::of(change.db)?;
+            let (release, mut open) =
+                (record.release(version)?, record.moves.iter().filter(|row| row.state == MoveState::Open));
+            if let Some(open) =
+                open.find(|row| row.version.as_ref().is_some_and(|going| record.contained(going).contains(version)))
+            {
+                return Err(Error::conflict(format!(
+                    "a {} holds `{}`; change the notes when it has ended",
+                    open.kind, open.environment
+                )));
+            }
             let notes = tidied(&edit(release.notes.0.clone()))?;
             change.detail = serde_json::to_value(&notes)?;
             if notes != release.notes.0 {

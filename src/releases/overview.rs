@@ -242,7 +242,19 @@ impl Move {
 
     pub fn note(&self) -> String {
         let emergency = self.emergency.as_ref().map(|reason| format!("Emergency override: {reason}"));
-        [emergency, self.reason.clone(), self.remark.clone()].into_iter().flatten().collect::<Vec<_>>().join("\n")
+        [
+            self.forward
+                .as_ref()
+                .filter(|_| self.kind == MoveKind::Rollback && self.version == self.previous)
+                .map(|version| format!("It took back the unfinished promotion of {version}.")),
+            emergency,
+            self.reason.clone(),
+            self.remark.clone(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join("\n")
     }
 }
 

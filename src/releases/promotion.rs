@@ -97,7 +97,7 @@ pub fn look(context: &Context, target: &str, version: &Version, rehearse: Rehear
             true => "no release manager has approved it".to_owned(),
             false => "its approval is void, since the notes or what is live in the target have changed".to_owned(),
         });
-    let unmet = failing.chain(unapproved).filter(|_| context.settings.is_protected(target)).collect();
+    let unmet = failing.chain(unapproved).filter(|_| candidate.gate.is_protected).collect();
     let steps: Vec<OneTimeStep> =
         candidate.steps().into_iter().map(|text| OneTimeStep { text, done_by: None, done_at: None }).collect();
     let paused = if steps.is_empty() { Vec::new() } else { candidate.new_schedules() };

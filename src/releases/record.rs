@@ -1,5 +1,7 @@
 //! All releases and moves, read at one time.
 
+use std::collections::BTreeSet;
+
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;
@@ -76,11 +78,24 @@ impl Record {
         std::iter::successors(self.live(environment), earlier).any(|passed| passed == version)
     }
 
-    /// This release, and those before it that the environment has not had.
+    /// This release, and those in its git history.
+    pub fn contained<'a>(&'a self, version: &'a Version) -> BTreeSet<&'a Version> {
+        let mut all = BTreeSet::from([version]);
+        for release in self.releases.iter().rev() {
+            if all.contains(&release.version) {
+                all.extend(&release.parents.0);
+            }
+        }
+        all
+    }
+
+    /// This release, and those in its git history that the environment has not had.
     pub fn span(&self, version: &Version, environment: &str) -> Vec<&ReleaseRow> {
+        let (own, had) =
+            (self.contained(version), self.live(environment).map(|live| self.contained(live)).unwrap_or_default());
         self.releases
             .iter()
-            .filter(|release| Some(&release.version) > self.live(environment) && release.version <= *version)
+            .filter(|release| own.contains(&release.version) && !had.contains(&release.version))
             .collect()
     }
 }

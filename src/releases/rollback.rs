@@ -38,7 +38,7 @@ pub struct RollbackPlan {
     pub scripts: Vec<(String, String)>,
     /// The tables and columns that they would drop, with their rows.
     pub drops: Vec<String>,
-    /// The earlier release's loads that would not fit their tables.
+    /// Types that would change, and the earlier release's loads that would not fit their tables.
     pub warnings: Vec<String>,
     pub obstacles: Vec<String>,
     #[serde(skip)]
@@ -80,6 +80,15 @@ pub fn plan(context: &Context, environment: &str, request: &RollbackRequest) -> 
         plan.warnings.extend(
             found.mends.iter().filter_map(|mend| Some(format!("{} would fail: {}", mend.job, mend.misfit.as_ref()?))),
         );
+        for (table, column, was, is) in found.before.iter().flat_map(|(table, columns)| {
+            columns
+                .iter()
+                .filter_map(move |(column, was)| Some((table, column, was, found.after.get(table)?.get(column)?)))
+        }) {
+            plan.warnings.extend(
+                (was != is).then(|| format!("{table}.{column} goes from {was} to {is}, which may round its values")),
+            );
+        }
         let failure = found.failure.as_ref().filter(|_| !all[connection].undo.is_empty());
         plan.obstacles.extend(failure.map(|failure| format!("the DDL of `{connection}` cannot be taken back: {failure}. Keeping the DDL, with --keep-ddl, needs no down script")));
     }

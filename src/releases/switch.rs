@@ -67,6 +67,19 @@ pub(super) fn wait_for_silence(context: &Context, environment: &str) -> Result<(
         }
         std::thread::sleep(POLL);
     }
+    // Its DDL has committed or is fenced before a plan is made. There may be no server to see to that.
+    while look()?.0.is_some_and(|open| open.details.0.is_half_done)
+        && let Some(run) = context
+            .repository
+            .read(|db| db.open_runs(environment))?
+            .iter()
+            .find(|run| run.definition.starts_with(RUN_PREFIX))
+    {
+        match dispatcher::take(context, run.id)? {
+            Some(lease) => _ = dispatcher::drive(context, &lease)?,
+            None => std::thread::sleep(POLL),
+        }
+    }
     Ok(())
 }
 
@@ -229,14 +242,6 @@ impl Move<'_> {
             open.sort_by_key(|run| run.id);
             if open.is_empty() {
                 return Ok(());
-            }
-            // The DDL of a move that was cut off is settled here, since there may be no server to do it.
-            for lease in open
-                .iter()
-                .filter(|run| run.definition.starts_with(RUN_PREFIX))
-                .filter_map(|run| dispatcher::take(self.context, run.id).transpose())
-            {
-                dispatcher::drive(self.context, &lease?)?;
             }
             let runs =
                 open.iter().map(|run| format!("run {} ({})", run.id, run.definition)).collect::<Vec<_>>().join(", ");

@@ -24,10 +24,12 @@ pub struct ReleaseRow {
     pub commit: String,
     #[diesel(column_name = snapshot_id)]
     pub snapshot: String,
-    /// Against the release before it, as are the change requests and the commits.
+    /// Against its parents, as are the change requests and the commits.
     pub change_type: ChangeType,
     pub change_requests: Json<Vec<String>>,
     pub commits: Json<Vec<Commit>>,
+    /// The nearest earlier releases in its git history.
+    pub parents: Json<Vec<Version>>,
     pub notes: Json<Notes>,
     pub created_by: String,
     pub created_at: Moment,
@@ -54,6 +56,7 @@ impl Db<'_> {
             releases::change_type.eq(row.change_type.to_string()),
             releases::change_requests.eq(serde_json::to_string(&row.change_requests.0)?),
             releases::commits.eq(serde_json::to_string(&row.commits.0)?),
+            releases::parents.eq(serde_json::to_string(&row.parents.0)?),
             releases::notes.eq(serde_json::to_string(&row.notes.0)?),
             releases::created_by.eq(&row.created_by),
             releases::created_at.eq(row.created_at.naive()),

@@ -382,6 +382,7 @@ diesel::table! {
         change_type -> Text,
         change_requests -> Text,
         commits -> Text,
+        parents -> Text,
         notes -> Text,
         created_by -> Text,
         created_at -> Timestamp,

@@ -17,9 +17,10 @@ pub fn run(attempt: &Attempt, migration: &Migration) -> Result<Outcome, Failure>
     if let Some(recorded) = transaction::begin(warehouse, attempt)? {
         return Ok(recorded);
     }
-    let mut done = Vec::new();
-    for step @ (direction, script) in scripts::pending(migration, &scripts::applied(warehouse, order)?)? {
-        scripts::run(warehouse, order, &migration.loads, step)?;
+    let (steps, mut done) = (scripts::pending(migration, &scripts::applied(warehouse, order)?)?, Vec::new());
+    let mut session = scripts::Session::new(warehouse, order, &migration.loads);
+    for step @ (direction, script) in steps {
+        session.run(step)?;
         done.push(format!("{} {}", if direction == Direction::Up { "applied" } else { "took back" }, script.name));
     }
     done.iter().for_each(|line| attempt.reporter.log(line));

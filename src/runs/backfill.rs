@@ -84,11 +84,11 @@ pub fn backfill(
     started.inspect(|_| context.bell.ring())
 }
 
-/// For the transaction in which an outermost run ends. Gives the next date's run to the same holder.
+/// For the transaction in which an outermost run ends. Gives the next date's run to the same holder, unless the environment is held.
 pub fn go_on(db: &mut Db<'_>, project: &Arc<Project>, ended: &RunRow) -> Result<Option<Lease>> {
     let Lease { request, holder, .. } = db.lease(ended.id)?;
     let mut request = request.0;
-    if !ended.state.is_done() || request.later_dates.is_empty() {
+    if !ended.state.is_done() || request.later_dates.is_empty() || db.open_move(&ended.environment)?.is_some() {
         return Ok(None);
     }
     let dates = std::mem::take(&mut request.later_dates);

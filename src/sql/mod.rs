@@ -4,3 +4,4 @@ pub mod alter;
 pub mod query;
 pub mod script;
 pub mod tables;
+pub mod topic;

@@ -25,9 +25,9 @@ fn init_makes_a_working_project_under_git() {
 fn the_demo_really_runs_its_past_days_and_only_once() {
     let project = Project::empty();
     project.ok("demo . --no-serve");
-    let runs = project.ok("history list");
-    assert_eq!(each(&project.ok("history list --name nightly"), "state"), ["succeeded"; 10].join(" "));
-    let board = project.ok("arrivals");
+    let runs = project.ok("history list --env prod");
+    assert_eq!(each(&project.ok("history list --env prod --name nightly"), "state"), ["succeeded"; 10].join(" "));
+    let board = project.ok("arrivals --env prod");
     for (mart, status, words) in
         [("sales", "arrived", ""), ("deliveries", "at_risk", "delivery file"), ("returns", "late", "quality check")]
     {
@@ -35,13 +35,13 @@ fn the_demo_really_runs_its_past_days_and_only_once() {
         assert!(row["status"] == status && row["waiting_for"].to_string().contains(words), "{row}");
     }
     let loaded: i64 = project
-        .ok("history list --name fact_sales")
+        .ok("history list --env prod --name fact_sales")
         .as_array()
         .unwrap()
         .iter()
         .map(|run| run["rows_written"].as_i64().unwrap())
         .sum();
-    let warehouse = crate::support::database::Database::Sqlite(project.path(".backroom/warehouse-dev.db"));
+    let warehouse = crate::support::database::Database::Sqlite(project.path(".backroom/warehouse-prod.db"));
     assert_eq!(
         warehouse.value("select count(*), (select sum(lines) from daily_sales) from fact_sales"),
         format!("{loaded}|{loaded}")
@@ -50,7 +50,7 @@ fn the_demo_really_runs_its_past_days_and_only_once() {
     assert_eq!(project.ok("check")["problems"], serde_json::json!([]));
 
     project.ok("demo . --no-serve");
-    assert_eq!(project.ok("history list"), runs);
+    assert_eq!(project.ok("history list --env prod"), runs);
     project.ok("run nightly");
     Project::new().call("demo . --no-serve").refused(1, "already has backroom.toml");
 }

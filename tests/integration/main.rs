@@ -24,6 +24,7 @@ mod overrides;
 mod parameters;
 mod postgres;
 mod purchasing;
+mod releases;
 mod restarts;
 mod runner;
 mod schedules;

@@ -2,17 +2,36 @@
 
 use std::path::Path;
 
+use crate::support::assert_has;
 use crate::support::project::{Project, each, states, text};
+use crate::support::shop::Shop;
 
 on_both_databases!(
     #[cfg_attr(not(has_public_data), ignore = "needs ../shared/data")]
-    loads_to_the_exact_figures
+    loads_to_the_exact_figures,
+    #[cfg_attr(not(has_public_data), ignore = "needs ../shared/data")]
+    goes_to_prod_ships_a_column_and_rolls_it_back
 );
 
-pub fn load(project: &Project) -> serde_json::Value {
+fn copy(project: &Project) {
     let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
     project.copy_in(&shared.join("examples/purchasing"), "");
     project.copy_in(&shared.join("data/adventureworks/oltp"), "erp");
+}
+
+pub fn under_git(project: &Project) -> Shop<'_> {
+    copy(project);
+    Shop::around(project)
+}
+
+pub fn add_unit_price(shop: &Shop<'_>) {
+    shop.edit("jobs/fact_purchases.toml", "l.line_total", "l.line_total, l.unit_price");
+    shop.project.ok("ddl create");
+    shop.project.ok("ddl apply");
+}
+
+pub fn load(project: &Project) -> serde_json::Value {
+    copy(project);
     let dev =
         project.read("environments/dev.toml").replace("sqlite:.backroom/warehouse-dev.db", project.warehouse_address());
     project.write("environments/dev.toml", dev);
@@ -59,4 +78,26 @@ fn loads_to_the_exact_figures(project: &Project) {
         let hash = <sha2::Sha256 as sha2::Digest>::digest(std::fs::read(text(&source["name"])).unwrap());
         assert_eq!(text(&source["sha256"]), hex::encode(hash));
     }
+}
+
+fn goes_to_prod_ships_a_column_and_rolls_it_back(project: &Project) {
+    let shop = under_git(project);
+    let load = || project.ok("run nightly --date 2024-05-29 --env prod");
+    shop.ship("1.0.0");
+    load();
+    add_unit_price(&shop);
+    shop.ship("1.1.0");
+    for document in ["1.0.0", "1.1.0"].map(|version| shop.document(version, "prod")) {
+        assert!(document["scorecard"]["perfect"] == true && document["overrides"] == serde_json::json!([]));
+    }
+    shop.warehouse("prod").rows("delete from fact_purchases where line_id > 8800");
+    load();
+
+    let shown = project.call("release rollback --env prod").exited(1).stdout;
+    assert_has(&shown, "It drops the column fact_purchases.unit_price, which has a value in 45 rows.");
+    assert_eq!(shop.live(), "- 1.1.0 1.1.0");
+    project.ok("release rollback --env prod --yes");
+    assert!(!shop.has_column("prod", "fact_purchases", "unit_price") && shop.live() == "- 1.1.0 1.0.0");
+    load();
+    assert_eq!(shop.warehouse("prod").value("select count(*), sum(quantity) from fact_purchases"), "8845|2348637");
 }

@@ -366,6 +366,8 @@ CREATE TABLE releases (
     change_type TEXT NOT NULL,
     change_requests TEXT NOT NULL,
     commits TEXT NOT NULL,
+    -- The nearest earlier releases in its git history.
+    parents TEXT NOT NULL,
     notes TEXT NOT NULL,
     created_by TEXT NOT NULL,
     created_at TIMESTAMP NOT NULL,

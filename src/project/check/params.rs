@@ -128,7 +128,7 @@ pub fn gaps<'a>(
                 note(&format!("{usage}.file"), "", scope.render(path));
             }
         }
-        let Ok((job, facts)) = project.job(&node.step.run) else { continue };
+        let Some((job, facts)) = project.find_job(&node.step.run) else { continue };
         let mut resolved = true;
         for used in &facts.uses {
             let result = scope.resolve(&used.name);

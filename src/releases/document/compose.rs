@@ -7,6 +7,7 @@ use chrono_tz::Tz;
 use super::procedure;
 use super::structure::{Block, Cell, Document, FORMAT, Section};
 use crate::model::connection::Address;
+use crate::model::definition::environment::DEFAULT_POOL;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
@@ -178,7 +179,10 @@ fn summary(candidate: &Candidate<'_>, document: &Document) -> Section {
         (MODIFIED, document.last_modified.local(candidate.context.zone())),
     ];
     let facts = Block::Facts(facts.into_iter().map(|(label, value)| (label.to_owned(), value)).collect());
-    Section::new("Release", document.overrides.iter().cloned().map(Block::Warning).chain([facts]), "")
+    let bypassed = replaces.as_ref().filter(|live| !candidate.record.contained(version).contains(live)).map(|live| {
+        format!("Release {live}, which is live, is not in this release's git history. What only it has, such as a hotfix, is taken back.")
+    });
+    Section::new("Release", document.overrides.iter().cloned().chain(bypassed).map(Block::Warning).chain([facts]), "")
 }
 
 fn environments(candidate: &Candidate<'_>) -> Section {
@@ -205,20 +209,9 @@ fn environments(candidate: &Candidate<'_>) -> Section {
             let text = with_environment(project, name, |scope| parameters::in_general(scope, text));
             Address::parse(&text, "".as_ref()).map_or(hide_passwords(&text), |address| address.location())
         };
-        let executor = context
-            .settings
-            .executor_for(name, crate::model::definition::environment::DEFAULT_POOL)
-            .map(|(_, executor)| executor);
-        let folder = executor.and_then(|executor| executor.project_dir.as_ref()).unwrap_or(&context.folder).display();
-        let location = about(&is_location).pop().map_or_else(
-            || {
-                format!(
-                    "{folder}{}",
-                    cell(executor.map(|executor| format!(", run by {}", hide_passwords(&executor.command))))
-                )
-            },
-            |(_, text)| text,
-        );
+        let executor =
+            context.settings.executor_for(name, DEFAULT_POOL).map(|(_, executor)| hide_passwords(&executor.command));
+        let location = candidate.program_location(name) + &cell(executor.map(|command| format!(", run by {command}")));
         let mut facts = vec![
             ("Servers".to_owned(), lines(about(&is_server), "None is named under [about]".to_owned())),
             ("ETL program location".to_owned(), location),
@@ -324,7 +317,11 @@ fn marts(candidate: &Candidate<'_>, document: &Document) -> Section {
 fn test_evidence(candidate: &Candidate<'_>) -> Section {
     let row = |(job, why): (&String, &String)| {
         let run = match candidate.evidence.get(job) {
-            Some(run) => Cell { text: run.to_string(), link: Some(format!("/runs/{run}")), passed: None },
+            Some(run) => Cell {
+                text: format!("{run}{}", cell(candidate.set_by_hand.get(job))),
+                link: Some(format!("/runs/{run}")),
+                passed: None,
+            },
             None if candidate.project.jobs.items[job].purge.is_some() => "Judged by its plan".into(),
             None => Cell { passed: Some(false), .."It has not run".into() },
         };
@@ -408,7 +405,7 @@ fn support(candidate: &Candidate<'_>, document: &Document) -> Section {
     };
     Section::new(
         "Support levels",
-        Block::table(["Mart", "Levels, in order", "Each has"], document.marts.iter().map(row)),
+        Block::table(["Mart", "Levels, in order", "Time before the next is told"], document.marts.iter().map(row)),
         "None, since no mart is affected.",
     )
 }
@@ -434,7 +431,7 @@ fn way_back(candidate: &Candidate<'_>) -> Section {
         "It first shows what these down scripts would drop, and then runs them."
     };
     let lead = format!(
-        "`backroom release rollback --env {target}` makes release {live} live again. {ddl} Rows that have been loaded meanwhile stay."
+        "The command \"backroom release rollback --env {target}\" makes release {live} live again. {ddl} Rows that have been loaded meanwhile stay."
     );
     let scripts = added.into_iter().rev().map(|file| {
         let down = format!("{}{DOWN}", file.trim_end_matches(".sql"));
@@ -472,7 +469,16 @@ fn sign_offs(candidate: &Candidate<'_>, document: &Document) -> Section {
         } else {
             format!("It commits as {}", git_emails.join(", "))
         };
-        let note = if *is_void {
+        let was_used = |used: &MoveRow| {
+            used.started_at >= *at
+                && document
+                    .approvals
+                    .iter()
+                    .all(|later| later.at <= *at || later.at > used.started_at || later.approver != *approver)
+        };
+        let note = if *is_void && record.promotion_of(&release.version, target).is_some_and(was_used) {
+            "For the earlier promotion, which was rolled back.".to_owned()
+        } else if *is_void {
             "Void: the notes, or what is live in the target, have changed since.".to_owned()
         } else {
             format!("The account was issued by {issued_by}. {addresses}.")
@@ -482,12 +488,12 @@ fn sign_offs(candidate: &Candidate<'_>, document: &Document) -> Section {
     if document.approvals.iter().all(|approval| approval.is_void) {
         rows.push(row(
             "Approved by",
-            if context.settings.is_protected(target) { "Nobody" } else { "Not needed" },
+            if candidate.gate.is_protected { "Nobody" } else { "Not needed" },
             None,
             String::new(),
         ));
     }
     rows.push(row("Promoted by", "Not yet", None, String::new()));
-    let rule = Block::Text(format!("The rule in force: {}", approval::rule(context, target)));
+    let rule = Block::Text(format!("The rule in force: {}", candidate.gate.in_words(target)));
     Section::new("Sign-offs", [rule].into_iter().chain(Block::table(["", "Who", "When", "Note"], rows)), "")
 }

@@ -10,16 +10,11 @@ use crate::project::ddl::{DOWN, path};
 use crate::releases::candidate::Candidate;
 use crate::releases::diff::{Change, Edit, How, Kind, shortened};
 use crate::releases::hard_coded::hide_passwords;
+use crate::releases::hard_coded::hide_passwords_in_sql;
 use crate::releases::notes;
 use crate::releases::parameters::{any_run, in_general};
 use crate::sql::script::{Statement, split};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Topic {
-    Tables,
-    Security,
-    Packages,
-}
+use crate::sql::topic::{Topic, is_foreign_to_sqlite, topic};
 
 pub fn sections(candidate: &Candidate<'_>, document: &Document) -> Result<Vec<Section>> {
     let Document { version, target, tag, commit, snapshot, .. } = document;
@@ -66,7 +61,7 @@ pub fn sections(candidate: &Candidate<'_>, document: &Document) -> Result<Vec<Se
         ("Execution steps", execution(candidate)),
     ];
     let lead = format!(
-        "`backroom release promote {version} --env {target}` carries out these steps. It holds back new runs, waits for those that are running, \
+        "The command \"backroom release promote {version} --env {target}\" carries out these steps. It holds back new runs, waits for those that are running, \
          runs each connection's DDL in the order of its files and in one transaction, and then makes the rest live at once. Only one-time steps are done by hand."
     );
     let numbered = (1..).zip(steps).map(|(number, (title, blocks))| Section {
@@ -77,31 +72,35 @@ pub fn sections(candidate: &Candidate<'_>, document: &Document) -> Result<Vec<Se
     Ok([Section::new("Procedure", [Block::Text(lead)], "")].into_iter().chain(numbered).collect())
 }
 
-fn topic(statement: &Statement) -> Topic {
-    match (statement.verb(), statement.object()) {
-        ("grant" | "revoke", _) | (_, "role" | "user" | "group" | "policy" | "default") => Topic::Security,
-        ("alter", _) if statement.has_word("security") || (statement.has_word("owner") && statement.has_word("to")) => {
-            Topic::Security
-        }
-        (_, "function" | "procedure" | "trigger" | "aggregate" | "extension" | "routine") => Topic::Packages,
-        _ => Topic::Tables,
-    }
-}
-
 fn ddl(candidate: &Candidate<'_>, wanted: Topic) -> Vec<Block> {
     let mut blocks = Vec::new();
     for (connection, found) in &candidate.rehearsal.found {
         if let Some(failure) = found.failure.as_ref().filter(|_| wanted == Topic::Tables) {
             blocks.push(Block::Warning(format!("The rehearsal on {connection} failed: {failure}")));
         }
+        blocks.extend(found.made_first.iter().filter(|_| wanted == Topic::Tables).map(|(table, statements)| {
+            Block::Code {
+                caption: format!("The DDL needs {table}, which no load has created yet, so it is created first"),
+                text: statements.join(";\n") + ";",
+            }
+        }));
         for script in
             candidate.migrations[connection].apply.iter().filter(|script| found.pending.contains(&script.name))
         {
             let own = split(&script.up).unwrap_or_default().into_iter().filter(|statement| topic(statement) == wanted);
-            let text: String = own.map(|statement| format!("{};\n", statement.text.replace("\r\n", "\n"))).collect();
+            let remark = |statement: &Statement| {
+                if found.is_sqlite && is_foreign_to_sqlite(statement) {
+                    " -- Passed over: SQLite has no such thing."
+                } else {
+                    ""
+                }
+            };
+            let text: String = own
+                .map(|statement| format!("{};{}\n", statement.text.replace("\r\n", "\n"), remark(&statement)))
+                .collect();
             blocks.extend((!text.is_empty()).then(|| Block::Code {
                 caption: path(connection, &script.name),
-                text: hide_passwords(text.trim_end()),
+                text: hide_passwords_in_sql(text.trim_end()),
             }));
         }
         blocks.extend(
@@ -134,14 +133,16 @@ fn described(candidate: &Candidate<'_>, changes: Vec<&Change>) -> Vec<Block> {
     let project = &candidate.project;
     let is_a_param = |edit: &&Edit| edit.key.starts_with("params.") || edit.key.contains(".params.");
     let row = |change: &&Change| {
-        let edits = change.edits.iter().filter(|edit| !is_a_param(edit)).map(|Edit { key, old, new, patch }| {
-            match (old, new) {
+        let edits = change
+            .edits
+            .iter()
+            .filter(|edit| !is_a_param(edit) && (change.how != How::Added || !edit.key.ends_with(".name")))
+            .map(|Edit { key, old, new, patch }| match (old, new) {
                 _ if patch.is_some() => format!("{key}{}see below", if key.is_empty() { "" } else { ": " }),
                 (Some(old), Some(new)) => format!("{key}: {old} → {new}"),
                 (None, Some(new)) => format!("{key}: {new}"),
                 (old, None) => format!("{key}: removed (it was {})", cell(old.as_ref())),
-            }
-        });
+            });
         let of_params =
             change.edits.iter().any(|edit| is_a_param(&edit)).then(|| "parameters: see their step".to_owned());
         let (job, batch, name) =
@@ -154,7 +155,7 @@ fn described(candidate: &Candidate<'_>, changes: Vec<&Change>) -> Vec<Block> {
             }),
             Kind::Mart => project.marts.items[name].description.clone(),
             Kind::Policy => Some(format!(
-                "Keeps {} of {}",
+                "Keep: {}\nTables: {}",
                 project.policies.items[name].keep,
                 project.policies.items[name].tables.iter().map(|table| table.as_str()).collect::<Vec<_>>().join(", ")
             )),
@@ -203,7 +204,8 @@ fn inline(candidate: &Candidate<'_>, kind: RunKind) -> Vec<Block> {
 }
 
 fn flat_files(candidate: &Candidate<'_>) -> Result<Vec<Block>> {
-    let (project, mut rows) = (&candidate.project, BTreeSet::new());
+    let (project, location, mut rows) =
+        (&candidate.project, candidate.program_location(candidate.target), BTreeSet::new());
     for placement in project.placements()?.iter().filter(|placement| candidate.affected.contains_key(placement.job())) {
         let (job, root) = (placement.job(), &placement.plan.nodes[0].step.run);
         let read = project.jobs.items[job]
@@ -216,11 +218,12 @@ fn flat_files(candidate: &Candidate<'_>) -> Result<Vec<Block>> {
         let trigger =
             project.trigger_of(root).and_then(|signal| Some((root.as_str(), "starts on", signal.file.as_ref()?)));
         placement.with_scope(project, any_run(candidate.target), |scope| {
-            rows.extend(
-                read.chain(awaited)
-                    .chain(trigger)
-                    .map(|(name, how, file)| [format!("{name} {how}"), hide_passwords(&in_general(scope, file))]),
-            );
+            rows.extend(read.chain(awaited).chain(trigger).map(|(name, how, file)| {
+                [
+                    format!("{name} {how}"),
+                    hide_passwords(&in_general(scope, file).replace("{{ project_dir }}", &location)),
+                ]
+            }));
         });
     }
     Ok(Vec::from_iter(Block::table(["Use", &format!("Path in {}", candidate.target)], rows)))

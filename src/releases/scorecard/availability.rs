@@ -1,18 +1,22 @@
 //! The checks of Availability.
 
 use std::collections::HashMap;
+use std::collections::HashSet;
 
 use super::card::{Area, Check, Finding, Rule};
 use super::subject::Subject;
 use crate::arrivals::agenda::Agenda;
 use crate::model::definition::environment::Environment;
+use crate::model::definition::load::Mode;
 use crate::model::definition::mart::Mart;
 use crate::model::definition::notify::{Concern, mailboxes};
 use crate::model::error::Result;
 use crate::model::forecast::network::Timing;
 use crate::model::forecast::statistics::median;
+use crate::model::listing::cell;
 use crate::model::notice::NoticeKind;
 use crate::model::secret::url_encoded;
+use crate::model::table::TableName;
 use crate::model::wording::{duration, seconds};
 use crate::monitor::precedents::{self, Precedent};
 use crate::monitor::scene::Scene;
@@ -40,12 +44,19 @@ pub type Measure<'a> = dyn Fn(&str) -> Result<Option<f64>> + 'a;
 
 pub fn checks(subject: &Subject<'_>, measure: &Measure<'_>) -> Result<Vec<Check>> {
     let no_marts = || Finding::good("there is no mart", subject.folder("marts"));
+    let plans = subject
+        .project
+        .outermost()?
+        .into_iter()
+        .filter(|plan| subject.project.starts_by_itself(&plan.nodes[0].step.run));
+    let unattended: HashSet<String> =
+        plans.flat_map(|plan| plan.nodes.iter().map(|node| node.step.run.clone()).collect::<Vec<_>>()).collect();
     let (mut ends, mut windows) = (HashMap::new(), Vec::new());
     for (name, mart) in &subject.marts {
         windows.push(window(subject, name, mart, measure, &mut ends)?);
     }
     Ok(vec![
-        PROMISED.judge(subject.marts.iter().map(|(name, mart)| promised(subject, name, mart)), no_marts()),
+        PROMISED.judge(subject.marts.iter().map(|(name, mart)| promised(subject, name, mart, &unattended)), no_marts()),
         WINDOW.judge(windows, no_marts()),
         NOTICES.judge(unheard(subject)?, Finding::good("nothing starts by itself, and nothing is promised", None)),
     ])
@@ -62,10 +73,23 @@ pub fn usual(
     Ok(past.iter().any(|run| figure(run).is_some()).then(|| median(past.iter().filter_map(figure))))
 }
 
-fn promised(subject: &Subject<'_>, name: &str, mart: &Mart) -> Finding {
+fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet<String>) -> Finding {
     let Subject { project, environment, context, .. } = *subject;
     let is_production = context.settings.environments.last().is_some_and(|last| last == environment)
         && context.settings.is_protected(environment);
+    // A dimension may be loaded once and for all.
+    let is_an_idle_fact = |table: &TableName| {
+        let writers = project.supplies().writers(table);
+        let is_a_fact = |job: &String| {
+            project
+                .jobs
+                .items
+                .get(job)
+                .and_then(|job| job.load.as_ref())
+                .is_some_and(|load| load.into.mode == Mode::Fact)
+        };
+        writers.iter().any(is_a_fact) && !writers.iter().any(|job| unattended.contains(job))
+    };
     match (project.supplies().carrier(name).filter(|batch| project.starts_by_itself(batch)), &mart.promised_by) {
         (None, _) => Finding::bad(format!("no schedule or trigger starts the load of {name}"), subject.mart_file(name)),
         (_, None) => Finding::bad(format!("{name} has no promise"), subject.mart_file(name)),
@@ -73,10 +97,17 @@ fn promised(subject: &Subject<'_>, name: &str, mart: &Mart) -> Finding {
             format!("{environment} is not `scheduled`, so nothing would load {name}"),
             subject.mart_file(name),
         ),
+        _ if let Some(table) = mart.tables.iter().find(|table| is_an_idle_fact(table)) => {
+            Finding::bad(format!("no schedule or trigger starts the load of {table}"), subject.mart_file(name))
+        }
         (Some(batch), Some(promise)) => {
             let zone = Agenda::of(project, environment, name, mart).rhythm.zone;
             Finding::good(
-                format!("{batch} loads {name}, which is promised by {}", promise.in_words(zone)),
+                format!(
+                    "{batch} loads {name}{}, which is promised by {}",
+                    cell(project.timetable(batch).map(|timetable| format!(" ({})", timetable.in_words()))),
+                    promise.in_words(zone)
+                ),
                 subject.mart_file(name),
             )
         }

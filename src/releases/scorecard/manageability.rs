@@ -35,7 +35,7 @@ const SIMPLE: Rule =
     rule("No job is too complex", "Split the job, or raise the limit under [releases] in backroom.toml.");
 
 pub fn checks(subject: &Subject<'_>) -> Result<Vec<Check>> {
-    let (rules, jobs) = (&subject.context.settings.releases, count(subject.jobs().count() as i64, "job"));
+    let (rules, jobs) = (&subject.project.settings.releases, count(subject.jobs().count() as i64, "job"));
     let of_jobs = |text: String| Finding::good(text, subject.folder("jobs"));
     let all = format!(
         "{jobs}, {} and {}",
@@ -210,7 +210,7 @@ fn retention(subject: &Subject<'_>) -> Result<Vec<Finding>> {
 }
 
 fn complex(subject: &Subject<'_>, name: &str, job: &Job) -> Option<Finding> {
-    let (rules, used) = (&subject.context.settings.releases, &subject.project.facts[name].tables);
+    let (rules, used) = (&subject.project.settings.releases, &subject.project.facts[name].tables);
     let lines = code(subject.project, name, job).0.lines().count();
     let tables = used.reads.iter().chain(&used.writes).collect::<BTreeSet<_>>().len()
         + job.load.as_ref().map_or(0, |load| load.from.len());

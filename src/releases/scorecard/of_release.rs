@@ -7,6 +7,7 @@ use super::subject::Subject;
 use super::{availability, manageability, reliability};
 use crate::model::ddl::Description;
 use crate::model::error::Result;
+use crate::model::listing::cell;
 use crate::model::secret::url_encoded;
 use crate::model::wording::count;
 use crate::project::ddl::{DOWN, path};
@@ -30,12 +31,12 @@ const REHEARSED: Rule = Rule {
 const FITS: Rule = Rule {
     area: Area::Reliability,
     name: "Each load fits its table",
-    remedy: "Have `backroom ddl create --env TARGET` write the DDL, apply and test it, and make a new release.",
+    remedy: "If the rehearsal passes, have `backroom ddl create --env TARGET` write the DDL, apply and test it, and make a new release.",
 };
 const WAY_BACK: Rule = Rule {
     area: Area::Manageability,
     name: "DDL has a way back",
-    remedy: "Write the down script, NAME.down.sql, and make a new release.",
+    remedy: "Write a down script, NAME.down.sql, that leaves the tables as they were, and make a new release.",
 };
 
 pub fn scorecard(candidate: &Candidate<'_>) -> Result<Scorecard> {
@@ -88,8 +89,11 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
     };
     let findings = candidate.affected.keys().filter(|job| project.jobs.items[*job].purge.is_none()).map(|job| {
         match candidate.evidence.get(job) {
-            Some(run) => Finding::good(format!("{job} in batch ID {run}"), format!("/runs/{run}")),
-            None => Finding::bad(format!("{job} has not run in {source} as this release has it"), start(job)),
+            Some(run) => Finding::good(
+                format!("{job} in batch ID {run}{}", cell(candidate.set_by_hand.get(job))),
+                format!("/runs/{run}"),
+            ),
+            None => Finding::bad(format!("{job} has not succeeded in {source} as this release has it"), start(job)),
         }
     });
     let mut check = TESTED.judge(findings, Finding::good("no job is affected", None));

@@ -65,7 +65,7 @@ fn out_of_order(subject: &Subject<'_>, plan: &Plan) -> Vec<Finding> {
     let (project, batch) = (subject.project, &plan.nodes[0].step.run);
     let jobs = || {
         plan.nodes.iter().enumerate().filter_map(|(index, node)| {
-            Some((index, node, project.job(&node.step.run).ok().filter(|_| subject.names.contains(&node.step.run))?))
+            Some((index, node, project.find_job(&node.step.run).filter(|_| subject.names.contains(&node.step.run))?))
         })
     };
     let mut loaders: HashMap<&str, Vec<usize>> = HashMap::new();

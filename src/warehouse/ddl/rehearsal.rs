@@ -8,6 +8,8 @@ use crate::model::ddl::{Inspection, Loss, Migration, Schema};
 use crate::model::error::Result;
 use crate::model::order::Order;
 use crate::model::table::TableName;
+use crate::sql::alter::alteration;
+use crate::sql::script::split;
 use crate::warehouse::connection::{Connection, Lock, TableColumn};
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
 use crate::warehouse::ledger::roll_back;
@@ -18,6 +20,7 @@ pub fn rehearse(warehouse: &mut dyn Connection, order: &Order, migration: &Migra
     let mut found = Inspection {
         applied: scripts::applied(warehouse, order)?,
         before: schema(warehouse, &tables)?,
+        is_sqlite: warehouse.dialect() == Dialect::Sqlite,
         ..Inspection::default()
     };
     let steps = scripts::pending(migration, &found.applied)
@@ -34,20 +37,20 @@ pub fn rehearse(warehouse: &mut dyn Connection, order: &Order, migration: &Migra
         // Readers queue behind a statement that waits for a table.
         warehouse.run("set local lock_timeout = '30s'")?;
     }
-    found.failure = steps
-        .iter()
-        .try_for_each(|step| scripts::run(warehouse, order, &migration.loads, *step))
-        .err()
-        .map(|error| error.message);
+    let mut session = scripts::Session::new(warehouse, order, &migration.loads);
+    found.failure = steps.iter().try_for_each(|step| session.run(*step)).err().map(|error| error.message);
     if found.failure.is_none() {
-        found.after = schema(warehouse, &tables)?;
-        found.losses = losses(&found.before, &found.after);
-        look_at_loads(warehouse, migration, &mut found)?;
-        let mut back = steps.iter().rev().filter(|(direction, _)| *direction == Direction::Up);
-        found.failure_back = back
-            .try_for_each(|(_, script)| scripts::run(warehouse, order, &migration.loads, (Direction::Down, script)))
-            .err()
-            .map(|error| error.message);
+        (found.after, found.made_first) = (schema(session.warehouse, &tables)?, session.made.clone());
+        found.losses =
+            losses(&found.before, &found.after).into_iter().filter(|loss| !is_renamed(&steps, loss)).collect();
+        look_at_loads(session.warehouse, migration, &mut found)?;
+        let mut back = steps.iter().rev().filter(|(direction, _)| *direction == Direction::Up).peekable();
+        if back.peek().is_some() {
+            found.failure_back = match back.try_for_each(|(_, script)| session.run((Direction::Down, script))) {
+                Ok(()) => not_taken_back(&found.before, schema(session.warehouse, &tables)?, migration),
+                Err(error) => Some(error.message),
+            };
+        }
     }
     roll_back(warehouse)?;
     for Loss { table, column, rows } in &mut found.losses {
@@ -90,4 +93,29 @@ fn losses(before: &Schema, after: &Schema) -> Vec<Loss> {
         )
     };
     before.iter().flat_map(of_table).collect()
+}
+
+fn is_renamed(steps: &[scripts::Step<'_>], Loss { table, column, .. }: &Loss) -> bool {
+    let texts =
+        steps.iter().filter_map(
+            |(direction, script)| if *direction == Direction::Up { Some(&script.up) } else { script.down.as_ref() },
+        );
+    let mut renames = texts
+        .flat_map(|text| split(text).unwrap_or_default())
+        .filter(|statement| statement.has_word("rename") && scripts::mentions(statement, table.bare()));
+    renames.any(|statement| alteration(&statement.text).map(|altered| altered.column) == *column)
+}
+
+/// A load's table may stay, since the load would have created it anyway.
+fn not_taken_back(before: &Schema, mut afterwards: Schema, migration: &Migration) -> Option<String> {
+    afterwards.retain(|table, _| {
+        before.contains_key(table) || migration.loads.iter().all(|load| load.into.table() != *table)
+    });
+    let named = |Loss { table, column, .. }: &Loss| {
+        column.as_ref().map_or(table.to_string(), |column| format!("{table}.{column}"))
+    };
+    let lost = losses(before, &afterwards)
+        .first()
+        .map(|loss| format!("after the down scripts {} is missing, which was there before", named(loss)));
+    lost.or(losses(&afterwards, before).first().map(|left| format!("the down scripts leave {}", named(left))))
 }

@@ -7,12 +7,19 @@ use crate::model::ddl::{Fitting, Migration, Script};
 use crate::model::error::{Error, Result};
 use crate::model::order::Order;
 use crate::model::param::Param;
+use crate::model::table::TableName;
+use crate::sql::alter::Alteration;
 use crate::sql::alter::{ColumnChange, alteration};
 use crate::sql::script::{Statement, split};
 use crate::sql::tables::touched;
+use crate::sql::topic::is_foreign_to_sqlite;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::Dialect;
+use crate::warehouse::dialect::quote;
+use crate::warehouse::dialect::quote_table;
 use crate::warehouse::ledger::reset_session;
+use crate::warehouse::load::shape::creation;
+use crate::warehouse::load::shape::find;
 use crate::warehouse::load::shape::{Blueprint, create};
 
 /// The name of the lock that keeps two migrations apart, too.
@@ -64,100 +71,127 @@ pub fn pending<'a>(migration: &'a Migration, applied: &BTreeMap<String, String>)
         .collect())
 }
 
-pub fn run(
-    warehouse: &mut dyn Connection,
-    order: &Order,
-    loads: &[Fitting],
-    (direction, script): Step<'_>,
-) -> Result<()> {
-    let (file, text) = match direction {
-        Direction::Up => (format!("{}.sql", script.name), Some(&script.up)),
-        Direction::Down => (format!("{}.down.sql", script.name), script.down.as_ref()),
-    };
-    let text = text.ok_or_else(|| Error::conflict(format!("there is no {file}")))?;
-    let statements = split(text).map_err(|(line, reason)| Error::invalid(format!("{file}, line {line}: {reason}")))?;
-    for statement in &statements {
-        execute(warehouse, loads, direction, statement)
-            .map_err(|error| error.within(format!("{file}, line {}", statement.line)))?;
-    }
-    reset_session(warehouse)?;
-    warehouse.run("create table if not exists backroom_ddl (connection text not null, name text not null, sha256 text not null, batch_id bigint not null, primary key (connection, name))")?;
-    let values = [
-        Param::text(&order.warehouse()?.connection),
-        Param::text(&script.name),
-        Param::text(&script.sha256),
-        Param::int(order.batch_id.0),
-    ];
-    match direction {
-        Direction::Up => warehouse
-            .execute("insert into backroom_ddl (connection, name, sha256, batch_id) values ($1, $2, $3, $4)", &values),
-        Direction::Down => {
-            warehouse.execute("delete from backroom_ddl where connection = $1 and name = $2", &values[..2])
-        }
-    }
-    .map(drop)
+/// The scripts of one transaction.
+pub struct Session<'a> {
+    pub warehouse: &'a mut dyn Connection,
+    order: &'a Order,
+    loads: &'a [Fitting],
+    /// The loads' tables that it has had to create, and how.
+    pub made: Vec<(TableName, Vec<String>)>,
 }
 
-/// An environment that has never run lacks the tables that loads create, and gets them as the loads now want them.
-fn execute(
-    warehouse: &mut dyn Connection,
-    loads: &[Fitting],
-    direction: Direction,
-    statement: &Statement,
-) -> Result<()> {
-    let Some(altered) = alteration(&statement.text) else {
-        if direction == Direction::Up && statement.verb() != "drop" {
-            // Neither a table that the statement makes, nor one whose name it changes or gives to another.
-            let is_its_own = |load: &&Fitting| {
-                statement.has_word("rename")
-                    || statement.verb() == "create"
-                        && touched([statement.text.as_str()]).writes.contains(&load.into.table())
-            };
-            loads
-                .iter()
-                .filter(|load| mentions(statement, load) && !is_its_own(load))
-                .try_for_each(|load| create_if_missing(warehouse, loads, load, 0))?;
+impl<'a> Session<'a> {
+    pub fn new(warehouse: &'a mut dyn Connection, order: &'a Order, loads: &'a [Fitting]) -> Self {
+        Self { warehouse, order, loads, made: Vec::new() }
+    }
+
+    pub fn run(&mut self, (direction, script): Step<'_>) -> Result<()> {
+        let (file, text) = match direction {
+            Direction::Up => (format!("{}.sql", script.name), Some(&script.up)),
+            Direction::Down => (format!("{}.down.sql", script.name), script.down.as_ref()),
+        };
+        let text = text.ok_or_else(|| Error::conflict(format!("there is no {file}")))?;
+        let statements =
+            split(text).map_err(|(line, reason)| Error::invalid(format!("{file}, line {line}: {reason}")))?;
+        for statement in &statements {
+            self.execute(direction, statement)
+                .map_err(|error| error.within(format!("{file}, line {}", statement.line)))?;
         }
-        return warehouse.run(&statement.text).map(drop);
-    };
-    let load = loads.iter().find(|load| load.into.table().identity() == altered.table.identity());
-    let columns = warehouse.columns(&altered.table)?;
-    let will_be_made_so = load.is_some_and(|load| {
-        load.columns.iter().any(|(name, _)| *name == altered.column)
-            || !matches!(altered.change, ColumnChange::Add { .. })
-    });
-    if columns.is_empty() && will_be_made_so {
-        return Ok(());
-    } else if let Some(load) = load.filter(|_| columns.is_empty() && direction == Direction::Up) {
-        create_if_missing(warehouse, loads, load, 0)?;
-        if warehouse.columns(&altered.table)?.iter().any(|column| column.name == altered.column) {
+        let Self { warehouse, order, .. } = self;
+        reset_session(*warehouse)?;
+        warehouse.run("create table if not exists backroom_ddl (connection text not null, name text not null, sha256 text not null, batch_id bigint not null, primary key (connection, name))")?;
+        let values = [
+            Param::text(&order.warehouse()?.connection),
+            Param::text(&script.name),
+            Param::text(&script.sha256),
+            Param::int(order.batch_id.0),
+        ];
+        match direction {
+            Direction::Up => warehouse.execute(
+                "insert into backroom_ddl (connection, name, sha256, batch_id) values ($1, $2, $3, $4)",
+                &values,
+            ),
+            Direction::Down => {
+                warehouse.execute("delete from backroom_ddl where connection = $1 and name = $2", &values[..2])
+            }
+        }
+        .map(drop)
+    }
+
+    /// An environment that has never run lacks the tables that loads create, and gets them as the loads now want them.
+    fn execute(&mut self, direction: Direction, statement: &Statement) -> Result<()> {
+        let (loads, on_sqlite) = (self.loads, self.warehouse.dialect() == Dialect::Sqlite);
+        if on_sqlite && is_foreign_to_sqlite(statement) {
             return Ok(());
         }
+        let Some(altered) = alteration(&statement.text) else {
+            if direction == Direction::Up && statement.verb() != "drop" {
+                // Neither a table that the statement makes, nor one whose name it changes or gives to another.
+                let is_its_own = |load: &&Fitting| {
+                    statement.has_word("rename")
+                        || statement.verb() == "create"
+                            && touched([statement.text.as_str()]).writes.contains(&load.into.table())
+                };
+                let needed =
+                    loads.iter().filter(|load| mentions(statement, load.into.table().bare()) && !is_its_own(load));
+                needed.into_iter().try_for_each(|load| self.create_if_missing(load, 0))?;
+            }
+            return self.warehouse.run(&statement.text).map(drop);
+        };
+        if let Some(load) = loads.iter().find(|load| load.into.table().identity() == altered.table.identity())
+            && self.has_no_need_of(&altered, load, direction)?
+        {
+            return Ok(());
+        }
+        if on_sqlite {
+            alter::on_sqlite(self.warehouse, &altered)
+        } else {
+            self.warehouse.run(&statement.text).map(drop)
+        }
     }
-    match warehouse.dialect() {
-        Dialect::Sqlite => alter::on_sqlite(warehouse, &altered),
-        Dialect::Postgres => warehouse.run(&statement.text).map(drop),
+
+    /// Whether the load's table has the change from the start, since it is made only now, or later.
+    fn has_no_need_of(&mut self, altered: &Alteration, load: &Fitting, direction: Direction) -> Result<bool> {
+        let adds_its_own = matches!(altered.change, ColumnChange::Add { .. })
+            && load.columns.iter().all(|(name, _)| *name != altered.column);
+        if self.warehouse.columns(&altered.table)?.is_empty() {
+            if !adds_its_own || direction == Direction::Down {
+                return Ok(true);
+            }
+            self.create_if_missing(load, 0)?;
+        }
+        if direction == Direction::Down || self.made.iter().all(|(table, _)| *table != load.into.table()) {
+            return Ok(false);
+        }
+        let columns = self.warehouse.columns(&altered.table)?;
+        let has = |name: &str| find(&columns, name).is_some();
+        Ok(match &altered.change {
+            ColumnChange::Add { .. } => has(&altered.column),
+            ColumnChange::Rename { to } if has(&altered.column) && has(&to.trim_matches('"').to_lowercase()) => self
+                .warehouse
+                .run(&format!("alter table {} drop column {}", quote_table(&altered.table), quote(&altered.column)))
+                .map(|_| true)?,
+            _ => !has(&altered.column),
+        })
+    }
+
+    /// With the dimensions that it looks up, whose keys it needs to know.
+    fn create_if_missing(&mut self, load: &Fitting, depth: usize) -> Result<()> {
+        let (loads, dialect) = (self.loads, self.warehouse.dialect());
+        if depth > loads.len().min(16) || !self.warehouse.columns(&load.into.table())?.is_empty() {
+            return Ok(());
+        }
+        let is_looked_up = |other: &&Fitting| {
+            load.into.lookups.iter().any(|lookup| other.into.table() == lookup.dimension.as_str().into())
+        };
+        loads.iter().filter(is_looked_up).try_for_each(|dimension| self.create_if_missing(dimension, depth + 1))?;
+        let wanted =
+            Blueprint::of(dialect, &load.into, &load.columns, &mut |table| self.warehouse.columns(table))?.wanted;
+        self.made.push((load.into.table(), creation(dialect, &load.into, &wanted, false)));
+        create(self.warehouse, &load.into, &wanted)
     }
 }
 
-fn mentions(statement: &Statement, load: &Fitting) -> bool {
-    let table = load.into.table();
-    statement.has_word(table.bare()) || statement.text.contains(&format!("\"{}\"", table.bare()))
-}
-
-/// With the dimensions that it looks up, whose keys it needs to know.
-fn create_if_missing(warehouse: &mut dyn Connection, loads: &[Fitting], load: &Fitting, depth: usize) -> Result<()> {
-    if depth > loads.len().min(16) || !warehouse.columns(&load.into.table())?.is_empty() {
-        return Ok(());
-    }
-    let is_looked_up = |other: &&Fitting| {
-        load.into.lookups.iter().any(|lookup| other.into.table() == lookup.dimension.as_str().into())
-    };
-    loads
-        .iter()
-        .filter(is_looked_up)
-        .try_for_each(|dimension| create_if_missing(warehouse, loads, dimension, depth + 1))?;
-    let wanted =
-        Blueprint::of(warehouse.dialect(), &load.into, &load.columns, &mut |table| warehouse.columns(table))?.wanted;
-    create(warehouse, &load.into, &wanted)
+pub fn mentions(statement: &Statement, name: &str) -> bool {
+    statement.has_word(name) || statement.text.contains(&format!("\"{name}\""))
 }

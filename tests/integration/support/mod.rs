@@ -8,6 +8,7 @@ pub mod noon;
 pub mod process;
 pub mod project;
 pub mod server;
+pub mod shop;
 
 /// Makes two tests of each function: one with the repository and the warehouse on SQLite, one on PostgreSQL.
 macro_rules! on_both_databases {

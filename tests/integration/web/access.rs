@@ -56,8 +56,13 @@ fn every_route_of_the_api_needs_a_token() {
     for (path, methods) in visitor.get("/api/v1/openapi.json").is(200).json()["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys() {
             for client in [visitor.clone(), visitor.with("authorization", "Bearer brt_wrong")] {
-                let answer =
-                    client.send(&method.to_uppercase(), &path.replace("{id}", "1").replace("{name}", "x"), "").is(401);
+                let answer = client
+                    .send(
+                        &method.to_uppercase(),
+                        &path.replace("{id}", "1").replace("{name}", "x").replace("{version}", "1"),
+                        "",
+                    )
+                    .is(401);
                 assert_eq!(answer.json()["fault"], "unauthenticated");
             }
         }

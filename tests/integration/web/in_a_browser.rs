@@ -78,7 +78,8 @@ fn the_demos_link_signs_in_and_its_pages_fit_a_phone() {
     browser.wait_for(".board", "Arrived");
     let pages = "runs runs/1 runs/9 runs/1/log runs/new?name=nightly jobs jobs/fact_sales batches batches/nightly parameters trace/1 audit \
         calendar schedules schedules/nightly schedules/recount notices notices/1 overrides backfill arrivals timetable marts \
-        marts/sales announcements disks batches/nightly/critical-path";
+        marts/sales announcements disks batches/nightly/critical-path releases releases/new releases/1.0.0 releases/1.1.0 \
+                 rollback?env=test scorecard";
     for page in pages.split(' ') {
         browser.visit(&format!("{}/{page}", server.url));
         assert!(browser.evaluate("return document.documentElement.scrollWidth").as_i64() <= Some(360), "{page}");

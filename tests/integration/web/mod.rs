@@ -6,4 +6,5 @@ mod board;
 mod in_a_browser;
 mod lists;
 mod pages;
+mod releases;
 mod schedules;
