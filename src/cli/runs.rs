@@ -1,8 +1,7 @@
 //! `run`, `backfill`, `restart`, `cancel` and `ledger`. Each embeds a dispatcher that takes only its own run.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use serde_json::json;

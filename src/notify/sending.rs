@@ -1,11 +1,9 @@
 //! One try at one delivery, along its route as that is now: a mended address, or an override, counts at once.
 
-use super::subscribers;
-use super::{command, mail, webhook};
+use super::{command, mail, subscribers, webhook};
 use crate::context::Context;
 use crate::model::definition::environment::Environment;
-use crate::model::definition::notify::Notify;
-use crate::model::definition::notify::mailboxes;
+use crate::model::definition::notify::{Notify, mailboxes};
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::notice::{DeliveryState, Letter, Notice};

@@ -17,6 +17,7 @@ use crate::project::snapshot::SETTINGS_FILE;
 use crate::sql::script::split;
 
 const LINES_SHOWN: usize = 200;
+const LONGEST_INLINE: usize = 80;
 
 words! {
     pub enum Kind {
@@ -56,7 +57,7 @@ pub struct Edit {
     pub key: String,
     pub old: Option<String>,
     pub new: Option<String>,
-    /// In place of those two, for a text of several lines.
+    /// In place of those two, for a long text.
     pub patch: Option<String>,
 }
 
@@ -276,12 +277,16 @@ fn edits(old: &BTreeMap<String, Entry>, new: &BTreeMap<String, Entry>) -> Vec<Ed
         keys.filter(|key| old.get(*key).map(|entry| &entry.meaning) != new.get(*key).map(|entry| &entry.meaning));
     let edit = |key: &String| {
         let [old, new] = [old, new].map(|entries| entries.get(key).map(|entry| entry.shown.as_str()));
-        match old.into_iter().chain(new).any(|text| text.contains('\n')) {
+        match old
+            .into_iter()
+            .chain(new)
+            .any(|text| text.contains('\n') || (text.len() > LONGEST_INLINE && old.is_some() && new.is_some()))
+        {
             true => Edit {
                 key: key.clone(),
                 old: None,
                 new: None,
-                patch: Some(patch(old.unwrap_or_default(), new.unwrap_or_default())),
+                patch: Some(patch(&shown(key, old.unwrap_or_default()), &shown(key, new.unwrap_or_default()))),
             },
             false => Edit {
                 key: key.clone(),

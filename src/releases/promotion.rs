@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::candidate::{Candidate, Rehearse};
-use super::document::compose::{draft, note_override};
+use super::document::compose::draft;
+use super::document::freezing::note_override;
 use super::document::structure::Document;
 use super::overview::frozen;
 use super::record::{Record, source_of};

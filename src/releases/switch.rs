@@ -11,8 +11,8 @@ use serde_json::json;
 use strum::VariantArray;
 
 use super::create::signer;
-use super::document::compose::freeze;
 use super::document::formats::Format;
+use super::document::freezing::freeze;
 use super::document::structure::Document;
 use super::overview::frozen;
 use super::record::Record;

@@ -9,11 +9,10 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::attempt::{Attempt, Failure, report_result};
-use super::ddl;
 use super::mark::Mark;
 use super::reporter::Reporter;
 use super::workspace::{self, Workspace};
-use super::{load, script, shell, transaction};
+use super::{ddl, load, script, shell, transaction};
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, PROTOCOL_VERSION, Work};
 use crate::model::report::{Body, Outcome, Status};

@@ -3,8 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
-use super::folder;
-use super::watch;
+use super::{folder, watch};
 use crate::context::Context;
 use crate::dispatch::dispatcher;
 use crate::model::error::Result;

@@ -1,31 +1,26 @@
-//! Puts a document together, apart from its procedure, and freezes it.
+//! Puts a document together, and writes the sections that say what it changes and how fit it is.
 
-use std::collections::BTreeSet;
-
-use chrono_tz::Tz;
-
+use super::freezing::{MODIFIED, STATUS, emergency};
 use super::procedure;
+use super::safeguards::{recovery, support, way_back};
+use super::sign_offs::sign_offs;
 use super::structure::{Block, Cell, Document, FORMAT, Section};
 use crate::model::connection::Address;
 use crate::model::definition::environment::DEFAULT_POOL;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
-use crate::model::release::{MoveKind, MoveState};
 use crate::model::wording::{count, distinct};
 use crate::project::ddl::DOWN;
-use crate::releases::approval::{self, Approval};
+use crate::releases::approval::{self};
 use crate::releases::candidate::Candidate;
-use crate::releases::diff::{self, How, Kind, shortened};
+use crate::releases::diff::{self, How, Kind};
 use crate::releases::hard_coded::hide_passwords;
 use crate::releases::impact;
 use crate::releases::parameters::{self, with_environment};
 use crate::releases::scorecard::card::{Check, Scorecard};
 use crate::releases::scorecard::of_release::scorecard;
-use crate::repository::moves::MoveRow;
 
-const STATUS: &str = "Status";
-const MODIFIED: &str = "Last modified date";
 const COMMITS_LISTED: usize = 50;
 
 pub fn draft(candidate: &Candidate<'_>) -> Result<Document> {
@@ -91,64 +86,6 @@ pub fn draft(candidate: &Candidate<'_>) -> Result<Document> {
     ]);
     document.sections = sections;
     Ok(document)
-}
-
-/// Adds only what the promotion itself has brought about.
-pub fn freeze(document: &mut Document, promotion: &MoveRow, at: Moment, zone: Tz) {
-    (document.promoted_at, document.last_modified) = (Some(at), at);
-    note_override(document, promotion, zone);
-    if let Some(blocks) = document.section_mut("release") {
-        for (label, value) in blocks
-            .iter_mut()
-            .filter_map(|block| if let Block::Facts(facts) = block { Some(facts) } else { None })
-            .flatten()
-        {
-            match label.as_str() {
-                STATUS => *value = format!("Promoted to {}, and frozen", promotion.environment),
-                MODIFIED => *value = at.local(zone),
-                _ => {}
-            }
-        }
-    }
-    let runs: Vec<String> = promotion.details.0.runs.iter().map(ToString::to_string).collect();
-    let note = if runs.is_empty() {
-        "No DDL was run.".to_owned()
-    } else {
-        format!("The DDL has the batch ID {}.", runs.join(", "))
-    };
-    if let Some(Block::Table { rows, .. }) = document.section_mut("sign-offs").and_then(|blocks| blocks.last_mut()) {
-        rows.pop();
-        rows.push(
-            [
-                "Promoted by".to_owned(),
-                promotion.actor.clone(),
-                at.local(zone),
-                [cell(emergency(promotion, zone)), note].join(" ").trim().to_owned(),
-            ]
-            .map(Cell::from)
-            .into(),
-        );
-    }
-}
-
-pub fn note_override(document: &mut Document, promotion: &MoveRow, zone: Tz) {
-    if let Some(warning) = emergency(promotion, zone).filter(|text| !document.overrides.contains(text)) {
-        document.overrides.push(warning.clone());
-        document
-            .section_mut("release")
-            .into_iter()
-            .for_each(|blocks| blocks.insert(0, Block::Warning(warning.clone())));
-    }
-}
-
-fn emergency(row: &MoveRow, zone: Tz) -> Option<String> {
-    Some(format!(
-        "Emergency override in {} by {}, {}: {}",
-        row.environment,
-        row.actor,
-        row.started_at.local(zone),
-        row.details.0.emergency.as_ref()?
-    ))
 }
 
 fn summary(candidate: &Candidate<'_>, document: &Document) -> Section {
@@ -323,7 +260,7 @@ fn test_evidence(candidate: &Candidate<'_>) -> Section {
                 passed: None,
             },
             None if candidate.project.jobs.items[job].purge.is_some() => "Judged by its plan".into(),
-            None => Cell { passed: Some(false), .."It has not run".into() },
+            None => Cell { passed: Some(false), .."It has not succeeded".into() },
         };
         [job.into(), why.into(), run]
     };
@@ -340,7 +277,7 @@ fn scores(scorecard: &Scorecard, candidate: &Candidate<'_>) -> Section {
         let evidence = format!(
             "{}{}",
             check.evidence,
-            cell(check.remedy.as_ref().map(|remedy| format!("\nTo mend it: {remedy}")))
+            cell(check.remedy.as_ref().map(|remedy| format!("\nTo mend it: {}", remedy.replace('`', "\""))))
         );
         let result = Cell { passed: Some(check.passed), ..if check.passed { "Pass" } else { "Fail" }.into() };
         [
@@ -363,137 +300,4 @@ fn scores(scorecard: &Scorecard, candidate: &Candidate<'_>) -> Section {
             .chain(Block::table(["Area", "Check", "Result", "Evidence"], scorecard.checks.iter().map(row))),
         "",
     )
-}
-
-fn recovery(candidate: &Candidate<'_>) -> Section {
-    let project = &candidate.project;
-    let batches = candidate
-        .changes
-        .iter()
-        .filter(|change| change.kind == Kind::Batch && project.recovery_of(&change.name).is_some())
-        .map(|change| &change.name);
-    let row = |name: &String| {
-        let owner = project
-            .jobs
-            .items
-            .get(name)
-            .map_or_else(|| project.batches.items[name].owner.clone(), |job| job.owner.clone());
-        [
-            name.clone(),
-            owner.unwrap_or_default(),
-            project.recovery_of(name).map_or("None is written down.".to_owned(), |text| hide_passwords(text)),
-        ]
-    };
-    Section::new(
-        "Recovery procedures",
-        Block::table(["Job", "Owner", "If it fails"], batches.chain(candidate.affected.keys()).map(row)),
-        "None, since no job is affected.",
-    )
-}
-
-fn support(candidate: &Candidate<'_>, document: &Document) -> Section {
-    let project = &candidate.project;
-    let row = |name: &String| {
-        let mart = &project.marts.items[name];
-        let levels: Vec<String> =
-            (1..).zip(&mart.support).map(|(number, level)| format!("{number}. {level}")).collect();
-        [
-            project.title_of(name).to_owned(),
-            if levels.is_empty() { "None is named".to_owned() } else { levels.join("\n") },
-            humantime::format_duration(mart.escalate_after()).to_string(),
-        ]
-    };
-    Section::new(
-        "Support levels",
-        Block::table(["Mart", "Levels, in order", "Time before the next is told"], document.marts.iter().map(row)),
-        "None, since no mart is affected.",
-    )
-}
-
-fn way_back(candidate: &Candidate<'_>) -> Section {
-    let Candidate { target, live, project, .. } = candidate;
-    let Some((live, _)) = live else {
-        return Section::new(
-            "The way back",
-            [],
-            &format!("There is none: this is the first release in {target}. To stop its work, pause its schedules."),
-        );
-    };
-    let added: BTreeSet<&String> = candidate
-        .changes
-        .iter()
-        .filter(|change| change.kind == Kind::Ddl && change.how == How::Added && !change.file.ends_with(DOWN))
-        .map(|change| &change.file)
-        .collect();
-    let ddl = if added.is_empty() {
-        "No DDL is taken back."
-    } else {
-        "It first shows what these down scripts would drop, and then runs them."
-    };
-    let lead = format!(
-        "The command \"backroom release rollback --env {target}\" makes release {live} live again. {ddl} Rows that have been loaded meanwhile stay."
-    );
-    let scripts = added.into_iter().rev().map(|file| {
-        let down = format!("{}{DOWN}", file.trim_end_matches(".sql"));
-        project.snapshot.text(&down).map_or_else(
-            || Block::Warning(format!("{file} has no down script, so it cannot be taken back.")),
-            |text| Block::Code { caption: down.clone(), text: shortened(text) },
-        )
-    });
-    Section::new("The way back", [Block::Text(lead)].into_iter().chain(scripts), "")
-}
-
-/// Its last row is the promotion's.
-fn sign_offs(candidate: &Candidate<'_>, document: &Document) -> Section {
-    let Candidate { context, record, release, target, .. } = candidate;
-    let row = |what: &str, who: &str, when: Option<Moment>, note: String| {
-        [what.to_owned(), who.to_owned(), cell(when.map(|at| at.local(context.zone()))), note]
-    };
-    let mut rows = vec![row("Created by", &release.created_by, Some(release.created_at), String::new())];
-    for earlier in record.moves.iter().filter(|earlier| earlier.state == MoveState::Done) {
-        let what = match earlier.kind {
-            MoveKind::Promotion if earlier.version.as_ref() == Some(&release.version) => "Promoted to",
-            MoveKind::Rollback if earlier.previous.as_ref() == Some(&release.version) => "Rolled back in",
-            _ => continue,
-        };
-        rows.push(row(
-            &format!("{what} {} by", earlier.environment),
-            &earlier.actor,
-            earlier.finished_at,
-            cell(earlier.details.0.reason.as_ref()),
-        ));
-    }
-    rows.extend(document.approvals.iter().map(|Approval { approver, at, issued_by, git_emails, is_void }| {
-        let addresses = if git_emails.is_empty() {
-            "It has no git address on record".to_owned()
-        } else {
-            format!("It commits as {}", git_emails.join(", "))
-        };
-        let was_used = |used: &MoveRow| {
-            used.started_at >= *at
-                && document
-                    .approvals
-                    .iter()
-                    .all(|later| later.at <= *at || later.at > used.started_at || later.approver != *approver)
-        };
-        let note = if *is_void && record.promotion_of(&release.version, target).is_some_and(was_used) {
-            "For the earlier promotion, which was rolled back.".to_owned()
-        } else if *is_void {
-            "Void: the notes, or what is live in the target, have changed since.".to_owned()
-        } else {
-            format!("The account was issued by {issued_by}. {addresses}.")
-        };
-        row("Approved by", approver, Some(*at), note)
-    }));
-    if document.approvals.iter().all(|approval| approval.is_void) {
-        rows.push(row(
-            "Approved by",
-            if candidate.gate.is_protected { "Nobody" } else { "Not needed" },
-            None,
-            String::new(),
-        ));
-    }
-    rows.push(row("Promoted by", "Not yet", None, String::new()));
-    let rule = Block::Text(format!("The rule in force: {}", candidate.gate.in_words(target)));
-    Section::new("Sign-offs", [rule].into_iter().chain(Block::table(["", "Who", "When", "Note"], rows)), "")
 }

@@ -2,7 +2,10 @@
 
 pub(super) mod compose;
 pub mod formats;
+pub(super) mod freezing;
 mod markdown;
 mod procedure;
+mod safeguards;
+mod sign_offs;
 pub mod structure;
 mod word;

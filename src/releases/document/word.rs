@@ -12,6 +12,7 @@ use crate::model::error::{Error, Result};
 /// In twentieths of a point, as are all lengths here.
 const MARGIN: i32 = 1134;
 const TEXT_WIDTH: usize = 11906 - 2 * MARGIN as usize;
+const LETTER_WIDTH: usize = 95;
 const PALE: &str = "F1F2EE";
 const GOOD: &str = "17713A";
 const BAD: &str = "B8251B";
@@ -30,7 +31,7 @@ pub fn write(document: &Document) -> Result<Vec<u8>> {
         .add_run(run(&format!("{}  ·  page ", document.title)))
         .add_page_num(PageNum::new());
     let mut file = Docx::new()
-        .default_fonts(font("Calibri"))
+        .default_fonts(font("Arial"))
         .page_margin(PageMargin::new().top(MARGIN).bottom(MARGIN).left(MARGIN).right(MARGIN).footer(MARGIN / 2))
         .footer(Footer::new().add_paragraph(footer))
         .add_style(style("Title", "Title", 36, [0, 200]).bold())
@@ -73,16 +74,7 @@ fn with_block(file: Docx, block: &Block) -> Docx {
 
 /// Without headings, the first column has the labels.
 fn with_table(file: Docx, headings: &[String], rows: &[Vec<Cell>]) -> Docx {
-    let longest = |column: usize| {
-        rows.iter()
-            .map(|row| &row[column].text)
-            .chain(headings.get(column))
-            .flat_map(|text| text.lines())
-            .map(|line| line.chars().count())
-            .max()
-    };
-    let needs: Vec<usize> = (0..rows[0].len()).map(|column| longest(column).unwrap_or(0).clamp(6, 55) + 6).collect();
-    let widths: Vec<usize> = needs.iter().map(|need| TEXT_WIDTH * need / needs.iter().sum::<usize>()).collect();
+    let widths = widths(headings, rows);
     let row = |cells: &[Cell], is_heading: bool| {
         let of_cell = |(column, Cell { text, passed, .. }): (usize, &Cell)| {
             let (is_label, cell) = (
@@ -113,6 +105,19 @@ fn with_table(file: Docx, headings: &[String], rows: &[Vec<Cell>]) -> Docx {
         .margins(TableCellMargins::new().margin(0, 80, 0, 80));
     // Two tables with nothing between them would be one.
     file.add_table(table.set_grid(widths)).add_paragraph(Paragraph::new().style("Cell"))
+}
+
+/// Each column has room for its longest word, and the rest goes to those with long lines.
+fn widths(headings: &[String], rows: &[Vec<Cell>]) -> Vec<usize> {
+    let longest = |parts_at: fn(char) -> bool, most: usize| -> Vec<usize> {
+        let texts = |column: usize| rows.iter().map(move |row| &row[column].text).chain(headings.get(column));
+        let of = |column| texts(column).flat_map(|text| text.split(parts_at)).map(|part| part.chars().count()).max();
+        (0..rows[0].len()).map(|column| of(column).unwrap_or(0).clamp(1, most)).collect()
+    };
+    let least: Vec<usize> =
+        longest(char::is_whitespace, 16).iter().map(|letters| (letters + 2) * LETTER_WIDTH).collect();
+    let (lines, rest) = (longest(|letter| letter == '\n', 90), TEXT_WIDTH.saturating_sub(least.iter().sum()));
+    least.iter().zip(&lines).map(|(least, line)| least + rest * line / lines.iter().sum::<usize>()).collect()
 }
 
 fn paragraph(style: &str, run: Run) -> Paragraph {

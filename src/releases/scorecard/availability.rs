@@ -1,7 +1,6 @@
 //! The checks of Availability.
 
-use std::collections::HashMap;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::card::{Area, Check, Finding, Rule};
 use super::subject::Subject;
@@ -13,7 +12,6 @@ use crate::model::definition::notify::{Concern, mailboxes};
 use crate::model::error::Result;
 use crate::model::forecast::network::Timing;
 use crate::model::forecast::statistics::median;
-use crate::model::listing::cell;
 use crate::model::notice::NoticeKind;
 use crate::model::secret::url_encoded;
 use crate::model::table::TableName;
@@ -102,12 +100,11 @@ fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet
         }
         (Some(batch), Some(promise)) => {
             let zone = Agenda::of(project, environment, name, mart).rhythm.zone;
+            let start = project
+                .timetable(batch)
+                .map_or("on its trigger".to_owned(), |own| format!("by \"{}\"", own.schedule.cron));
             Finding::good(
-                format!(
-                    "{batch} loads {name}{}, which is promised by {}",
-                    cell(project.timetable(batch).map(|timetable| format!(" ({})", timetable.in_words()))),
-                    promise.in_words(zone)
-                ),
+                format!("{name} is promised by {}, and {batch} starts {start}", promise.in_words(zone)),
                 subject.mart_file(name),
             )
         }

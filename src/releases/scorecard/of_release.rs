@@ -9,7 +9,7 @@ use crate::model::ddl::Description;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::secret::url_encoded;
-use crate::model::wording::count;
+use crate::model::wording::{count, distinct};
 use crate::project::ddl::{DOWN, path};
 use crate::releases::candidate::Candidate;
 use crate::releases::diff::{How, Kind};
@@ -96,9 +96,17 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
             None => Finding::bad(format!("{job} has not succeeded in {source} as this release has it"), start(job)),
         }
     });
-    let mut check = TESTED.judge(findings, Finding::good("no job is affected", None));
+    let mut check =
+        TESTED.judge(findings, Finding::good("no job is affected", format!("/snapshots/{}", release.snapshot)));
     let first = if is_there { "Run".to_owned() } else { format!("Promote the release to {source}, and run") };
-    check.remedy = check.remedy.map(|_| format!("{first} each of these jobs, or a batch that has them: `backroom run NAME --env {source}`. One run is enough."));
+    let untested = candidate
+        .affected
+        .keys()
+        .filter(|job| project.jobs.items[*job].purge.is_none() && !candidate.evidence.contains_key(*job));
+    let batches =
+        distinct(untested.map(|job| outermost.get(job.as_str()).map_or(job.clone(), |batch| (*batch).to_owned())));
+    let name = if let [only] = &batches[..] { only } else { "NAME" };
+    check.remedy = check.remedy.map(|_| format!("{first} each of these jobs, or a batch that has them: `backroom run {name} --env {source}`. One run is enough."));
     Ok(check)
 }
 
@@ -138,7 +146,7 @@ fn purges(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {
             });
         }
     }
-    PURGES.judge(findings, Finding::good("no purge is affected", None))
+    PURGES.judge(findings, Finding::good("no purge is affected", subject.folder("jobs")))
 }
 
 fn rehearsed(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {

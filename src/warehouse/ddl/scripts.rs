@@ -8,19 +8,14 @@ use crate::model::error::{Error, Result};
 use crate::model::order::Order;
 use crate::model::param::Param;
 use crate::model::table::TableName;
-use crate::sql::alter::Alteration;
-use crate::sql::alter::{ColumnChange, alteration};
+use crate::sql::alter::{Alteration, ColumnChange, alteration};
 use crate::sql::script::{Statement, split};
 use crate::sql::tables::touched;
 use crate::sql::topic::is_foreign_to_sqlite;
 use crate::warehouse::connection::Connection;
-use crate::warehouse::dialect::Dialect;
-use crate::warehouse::dialect::quote;
-use crate::warehouse::dialect::quote_table;
+use crate::warehouse::dialect::{Dialect, quote, quote_table};
 use crate::warehouse::ledger::reset_session;
-use crate::warehouse::load::shape::creation;
-use crate::warehouse::load::shape::find;
-use crate::warehouse::load::shape::{Blueprint, create};
+use crate::warehouse::load::shape::{Blueprint, create, creation, find};
 
 /// The name of the lock that keeps two migrations apart, too.
 pub const RECORD: &str = "backroom_ddl";

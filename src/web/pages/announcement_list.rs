@@ -4,12 +4,10 @@ use super::frame::Frame;
 use super::pager::Pager;
 use crate::arrivals::announcements::{self, Announcement, AnnouncementRequest, LONGEST_TEXT};
 use crate::arrivals::marts::{self, MartSummary};
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::web::lists;
 use crate::web::reply::Reply;
-use crate::web::request::Form;
-use crate::web::request::Request;
+use crate::web::request::{Form, Request};
 
 #[derive(Template)]
 #[template(path = "announcement_list.html")]

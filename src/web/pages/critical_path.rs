@@ -1,8 +1,7 @@
 use askama::Template;
 
 use super::frame::Frame;
-use crate::model::error::Result;
-use crate::model::error::{Error, Fault};
+use crate::model::error::{Error, Fault, Result};
 use crate::model::state::RunKind;
 use crate::monitor::critical_path::{CriticalPath, Stretch, WhatIf, critical_path};
 use crate::web::reply::Reply;

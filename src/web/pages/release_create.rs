@@ -6,8 +6,7 @@ use crate::model::release::Notes;
 use crate::model::role::Right;
 use crate::releases::create::{self, CreateRequest, Proposal};
 use crate::web::reply::Reply;
-use crate::web::request::Form;
-use crate::web::request::Request;
+use crate::web::request::{Form, Request};
 
 #[derive(Template)]
 #[template(path = "release_create.html")]

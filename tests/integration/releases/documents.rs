@@ -85,6 +85,7 @@ fn the_demo_has_a_release_live_and_one_blocked_and_its_document_is_current() {
         .exited(0);
     assert_eq!(each(&project.ok("release status"), "live"), "null 1.1.0 1.0.0");
     project.call("release promote 1.1.0 --env prod --yes").refused(1, "stock_levels has not succeeded in test");
+    assert_has(&project.call("scorecard 1.1.0 --env prod").stdout, "`backroom run nightly --env test`");
     project.ok("run nightly --env test");
     assert_eq!(project.ok("scorecard 1.1.0 --env prod")["perfect"], true);
 
