@@ -113,7 +113,7 @@ impl Git {
         for id in walk {
             let commit = self.repository.find_commit(id?)?;
             let (message, is_merge) =
-                (String::from_utf8_lossy(commit.message_bytes()).into_owned(), commit.parent_count() > 1);
+                (String::from_utf8_lossy(commit.message_bytes()).into_owned(), self.only_merges(&commit));
             let before = commit.parents().next();
             let is_empty = before.as_ref().is_some_and(|before| before.tree_id() == commit.tree_id());
             let changes = before.map(|before| self.entries_in(&before)).unwrap_or_default() != self.entries_in(&commit);
@@ -187,6 +187,14 @@ impl Git {
         index.write()?;
         let tree = self.repository.find_tree(index.write_tree()?)?;
         Ok(self.repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[&head]).map(drop)?)
+    }
+
+    /// Whether it is what git makes of its two parents unaided, with no conflict resolved and no edit.
+    fn only_merges(&self, commit: &git2::Commit<'_>) -> bool {
+        let unaided = || {
+            self.repository.merge_commits(&commit.parent(0)?, &commit.parent(1)?, None)?.write_tree_to(&self.repository)
+        };
+        commit.parent_count() == 2 && unaided().is_ok_and(|tree| tree == commit.tree_id())
     }
 
     fn signature(&self, Signer { name, email }: &Signer<'_>) -> Result<Signature<'static>> {

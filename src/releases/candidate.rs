@@ -1,6 +1,6 @@
 //! A release facing one target: all that its scorecard, its document and its promotion go by.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +34,8 @@ pub struct Candidate<'a> {
     pub live: Option<(Version, Arc<Project>)>,
     pub changes: Vec<Change>,
     pub affected: Affected,
+    /// By job: the batches within which it must have been tested.
+    pub within: BTreeMap<String, BTreeSet<String>>,
     /// By job: the run in the source that tested it.
     pub evidence: BTreeMap<String, BatchId>,
     /// By job: a remark on the parameters that its run did not take from the release.
@@ -86,7 +88,8 @@ impl<'a> Candidate<'a> {
         }
         let (gate, changes) = (Gate::of(context, &record, version, target)?, diff::changes(old, &project, target));
         let affected = impact::jobs(old, &project, target, &changes)?;
-        let evidence = evidence::runs(context, &project, source, affected.keys())?;
+        let within = impact::given_anew(&project, &changes)?;
+        let evidence = evidence::runs(context, &project, source, affected.keys(), &within)?;
 
         let (version, basis) = (&release.version, record.basis(target));
         let (descriptions, stored) = context
@@ -130,6 +133,7 @@ impl<'a> Candidate<'a> {
             live,
             changes,
             affected,
+            within,
             set_by_hand: evidence::set_by_hand(context, &evidence)?,
             evidence,
             descriptions,

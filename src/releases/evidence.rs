@@ -1,6 +1,6 @@
 //! The runs that show that a release's own version of a job works.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{diff, impact};
 use crate::context::Context;
@@ -8,9 +8,11 @@ use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::scope::SET_BY_HAND;
 use crate::project::contents::Project;
+use crate::repository::db::Db;
 
 /// Each has to be parsed and compared.
 const SNAPSHOTS_LOOKED_AT: usize = 25;
+const RUNS_LOOKED_AT: i64 = 200;
 
 /// A run of another snapshot counts if nothing that has changed since affects its job.
 pub fn runs<'a>(
@@ -18,6 +20,7 @@ pub fn runs<'a>(
     project: &Project,
     environment: &str,
     jobs: impl Iterator<Item = &'a String>,
+    within: &BTreeMap<String, BTreeSet<String>>,
 ) -> Result<BTreeMap<String, BatchId>> {
     let (mut wanted, mut found) = (std::collections::HashSet::<&String>::from_iter(jobs), BTreeMap::new());
     let others = context
@@ -37,10 +40,36 @@ pub fn runs<'a>(
                 impact::jobs(Some(&then), project, environment, &diff::changes(Some(&then), project, environment))?;
             done.retain(|(job, _)| !since.contains_key(job));
         }
+        for (job, run) in &mut done {
+            for batch in within.get(job).into_iter().flatten() {
+                let inside = context.repository.read(|db| run_within(db, (environment, &snapshot), job, batch))?;
+                *run = run.and(inside);
+            }
+        }
+        done.retain(|(_, run)| run.is_some());
         done.iter().for_each(|(job, _)| _ = wanted.remove(job));
         found.extend(done.into_iter().filter_map(|(job, run)| Some((job, run?))));
     }
     Ok(found)
+}
+
+fn run_within(
+    db: &mut Db<'_>,
+    (environment, snapshot): (&str, &str),
+    job: &str,
+    batch: &str,
+) -> Result<Option<BatchId>> {
+    for past in db.done_runs(environment, job, None, RUNS_LOOKED_AT)? {
+        let own = db.run(past.id)?;
+        let mut parent = own.parent.filter(|_| own.snapshot == snapshot);
+        while let Some(above) = parent.map(|id| db.run(id)).transpose()? {
+            if above.definition == batch {
+                return Ok(Some(own.id));
+            }
+            parent = above.parent;
+        }
+    }
+    Ok(None)
 }
 
 pub fn set_by_hand(context: &Context, runs: &BTreeMap<String, BatchId>) -> Result<BTreeMap<String, String>> {

@@ -68,6 +68,22 @@ pub fn marts(project: &Project, changes: &[Change], affected: &Affected) -> Vec<
     concerned.map(|(name, _)| name.clone()).collect()
 }
 
+/// By job: the batches that give it other parameters than before. Only a run within each of them tries those.
+pub fn given_anew(project: &Project, changes: &[Change]) -> Result<BTreeMap<String, BTreeSet<String>>> {
+    let mut batches: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
+    for change in changes.iter().filter(|change| change.kind == Kind::Batch && change.how == How::Changed) {
+        let plan = project.kept_plan(&change.name)?;
+        let is_given_anew = |step: &&usize| {
+            let own = format!("steps.{}.params.", plan.nodes[**step].name());
+            change.edits.iter().any(|edit| edit.key.starts_with(&own) || edit.key.starts_with("params."))
+        };
+        for node in plan.nodes[0].children.iter().filter(is_given_anew).flat_map(|step| plan.subtree(*step)) {
+            batches.entry(plan.nodes[node].step.run.clone()).or_default().insert(change.name.clone());
+        }
+    }
+    Ok(batches)
+}
+
 /// Those that an up script makes or changes.
 fn tables_of_ddl(project: &Project, change: &Change) -> Vec<TableName> {
     let text = project.snapshot.text(&change.file).filter(|_| change.kind == Kind::Ddl && !change.file.ends_with(DOWN));

@@ -20,7 +20,7 @@ use super::{migrations, notes};
 use crate::context::Context;
 use crate::dispatch::ddl::Site;
 use crate::dispatch::dispatcher;
-use crate::model::ddl::{Inspection, Migration, RUN_PREFIX};
+use crate::model::ddl::{Description, Inspection, Migration, RUN_PREFIX};
 use crate::model::error::{Error, Result};
 use crate::model::release::{MoveKind, MoveState};
 use crate::model::version::Version;
@@ -135,12 +135,14 @@ pub(super) fn work_of(
     };
     let (coming, going, mut all) = (project_of(to)?, project_of(undone)?, BTreeMap::new());
     if let Some((project, version)) = coming.as_ref().zip(to) {
-        all = migrations::of(
-            context,
-            project,
-            environment,
-            &context.repository.read(|db| db.loads_of_release(version))?,
-        )?;
+        let mut loads = context.repository.read(|db| db.loads_of_release(version))?;
+        // A load without `columns` goes by its file's header, which no rollback takes back.
+        let mut sources = project.jobs.items.values().flat_map(|job| &job.load).flat_map(|load| load.from.values());
+        if undone.is_some() && sources.any(|source| source.columns.is_empty()) {
+            let today = migrations::describe(context, project).unwrap_or_default();
+            loads.extend(today.into_iter().filter(|(_, found)| matches!(found, Description::Columns(_))));
+        }
+        all = migrations::of(context, project, environment, &loads)?;
     }
     if let Some((going, version)) = going.as_ref().zip(undone) {
         let mut known =

@@ -18,7 +18,7 @@ words! {
         Paused,
         /// No server was running.
         Outage,
-        /// The batch was still running.
+        /// The batch was still running, or its environment was held.
         Overlap,
         /// An edit has moved a daily schedule, and the business date had had its run.
         Repeat,
@@ -92,7 +92,7 @@ impl SkipReason {
         match self {
             Self::Paused => "the schedule was paused",
             Self::Outage => "no server was running",
-            Self::Overlap => "the batch was still running",
+            Self::Overlap => "the batch was still running, or its environment was held",
             Self::Repeat => "its business date had had its run",
         }
     }

@@ -1,5 +1,7 @@
 //! Puts a document together, and writes the sections that say what it changes and how fit it is.
 
+use std::cmp::Ordering;
+
 use super::freezing::{MODIFIED, STATUS, emergency};
 use super::procedure;
 use super::safeguards::{recovery, support, way_back};
@@ -20,6 +22,7 @@ use crate::releases::impact;
 use crate::releases::parameters::{self, with_environment};
 use crate::releases::scorecard::card::{Check, Scorecard};
 use crate::releases::scorecard::of_release::scorecard;
+use crate::repository::releases::ReleaseRow;
 
 const COMMITS_LISTED: usize = 50;
 
@@ -116,10 +119,29 @@ fn summary(candidate: &Candidate<'_>, document: &Document) -> Section {
         (MODIFIED, document.last_modified.local(candidate.context.zone())),
     ];
     let facts = Block::Facts(facts.into_iter().map(|(label, value)| (label.to_owned(), value)).collect());
-    let bypassed = replaces.as_ref().filter(|live| !candidate.record.contained(version).contains(live)).map(|live| {
-        format!("Release {live}, which is live, is not in this release's git history. What only it has, such as a hotfix, is taken back.")
-    });
-    Section::new("Release", document.overrides.iter().cloned().chain(bypassed).map(Block::Warning).chain([facts]), "")
+    Section::new(
+        "Release",
+        document.overrides.iter().cloned().chain(left_out(candidate)).map(Block::Warning).chain([facts]),
+        "",
+    )
+}
+
+/// The earlier releases that git's history lacks, as after a hotfix or a rebase, where that loses something.
+fn left_out(candidate: &Candidate<'_>) -> Vec<String> {
+    let Candidate { record, release, target, .. } = candidate;
+    let (contained, live) = (record.contained(&release.version), record.live(target));
+    let others =
+        record.releases.iter().filter(|other| other.version < release.version && !contained.contains(&other.version));
+    let warning = |ReleaseRow { version, notes, .. }: &ReleaseRow| match live.cmp(&Some(version)) {
+        Ordering::Equal => Some(format!(
+            "Release {version}, which is live, is not in this release's git history. What only it has, such as a hotfix, is taken back."
+        )),
+        Ordering::Less if notes.0.steps.iter().any(|step| !candidate.steps().contains(step)) => Some(format!(
+            "Release {version} is not in this release's git history, so its one-time steps are not carried over."
+        )),
+        _ => None,
+    };
+    others.filter_map(warning).collect()
 }
 
 fn environments(candidate: &Candidate<'_>) -> Section {

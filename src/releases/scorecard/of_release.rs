@@ -79,8 +79,13 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
         *source == context.settings.first_environment() || candidate.record.live(source) == Some(&release.version);
     // A job may need what its batch gives it.
     let placements = project.placements()?;
-    let outermost: HashMap<&str, &str> =
-        placements.iter().map(|placement| (placement.job(), placement.plan.nodes[0].step.run.as_str())).collect();
+    let within =
+        candidate.within.iter().flat_map(|(job, batches)| batches.iter().map(|batch| (job.as_str(), batch.as_str())));
+    let outermost: HashMap<&str, &str> = placements
+        .iter()
+        .map(|placement| (placement.job(), placement.plan.nodes[0].step.run.as_str()))
+        .chain(within)
+        .collect();
     let start = |job: &str| match is_there {
         true => {
             format!("/runs/new?env={}&name={}", url_encoded(source), url_encoded(outermost.get(job).unwrap_or(&job)))
@@ -93,7 +98,16 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
                 format!("{job} in batch ID {run}{}", cell(candidate.set_by_hand.get(job))),
                 format!("/runs/{run}"),
             ),
-            None => Finding::bad(format!("{job} has not succeeded in {source} as this release has it"), start(job)),
+            None => {
+                let place = candidate
+                    .within
+                    .get(job)
+                    .map(|batches| format!(", within {}", Vec::from_iter(batches.clone()).join(" and ")));
+                Finding::bad(
+                    format!("{job} has not succeeded in {source} as this release has it{}", cell(place)),
+                    start(job),
+                )
+            }
         }
     });
     let mut check =

@@ -1,11 +1,12 @@
 //! Whether each load fits its table, and the DDL that would make it. That DDL runs on both kinds of warehouse.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::model::column::ColumnType;
 use crate::model::ddl::{Fitting, Mend, Migration};
 use crate::model::definition::load::Mode;
 use crate::model::error::Result;
+use crate::model::param::Param;
 use crate::model::table::TableName;
 use crate::warehouse::connection::{Connection, TableColumn};
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
@@ -17,6 +18,7 @@ type Planned = HashMap<TableName, Vec<TableColumn>>;
 pub fn find_all(warehouse: &mut dyn Connection, migration: &Migration) -> Result<(Vec<Mend>, Planned)> {
     let (dialect, mut mends, mut planned) = (warehouse.dialect(), Vec::new(), Planned::new());
     let written_for = if migration.only_sqlite { Dialect::Sqlite } else { Dialect::Postgres };
+    let mut schemas = HashSet::new();
     for load in &migration.loads {
         let (table, mut columns_of) = (load.into.table(), |table: &TableName| {
             planned.get(table).cloned().map_or_else(|| warehouse.columns(table), Ok)
@@ -40,12 +42,31 @@ pub fn find_all(warehouse: &mut dyn Connection, migration: &Migration) -> Result
             }
             Ok(Blueprint { wanted, .. }) => mend.alter(load, &wanted, &existing, written_for),
         }
+        if dialect == Dialect::Postgres && existing.is_empty() && !mend.up.is_empty() {
+            mend.add_schema(warehouse, &mut schemas)?;
+        }
         mends.extend((mend.misfit.is_some() || !mend.up.is_empty()).then_some(mend));
     }
     Ok((mends, planned))
 }
 
 impl Mend {
+    /// A load creates its table, and not that table's schema. Only the first to need one gets it.
+    fn add_schema(&mut self, warehouse: &mut dyn Connection, seen: &mut HashSet<String>) -> Result<()> {
+        let Some(schema) = self.table.schema().filter(|schema| seen.insert((*schema).to_owned())) else {
+            return Ok(());
+        };
+        if warehouse
+            .rows("select nspname::text from pg_namespace where nspname::text = $1", &[Param::text(schema)])?
+            .is_empty()
+        {
+            self.misfit = Some(format!("there is no schema {schema} for {}", self.table));
+            self.up.insert(0, format!("create schema if not exists {}", quote(schema)));
+            self.down.push(format!("drop schema if exists {}", quote(schema)));
+        }
+        Ok(())
+    }
+
     fn alter(&mut self, load: &Fitting, wanted: &[TableColumn], existing: &[TableColumn], written_for: Dialect) {
         let (alter, mut faults) = (format!("alter table if exists {}", quote_table(&self.table)), Vec::new());
         for TableColumn { name, declared, .. } in lacking(&load.into, wanted, existing) {

@@ -46,10 +46,17 @@ pub fn rehearse(warehouse: &mut dyn Connection, order: &Order, migration: &Migra
         look_at_loads(session.warehouse, migration, &mut found)?;
         let mut back = steps.iter().rev().filter(|(direction, _)| *direction == Direction::Up).peekable();
         if back.peek().is_some() {
-            found.failure_back = match back.try_for_each(|(_, script)| session.run((Direction::Down, script))) {
-                Ok(()) => not_taken_back(&found.before, schema(session.warehouse, &tables)?, migration),
-                Err(error) => Some(error.message),
-            };
+            // By the time of a rollback the loads will have run.
+            let mut to_come = migration
+                .loads
+                .iter()
+                .filter(|load| found.mends.iter().any(|mend| mend.job == load.job && mend.misfit.is_none()));
+            let created = to_come.try_for_each(|load| session.create_if_missing(load, 0));
+            found.failure_back =
+                match created.and_then(|()| back.try_for_each(|(_, script)| session.run((Direction::Down, script)))) {
+                    Ok(()) => not_taken_back(&found.before, schema(session.warehouse, &tables)?, migration),
+                    Err(error) => Some(error.message),
+                };
         }
     }
     roll_back(warehouse)?;

@@ -171,7 +171,7 @@ impl<'a> Session<'a> {
     }
 
     /// With the dimensions that it looks up, whose keys it needs to know.
-    fn create_if_missing(&mut self, load: &Fitting, depth: usize) -> Result<()> {
+    pub fn create_if_missing(&mut self, load: &Fitting, depth: usize) -> Result<()> {
         let (loads, dialect) = (self.loads, self.warehouse.dialect());
         if depth > loads.len().min(16) || !self.warehouse.columns(&load.into.table())?.is_empty() {
             return Ok(());

@@ -96,3 +96,27 @@ fn an_edit_of_the_settings_opens_no_gate() {
     shop.edit("backroom.toml", "'test', 'prod'", "'prod', 'test'");
     project.call(PROMOTE).refused(1, "put the order back");
 }
+
+#[test]
+fn a_merge_counts_as_writing_only_if_it_edits() {
+    let project = Project::new();
+    let shop = Shop::sound(&project);
+    project.ok("user git-email release-manager manager@example.com");
+    shop.ship("1");
+    for (version, word) in [("2", "Trading"), ("3", "Finance")] {
+        shop.git(&["checkout", "-b", version]);
+        project.write(&format!("scripts/{version}.sh"), "true");
+        shop.commit("A script").git(&["checkout", "-"]);
+        shop.git(&["merge", "--no-ff", "--no-commit", version]);
+        shop.edit("jobs/items.toml", "Trading", word).git(&[
+            "commit",
+            "--all",
+            "--no-edit",
+            "--author",
+            "manager <manager@example.com>",
+        ]);
+        project.ok(&format!("release create {version}"));
+    }
+    shop.approve("2").exited(0);
+    shop.approve("3").refused(1, "wrote the commit");
+}

@@ -114,7 +114,10 @@ fn a_hotfix_has_only_what_is_in_its_own_git_history() {
         (&document["change_requests"], each(&document["changes"], "name").as_str()),
         (&json!(["INC0003"]), "totals")
     );
-    assert!(!document.to_string().contains("reload"));
+    assert!(
+        !document.to_string().contains("reload")
+            && document.to_string().contains("its one-time steps are not carried over")
+    );
 
     let warning = "Release 2.0.1, which is live, is not in this release's git history";
     shop.git(&["checkout", "feature"]);

@@ -115,3 +115,43 @@ fn a_way_back_must_leave_the_tables_as_they_were(project: &Project) {
     }
     assert!(!shop.document("4", "test").to_string().contains("This drops"));
 }
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs BACKROOM_TEST_POSTGRES")]
+fn a_load_into_a_new_schema_gets_it_and_a_way_back() {
+    let project = Project::on(crate::support::database::Backend::Postgres);
+    let shop = Shop::sound(&project);
+    shop.stage("1");
+    project.job("raw", &project.read("jobs/items.toml").replace("table = 'items'", "table = 'stage.raw'"));
+    shop.release("2");
+    assert_has(&shop.failing("2", "test"), "there is no schema stage");
+    project
+        .write("ddl/warehouse/0001_a.sql", "create schema stage")
+        .write("ddl/warehouse/0001_a.down.sql", "drop schema stage");
+    shop.release("3");
+    assert_has(&shop.failing("3", "test"), "cannot drop schema stage");
+
+    std::fs::remove_dir_all(project.path("ddl")).unwrap();
+    for command in ["ddl create", "ddl apply", "run raw"] {
+        project.ok(command);
+    }
+    shop.release("4");
+    assert_eq!(shop.failing("4", "test"), "");
+    shop.promote("4", "test");
+    project.ok("run raw --env test");
+    project.ok("release rollback --env test --yes");
+}
+
+#[test]
+fn a_rollback_warns_of_a_load_whose_file_keeps_the_column() {
+    let project = Project::new();
+    let shop = Shop::sound(&project);
+    project
+        .write("notes.csv", "id\n1\n")
+        .job("notes", "load.from.notes.file = 'notes.csv'\nload.into = { table = 'notes', mode = 'replace' }");
+    shop.edit("batches/nightly.toml", "{ run = 'items'", "{ run = 'notes' }, { run = 'items'").stage("1");
+    project.write("notes.csv", "id,note\n1,a\n").ok("ddl create");
+    project.ok("ddl apply");
+    shop.stage("2");
+    assert_has(&project.call("release rollback --env test").exited(1).stdout, "notes would fail");
+}

@@ -90,7 +90,7 @@ fn the_demo_has_a_release_live_and_one_blocked_and_its_document_is_current() {
     assert_eq!(project.ok("scorecard 1.1.0 --env prod")["perfect"], true);
 
     let varying =
-        Regex::new(r"\d{4}-\d\d-\d\d [\d:]{8} [A-Z]+|[0-9a-f]{12,}|os:[\w.-]+|takes .*? of|(runs/|ID |\[|>)\d+")
+        Regex::new(r"\d{4}-\d\d-\d\d [\d:]{8} [A-Z]+|[0-9a-f]{12,}|os:[\w.-]+|takes .*? of|(runs/|ID |\[)\d+|\d+</a|[\w.-]+( \| |</td><td>)Start the")
             .unwrap();
     for file in ["releases/1.0.0/prod/release.md", "releases/1.0.0/prod/release.html"] {
         let (kept, fresh) = (Path::new(env!("CARGO_MANIFEST_DIR")).join(file), project.read(file));

@@ -96,3 +96,15 @@ fn a_live_mart_is_scored_on_its_record_too() {
     );
     assert_has(&each(&card["checks"], "name"), "of its promises are kept");
 }
+
+#[test]
+fn a_steps_new_parameter_is_tested_only_by_that_step() {
+    let project = Project::new();
+    let shop = Shop::sound(&project);
+    project.batch("recount", "description = 'Again.'", &["totals, params.least = 1"]);
+    shop.ship("1").edit("batches/recount.toml", "least = 1", "least = 2").stage("2");
+    assert_has(&shop.failing("2", "prod"), "totals has not succeeded in test as this release has it, within recount");
+    project.ok("run recount --env test");
+    project.ok("run totals --env test");
+    assert_eq!(shop.failing("2", "prod"), "");
+}
