@@ -129,10 +129,7 @@ pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Res
             .iter()
             .filter_map(|lack| Some((lack.table, placed.get(&key(lack.origin.as_ref()?, &position.due))?)));
         let ends = origins.flat_map(|(table, (plan, at))| {
-            let writes = |node: &usize| {
-                !plan.nodes[*node].is_batch && project.supplies().writers(table).contains(&plan.nodes[*node].step.run)
-            };
-            (0..plan.nodes.len()).filter(writes).map(|node| at.end(node)).collect::<Vec<_>>()
+            project.writers_in(plan, std::slice::from_ref(table)).into_iter().map(|node| at.end(node))
         });
         ends.collect()
     };

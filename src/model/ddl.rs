@@ -11,6 +11,8 @@ use super::table::TableName;
 
 /// What the run that applies a connection's DDL is called. No job can have such a name.
 pub const RUN_PREFIX: &str = "ddl:";
+/// The table of the scripts that a warehouse has had. Its lock keeps two migrations apart.
+pub const RECORD: &str = "backroom_ddl";
 
 /// The names and types of the rows that a load's query gives.
 pub type Columns = Vec<(String, ColumnType)>;

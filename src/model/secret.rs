@@ -39,6 +39,11 @@ pub fn url_encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
+/// Keeps its slashes.
+pub fn url_encoded_path(path: &str) -> String {
+    path.split('/').map(url_encoded).collect::<Vec<_>>().join("/")
+}
+
 #[derive(Clone, Default)]
 pub struct Mask {
     forms: Vec<String>,

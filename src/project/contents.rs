@@ -237,6 +237,15 @@ impl Project {
         self.supplies.get_or_init(|| Supplies::of(&self.marts.items, &self.batches.items, &self.facts))
     }
 
+    /// The nodes of a plan that are jobs, and write one of these tables.
+    pub fn writers_in(&self, plan: &Plan, tables: &[TableName]) -> Vec<usize> {
+        let writes = |node: &usize| {
+            !plan.nodes[*node].is_batch
+                && tables.iter().any(|table| self.supplies().writers(table).contains(&plan.nodes[*node].step.run))
+        };
+        (0..plan.nodes.len()).filter(writes).collect()
+    }
+
     pub fn mart(&self, name: &str) -> Result<&Mart> {
         self.marts
             .items

@@ -20,6 +20,11 @@ pub fn path(connection: &str, name: &str) -> String {
     format!("ddl/{connection}/{name}.sql")
 }
 
+/// The path of an up script's way back.
+pub fn down_of(up: &str) -> String {
+    format!("{}{DOWN}", up.strip_suffix(".sql").unwrap_or(up))
+}
+
 /// By connection, and in the order of their numbers.
 pub fn scripts(snapshot: &Snapshot) -> BTreeMap<String, Vec<Script>> {
     let mut ups: Vec<_> =
@@ -28,7 +33,7 @@ pub fn scripts(snapshot: &Snapshot) -> BTreeMap<String, Vec<Script>> {
     let mut scripts: BTreeMap<String, Vec<Script>> = BTreeMap::new();
     for (connection, name, _) in ups {
         let up = snapshot.text(&path(connection, name)).unwrap_or_default().to_owned();
-        let down = snapshot.text(&format!("ddl/{connection}/{name}{DOWN}")).map(str::to_owned);
+        let down = snapshot.text(&down_of(&path(connection, name))).map(str::to_owned);
         scripts.entry(connection.to_owned()).or_default().push(Script {
             name: name.to_owned(),
             sha256: sha256(meaning(&up)),

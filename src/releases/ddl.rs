@@ -14,8 +14,9 @@ use crate::model::ddl::{Description, Inspection, Mend, Migration};
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::role::Right;
+use crate::model::wording::distinct;
 use crate::project::contents::Project;
-use crate::project::ddl::{DOWN, parts, path};
+use crate::project::ddl::{down_of, parts, path};
 use crate::runs::history::{self, Run};
 use crate::runs::start::start_proposed;
 
@@ -107,7 +108,7 @@ pub fn create(context: &Context, environment: &str, name: Option<&str>) -> Resul
             mends.iter().flat_map(|mend| &mend.up).collect(),
             mends.iter().rev().flat_map(|mend| &mend.down).collect(),
         );
-        for (file, statements) in [(path(connection, &stem), &up), (format!("ddl/{connection}/{stem}{DOWN}"), &down)] {
+        for (file, statements) in [(path(connection, &stem), &up), (down_of(&path(connection, &stem)), &down)] {
             write(context, &file, statements)?;
             written.files.push(file);
         }
@@ -124,12 +125,8 @@ pub fn create(context: &Context, environment: &str, name: Option<&str>) -> Resul
 }
 
 fn write(context: &Context, file: &str, statements: &[&String]) -> Result<()> {
-    let (path, mut seen) = (context.folder.join(file), std::collections::HashSet::new());
-    let text: String = statements
-        .iter()
-        .filter(|statement| seen.insert(**statement))
-        .map(|statement| format!("{statement};\n"))
-        .collect();
+    let path = context.folder.join(file);
+    let text = distinct(statements.iter().map(|statement| format!("{statement};\n"))).concat();
     std::fs::create_dir_all(path.parent().unwrap_or(&context.folder))
         .and_then(|()| std::fs::write(&path, text))
         .map_err(Error::file("write", &path))

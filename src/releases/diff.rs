@@ -86,11 +86,7 @@ pub fn of_environment(old: Option<&Project>, new: &Project, environment: &str) -
 pub fn change_type(changes: &[Change], old: Option<&Project>, new: &Project) -> ChangeType {
     let Some(old) = old else { return ChangeType::Major };
     let is_offered = |change: &&Change| matches!(change.kind, Kind::Job | Kind::Batch | Kind::Mart | Kind::Schedule);
-    let new_ddl = || {
-        changes
-            .iter()
-            .filter(|change| change.kind == Kind::Ddl && change.how == How::Added && !change.file.ends_with(DOWN))
-    };
+    let new_ddl = || changes.iter().filter(|change| change.is_a_new_up_script());
     let statements: Vec<_> = new_ddl()
         .flat_map(|change| split(new.snapshot.text(&change.file).unwrap_or_default()).unwrap_or_default())
         .collect();
@@ -333,6 +329,10 @@ impl Kind {
 }
 
 impl Change {
+    pub fn is_a_new_up_script(&self) -> bool {
+        self.kind == Kind::Ddl && self.how == How::Added && !self.file.ends_with(DOWN)
+    }
+
     /// Whether it only rewords what is there for people.
     pub fn is_only_words(&self) -> bool {
         let is_words = |edit: &Edit| {

@@ -15,7 +15,7 @@ use crate::model::param::check_value;
 use crate::model::release::MoveKind;
 use crate::model::role::Right;
 use crate::model::version::Version;
-use crate::project::ddl::DOWN;
+use crate::project::ddl::{down_of, path};
 use crate::repository::moves::{MoveDetails, MoveRow};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -74,7 +74,7 @@ pub fn plan(context: &Context, environment: &str, request: &RollbackRequest) -> 
     for (connection, found) in &found {
         let undone = all[connection].undo.iter().rev().filter(|script| found.pending.contains(&script.name));
         plan.scripts.extend(undone.filter_map(|script| {
-            Some((format!("ddl/{connection}/{}{DOWN}", script.name), hide_passwords(script.down.as_ref()?.trim())))
+            Some((down_of(&path(connection, &script.name)), hide_passwords(script.down.as_ref()?.trim())))
         }));
         plan.drops.extend(found.losses.iter().map(|loss| loss.in_words()));
         plan.warnings.extend(

@@ -12,6 +12,7 @@ use crate::context::{Context, STATE_FOLDER};
 use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
+use crate::model::ddl::RECORD;
 use crate::model::definition::job::{Job, Task};
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::error::{Error, Result};
@@ -117,7 +118,7 @@ impl OrderBook<'_> {
             reads: fill_all(&mut filler, &facts.tables.reads)?,
             // Its lock keeps two runs of DDL apart.
             writes: if self.request.migration.is_some() {
-                vec!["backroom_ddl".into()]
+                vec![RECORD.into()]
             } else {
                 fill_all(&mut filler, &facts.tables.writes)?
             },

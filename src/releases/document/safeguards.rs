@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::structure::{Block, Document, Section};
-use crate::project::ddl::DOWN;
+use crate::project::ddl::down_of;
 use crate::releases::candidate::Candidate;
-use crate::releases::diff::{How, Kind, shortened};
+use crate::releases::diff::{Kind, shortened};
 use crate::releases::hard_coded::hide_passwords;
 
 pub fn recovery(candidate: &Candidate<'_>) -> Section {
@@ -62,12 +62,8 @@ pub fn way_back(candidate: &Candidate<'_>) -> Section {
             &format!("There is none: this is the first release in {target}. To stop its work, pause its schedules."),
         );
     };
-    let added: BTreeSet<&String> = candidate
-        .changes
-        .iter()
-        .filter(|change| change.kind == Kind::Ddl && change.how == How::Added && !change.file.ends_with(DOWN))
-        .map(|change| &change.file)
-        .collect();
+    let added: BTreeSet<&String> =
+        candidate.changes.iter().filter(|change| change.is_a_new_up_script()).map(|change| &change.file).collect();
     let ddl = if added.is_empty() {
         "No DDL is taken back."
     } else {
@@ -77,7 +73,7 @@ pub fn way_back(candidate: &Candidate<'_>) -> Section {
         "The command \"backroom release rollback --env {target}\" makes release {live} live again. {ddl} Rows that have been loaded meanwhile stay."
     );
     let scripts = added.into_iter().rev().map(|file| {
-        let down = format!("{}{DOWN}", file.trim_end_matches(".sql"));
+        let down = down_of(file);
         project.snapshot.text(&down).map_or_else(
             || Block::Warning(format!("{file} has no down script, so it cannot be taken back.")),
             |text| Block::Code { caption: down.clone(), text: shortened(text) },

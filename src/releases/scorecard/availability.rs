@@ -133,11 +133,7 @@ fn window<'a>(
     }
     let (plan, link) =
         (project.kept_plan(batch)?, subject.page(&format!("/batches/{}/critical-path", url_encoded(batch))));
-    let writes = |node: &usize| {
-        !plan.nodes[*node].is_batch
-            && mart.tables.iter().any(|table| project.supplies().writers(table).contains(&plan.nodes[*node].step.run))
-    };
-    let writers: Vec<usize> = (0..plan.nodes.len()).filter(writes).collect();
+    let writers = project.writers_in(&plan, &mart.tables);
     Ok(match writers.iter().try_fold(0.0, |last: f64, node| known[batch][*node].clone().map(|end| last.max(end))) {
         _ if writers.is_empty() => Finding::bad(format!("{batch} writes no table of {name}"), subject.mart_file(name)),
         Err(job) => {

@@ -10,9 +10,8 @@ use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::secret::url_encoded;
 use crate::model::wording::{count, distinct};
-use crate::project::ddl::{DOWN, path};
+use crate::project::ddl::{down_of, path};
 use crate::releases::candidate::Candidate;
-use crate::releases::diff::{How, Kind};
 use crate::sql::script::split;
 use crate::warehouse::dialect::Dialect;
 
@@ -215,12 +214,9 @@ fn fits(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {
 }
 
 fn way_back(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {
-    let new = candidate
-        .changes
-        .iter()
-        .filter(|change| change.kind == Kind::Ddl && change.how == How::Added && !change.file.ends_with(DOWN));
+    let new = candidate.changes.iter().filter(|change| change.is_a_new_up_script());
     let scripts = new.map(|change| {
-        let down = format!("{}{DOWN}", change.file.trim_end_matches(".sql"));
+        let down = down_of(&change.file);
         match candidate.project.snapshot.text(&down).map(|text| split(text).unwrap_or_default().len()) {
             None | Some(0) => {
                 Finding::bad(format!("{} has no down script, or an empty one", change.file), subject.file(&change.file))

@@ -6,7 +6,7 @@ use crate::context::Context;
 use crate::model::definition::job::Job;
 use crate::model::definition::mart::Mart;
 use crate::model::error::Result;
-use crate::model::secret::url_encoded;
+use crate::model::secret::{url_encoded, url_encoded_path};
 use crate::project::contents::Project;
 
 pub struct Subject<'a> {
@@ -48,11 +48,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn file(&self, path: &str) -> String {
-        format!(
-            "/snapshots/{}/{}",
-            self.project.snapshot.id,
-            path.split('/').map(url_encoded).collect::<Vec<_>>().join("/")
-        )
+        format!("/snapshots/{}/{}", self.project.snapshot.id, url_encoded_path(path))
     }
 
     /// That of a job or a batch.

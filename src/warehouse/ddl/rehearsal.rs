@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::mends;
-use super::scripts::{self, Direction, RECORD};
-use crate::model::ddl::{Inspection, Loss, Migration, Schema};
+use super::scripts::{self, Direction};
+use crate::model::ddl::{Inspection, Loss, Migration, RECORD, Schema};
 use crate::model::error::Result;
 use crate::model::order::Order;
 use crate::model::table::TableName;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::alter;
-use crate::model::ddl::{Fitting, Migration, Script};
+use crate::model::ddl::{Fitting, Migration, RECORD, Script};
 use crate::model::error::{Error, Result};
 use crate::model::order::Order;
 use crate::model::param::Param;
@@ -16,9 +16,6 @@ use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
 use crate::warehouse::ledger::reset_session;
 use crate::warehouse::load::shape::{Blueprint, create, creation, find};
-
-/// The name of the lock that keeps two migrations apart, too.
-pub const RECORD: &str = "backroom_ddl";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

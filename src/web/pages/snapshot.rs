@@ -3,7 +3,7 @@ use askama::Template;
 use super::frame::Frame;
 use super::pager::Pager;
 use crate::model::error::Result;
-use crate::model::secret::url_encoded;
+use crate::model::secret::url_encoded_path;
 use crate::releases::files::{self, File};
 use crate::web::lists;
 use crate::web::reply::Reply;
@@ -40,6 +40,6 @@ pub fn file(request: &Request) -> Result<Reply> {
 
 impl SnapshotList<'_> {
     fn link(&self, file: &File) -> String {
-        format!("{}/{}", self.frame.request.path, file.path.split('/').map(url_encoded).collect::<Vec<_>>().join("/"))
+        format!("{}/{}", self.frame.request.path, url_encoded_path(&file.path))
     }
 }
