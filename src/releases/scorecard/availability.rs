@@ -56,7 +56,10 @@ pub fn checks(subject: &Subject<'_>, measure: &Measure<'_>) -> Result<Vec<Check>
     Ok(vec![
         PROMISED.judge(subject.marts.iter().map(|(name, mart)| promised(subject, name, mart, &unattended)), no_marts()),
         WINDOW.judge(windows, no_marts()),
-        NOTICES.judge(unheard(subject)?, Finding::good("nothing starts by itself, and nothing is promised", None)),
+        NOTICES.judge(
+            unheard(subject)?,
+            Finding::good("nothing starts by itself, and nothing is promised", subject.page("/schedules")),
+        ),
     ])
 }
 

@@ -190,7 +190,10 @@ fn fits(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {
         candidate.rehearsal.found.iter().filter(|(connection, _)| !candidate.migrations[*connection].loads.is_empty())
     {
         findings.extend(found.failure.is_some().then(|| {
-            Finding::bad(format!("the tables of {connection} could not be compared, since its rehearsal failed"), None)
+            Finding::bad(
+                format!("the tables of {connection} could not be compared, since its rehearsal failed"),
+                subject.folder("ddl"),
+            )
         }));
         findings.extend(found.mends.iter().filter_map(|mend| {
             Some(Finding::bad(format!("{}: {}", mend.job, mend.misfit.as_ref()?), subject.definition(&mend.job)))

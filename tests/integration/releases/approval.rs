@@ -4,7 +4,11 @@ use crate::support::assert_has;
 use crate::support::project::{Project, each, text};
 use crate::support::shop::Shop;
 
-on_both_databases!(an_approval_is_bound_to_what_was_approved);
+on_both_databases!(
+    an_override_needs_an_admin_and_a_reason_and_stays_on_the_document,
+    neither_its_creator_nor_an_author_nor_an_admin_approves_it,
+    an_approval_is_bound_to_what_was_approved
+);
 
 const PROMOTE: &str = "release promote 1.1 --env prod --yes";
 
@@ -31,10 +35,8 @@ fn an_approval_is_bound_to_what_was_approved(project: &Project) {
     project.ok("audit verify");
 }
 
-#[test]
-fn neither_its_creator_nor_an_author_nor_an_admin_approves_it() {
-    let project = Project::new();
-    let shop = Shop::sound(&project);
+fn neither_its_creator_nor_an_author_nor_an_admin_approves_it(project: &Project) {
+    let shop = Shop::sound(project);
     shop.ship("1.0").commit("Nothing").as_manager("release create 1.1").exited(0);
     shop.approve("1.1").refused(1, "created release 1.1");
     project.call("release approve 1.1 --env prod").refused(1, "may not approve");
@@ -63,10 +65,8 @@ fn neither_its_creator_nor_an_author_nor_an_admin_approves_it() {
     assert_has(&document, "The account was issued by os:");
 }
 
-#[test]
-fn an_override_needs_an_admin_and_a_reason_and_stays_on_the_document() {
-    let project = Project::new();
-    let shop = Shop::sound(&project);
+fn an_override_needs_an_admin_and_a_reason_and_stays_on_the_document(project: &Project) {
+    let shop = Shop::sound(project);
     shop.release("1.1");
     let forced = format!("{PROMOTE} --override outage-17");
     project.call(&forced).refused(1, "it has not passed test");

@@ -9,6 +9,7 @@ use crate::support::project::{BINARY, Project, each, text};
 use crate::support::shop::{Shop, WORDS};
 
 on_both_databases!(
+    new_schedules_stay_paused_until_the_one_time_steps_are_ticked_off,
     an_environment_runs_only_its_live_release,
     it_holds_back_new_runs_and_waits_for_those_that_run,
     after_a_crash_it_stays_held_until_it_is_rolled_forward,
@@ -139,10 +140,8 @@ fn without_a_down_script_a_rollback_can_only_keep_the_ddl() {
     project.ok("run nightly --env test");
 }
 
-#[test]
-fn new_schedules_stay_paused_until_the_one_time_steps_are_ticked_off() {
-    let project = Project::new();
-    let shop = Shop::sound(&project);
+fn new_schedules_stay_paused_until_the_one_time_steps_are_ticked_off(project: &Project) {
+    let shop = Shop::sound(project);
     shop.edit("environments/test.toml", "params", "scheduled = true\nparams").stage("1.0");
     project.shell("beat", WORDS, "echo $environment >> beats").batch(
         "often",
@@ -151,7 +150,7 @@ fn new_schedules_stay_paused_until_the_one_time_steps_are_ticked_off() {
     );
     shop.release("1.1");
     project.ok("release note 1.1 --step history --step tell");
-    let _server = crate::support::server::Server::start(&project);
+    let _server = crate::support::server::Server::start(project);
     assert_eq!(project.ok(PROMOTE)["paused"], json!(["often"]));
 
     project.ok("release tick 1.1 2 --env test");

@@ -4,7 +4,7 @@ use crate::support::assert_has;
 use crate::support::project::{Project, each, text};
 use crate::support::shop::{Shop, WORDS};
 
-on_both_databases!(evidence_is_a_run_of_the_releases_own_version);
+on_both_databases!(a_live_mart_is_scored_on_its_record_too, evidence_is_a_run_of_the_releases_own_version);
 
 fn evidence_is_a_run_of_the_releases_own_version(project: &Project) {
     let shop = Shop::sound(project);
@@ -81,10 +81,8 @@ fn a_critical_path_that_is_longer_than_the_window_fails() {
     assert!(failing.starts_with("shop takes ") && failing.lines().count() == 1, "{failing}");
 }
 
-#[test]
-fn a_live_mart_is_scored_on_its_record_too() {
-    let project = Project::new();
-    let shop = Shop::sound(&project);
+fn a_live_mart_is_scored_on_its_record_too(project: &Project) {
+    let shop = Shop::sound(project);
     shop.ship("1");
     project.ok("run nightly --env prod");
     project.write("sales.csv", "id,item,amount,till\n3,pen,-1,9\n").fails("run nightly --env prod");
