@@ -10,6 +10,9 @@ fn main() {
         ("has_postgres_tls", "BACKROOM_TEST_POSTGRES_CA"),
         ("has_browser", "BACKROOM_TEST_WEBDRIVER"),
         ("has_mail_server", "BACKROOM_TEST_MAILPIT"),
+        ("has_age", "BACKROOM_TEST_AGE"),
+        ("has_file_servers", "BACKROOM_TEST_FILE_SERVERS"),
+        ("has_s3_server", "BACKROOM_TEST_SEAWEEDFS"),
     ];
     for (flag, variable) in parts {
         println!("cargo::rerun-if-env-changed={variable}");

@@ -27,6 +27,7 @@ mod service;
 mod signals;
 mod sql;
 mod trace;
+mod transfers;
 mod warehouse;
 mod web;
 

@@ -1,13 +1,14 @@
 //! Secrets: encrypted with each environment's age key, or taken from the process's environment.
 
+pub mod keys;
+
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::context::{Action, Context, STATE_FOLDER};
-use crate::crypto::key::Key;
+use crate::context::{Action, Context};
+use crate::crypto::decrypting::decrypt;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
@@ -45,7 +46,7 @@ pub fn set(context: &Context, environment: &str, name: &str, value: &Secret) -> 
             MAX_SECRET_BYTES / 1024
         )));
     }
-    let ciphertext = key_for_writing(context, environment)?.encrypt(text.as_bytes())?;
+    let ciphertext = keys::seal(text.as_bytes(), &keys::recipient(context, environment)?)?;
     context.change(action("secret.set", name, environment), |change| {
         change.db.set_secret(environment, name, &ciphertext, &context.actor.name)
     })
@@ -92,30 +93,10 @@ pub fn reveal(context: &Context, environment: &str, name: &str) -> Result<Secret
             Error::invalid(format!("the secret `{name}` has no value in `{environment}`; run `backroom secret set {name} --env {environment}`, or set {variable}"))
         });
     };
-    let clear = Key::read(&key_file(context, environment)).and_then(|key| key.decrypt(&stored.ciphertext));
+    let clear = keys::own(context, environment).and_then(|ring| decrypt(stored.ciphertext.as_bytes(), &ring));
     let clear = clear
         .map_err(|error| error.within(format!("cannot decrypt the secret `{name}` with the key of `{environment}`")))?;
     Ok(String::from_utf8_lossy(&clear).into())
-}
-
-/// The public half of the environment's key.
-pub fn recipient(context: &Context, environment: &str) -> Result<String> {
-    Ok(key_for_writing(context, environment)?.recipient())
-}
-
-/// A key that has gone missing is not replaced while secrets depend on it: it may yet be put back.
-fn key_for_writing(context: &Context, environment: &str) -> Result<Key> {
-    let path = key_file(context, environment);
-    if context.repository.read(|db| db.secrets(environment))?.is_empty() {
-        return Key::read_or_create(&path);
-    }
-    Key::read(&path).map_err(|error| {
-        Error::conflict(format!("{error}; put it back, or unset the secrets of `{environment}` to start again"))
-    })
-}
-
-fn key_file(context: &Context, environment: &str) -> PathBuf {
-    context.folder.join(STATE_FOLDER).join("keys").join(format!("{environment}.key"))
 }
 
 fn variables(environment: &str, name: &str) -> [String; 2] {

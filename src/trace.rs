@@ -1,16 +1,23 @@
 //! From a batch ID to all that is known of it: the run, what it ran with, and what it read and wrote.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::file_transfer::TransferEnd;
 use crate::model::param::Values;
 use crate::model::report::{Source, Target};
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
+use crate::repository::db::Db;
+use crate::repository::transfers::TransferRow;
 use crate::runs::history::{self, Run, RunSummary};
+use crate::transfers::history::RecordedTransfer;
+use crate::transfers::origins::origins;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Trace {
@@ -23,8 +30,10 @@ pub struct Trace {
     /// The definition's file, and its text in the run's snapshot.
     pub file: String,
     pub definition: String,
-    /// For a batch, these three cover all its jobs.
+    /// For a batch, these four cover all its jobs.
     pub sources: Vec<Traced<Source>>,
+    /// Those that brought its sources, and those that it made itself, in the order in which they began.
+    pub transfers: Vec<RecordedTransfer>,
     pub reads: Vec<TableName>,
     pub targets: Vec<Traced<Target>>,
     /// The archives that hold its rows.
@@ -44,8 +53,11 @@ pub struct Traced<T> {
 pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     let (part_of, run) = history::show_in_place(context, id)?;
     let (mut sources, mut reads, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+    let mut transfers = BTreeMap::new();
     for (_, job) in run.walk().into_iter().filter(|(_, run)| run.kind != RunKind::Batch) {
         let lineage = context.repository.read(|db| db.lineage(job.id))?;
+        let steps = context.repository.read(|db| transfers_behind(db, job, &lineage.sources))?;
+        transfers.extend(steps.into_iter().map(|row| (row.id, RecordedTransfer::shown_to(context, row))));
         sources.extend(lineage.sources.into_iter().map(|item| Traced {
             batch_id: job.id,
             job: job.name.clone(),
@@ -78,8 +90,24 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
         file,
         definition,
         sources,
+        transfers: transfers.into_values().collect(),
         reads,
         targets,
         archives: Vec::new(),
     })
+}
+
+fn transfers_behind(db: &mut Db<'_>, job: &Run, sources: &[Source]) -> Result<Vec<TransferRow>> {
+    let mut steps = db.transfers_of(job.id)?;
+    let as_read = |source: &Source| TransferEnd {
+        name: source.name.clone(),
+        bytes: source.bytes,
+        sha256: source.stored_sha256.clone().or(Some(source.sha256.clone())),
+    };
+    let copied = steps.iter().map(|own| own.content.0.from.clone()).filter(|_| job.kind == RunKind::Transfer);
+    let at = job.finished_at.map_or_else(|| db.now(), Ok)?;
+    for file in sources.iter().map(as_read).chain(copied).collect::<Vec<_>>() {
+        steps.extend(origins(db, file, at)?);
+    }
+    Ok(steps)
 }

@@ -12,9 +12,18 @@ use crate::repository::users::{Credential, CredentialKind};
 
 pub fn issue(db: &mut Db<'_>, kind: CredentialKind, user: Option<&str>, life: Option<Duration>) -> Result<Secret> {
     // The prefix lets scanners for leaked secrets recognise a token.
-    let text = format!("{}{}", if kind == CredentialKind::Token { "brt_" } else { "" }, token());
+    let text = format!(
+        "{}{}",
+        if matches!(kind, CredentialKind::Token | CredentialKind::Inbox) { "brt_" } else { "" },
+        token()
+    );
     db.insert_credential(kind, &sha256(&text), user, life)?;
     Ok(text.into())
+}
+
+/// Names a token by the start of its hash, which gives nothing away.
+pub fn id_of(hash: &str) -> String {
+    format!("{hash:.12}")
 }
 
 pub fn find(db: &mut Db<'_>, kind: CredentialKind, text: &Secret) -> Result<Option<Credential>> {

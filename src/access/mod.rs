@@ -2,6 +2,7 @@
 
 mod credentials;
 pub mod feed_keys;
+pub mod inbox_tokens;
 pub mod invitations;
 pub mod sessions;
 pub mod tokens;

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::credentials::{self, action};
-use super::users;
+use super::credentials::{self, action, id_of};
+use super::{inbox_tokens, users};
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::model::error::{Error, Result};
@@ -13,13 +13,14 @@ use crate::model::listing::Tabular;
 use crate::model::moment::Moment;
 use crate::model::role::Right;
 use crate::model::secret::Secret;
+use crate::repository::db::Db;
 use crate::repository::users::CredentialKind::Token as TOKEN;
-
-const ID_LENGTH: usize = 12;
+use crate::repository::users::{Credential, CredentialKind};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Token {
     pub id: String,
+    /// Or the inbox to which it may write.
     pub user: String,
     pub created_at: Moment,
 }
@@ -29,7 +30,7 @@ pub fn create(context: &Context, user: &str) -> Result<(String, Secret)> {
     context.change(action(Right::Administer, "token.create", user), |change| {
         let user = users::existing(change.db, user)?;
         let token = credentials::issue(change.db, TOKEN, Some(&user.name), None)?;
-        let id = sha256(token.expose())[..ID_LENGTH].to_owned();
+        let id = id_of(&sha256(token.expose()));
         change.detail = json!({ "id": id });
         Ok((id, token))
     })
@@ -37,21 +38,17 @@ pub fn create(context: &Context, user: &str) -> Result<(String, Secret)> {
 
 pub fn list(context: &Context) -> Result<Vec<Token>> {
     context.require(Right::Administer, None)?;
-    let stored = context.repository.read(|db| db.credentials(TOKEN, None))?.into_iter();
+    let stored = context.repository.read(all)?.into_iter();
     Ok(stored
-        .map(|token| Token {
-            id: token.hash[..ID_LENGTH].to_owned(),
-            user: token.user.unwrap_or_default(),
-            created_at: token.created_at,
-        })
+        .map(|token| Token { id: id_of(&token.hash), user: holder(&token), created_at: token.created_at })
         .collect())
 }
 
 pub fn revoke(context: &Context, id: &str) -> Result<()> {
     context.change(action(Right::Administer, "token.revoke", id), |change| {
-        let token = change.db.credentials(TOKEN, None)?.into_iter().find(|token| token.hash[..ID_LENGTH] == *id);
+        let token = all(change.db)?.into_iter().find(|token| id_of(&token.hash) == *id);
         let token = token.ok_or_else(|| Error::not_found("no token has that ID; `backroom token list` shows them"))?;
-        (change.object, change.detail) = (token.user.unwrap_or_default(), json!({ "id": id }));
+        (change.object, change.detail) = (holder(&token), json!({ "id": id }));
         change.db.remove_credential(&token.hash)
     })
 }
@@ -60,6 +57,17 @@ pub fn revoke(context: &Context, id: &str) -> Result<()> {
 pub fn authenticate(context: &Context, token: &Secret) -> Result<Context> {
     let owner = context.repository.read(|db| credentials::owner(db, TOKEN, token))?;
     Ok(context.acting_as(owner.ok_or_else(|| Error::unauthenticated("the token is not valid, or has been revoked"))?))
+}
+
+fn all(db: &mut Db<'_>) -> Result<Vec<Credential>> {
+    Ok([db.credentials(TOKEN, None)?, db.credentials(CredentialKind::Inbox, None)?].concat())
+}
+
+fn holder(token: &Credential) -> String {
+    token
+        .user
+        .clone()
+        .unwrap_or_else(|| format!("{}{}", inbox_tokens::PREFIX, token.scope.as_deref().unwrap_or_default()))
 }
 
 impl Tabular for Token {

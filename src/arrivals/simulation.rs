@@ -179,7 +179,8 @@ impl Simulation<'_> {
             let past: Vec<&Precedent> = all.iter().filter(|past| run.is_none_or(|run| run.root != past.root)).collect();
             if let Some(signal) = wait {
                 // What is there at the first look still has to settle.
-                let settled = run.and_then(RunRow::lacks_signal_since).map(|since| since.after(signal.settle() * 2));
+                let settled =
+                    run.and_then(RunRow::lacks_signal_since).map(|since| since.after(signal.settle(true) * 2));
                 let times = past
                     .iter()
                     .filter_map(|past| Some(cast.asked_at.shifted(past.signal_after?)))
@@ -269,10 +270,11 @@ fn share_done(attempt: &AttemptRow, past: &[&Precedent], now: Moment) -> Option<
 fn input_size(book: &OrderBook<'_>, node: usize) -> Option<f64> {
     let load = book.project.jobs.items.get(&book.plan.nodes[node].step.run)?.load.as_ref()?;
     book.with_scope(node, BatchId(0), &Values::new(), |scope| {
-        let files = load
-            .from
-            .values()
-            .map(|source| paths::matching(&scope.render(&source.file).ok()?.param.value, &book.context.folder).ok());
+        let files = load.from.values().map(|source| {
+            paths::existing(&book.context.folder.join(scope.render(&source.file).ok()?.param.value))
+                .ok()
+                .filter(|files| !files.is_empty())
+        });
         files.collect::<Option<Vec<_>>>()?.concat().iter().map(|file| Some(file.metadata().ok()?.len() as f64)).sum()
     })
 }

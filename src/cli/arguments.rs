@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod releasing;
+pub mod transferring;
 pub mod unattended;
 
 use std::path::PathBuf;
@@ -126,13 +127,21 @@ pub enum Command {
     History(History),
     /// Explain a batch ID: its run, parameters, source files and targets
     Trace { id: BatchId },
+    /// List transfers, or show one
+    #[command(subcommand)]
+    Transfer(transferring::Transfer),
+    /// The folders to which source systems push, and their tokens
+    #[command(subcommand)]
+    Inbox(transferring::Inbox),
+    /// Encrypt a file and push it to an inbox, with the token in BACKROOM_TOKEN; needs no project
+    Send(transferring::Send),
     /// List parameters, or override one
     #[command(subcommand)]
     Param(Param),
     /// Store secrets, encrypted for one environment
     #[command(subcommand)]
     Secret(Secret),
-    /// The environment's age key
+    /// The environment's age keys
     #[command(subcommand)]
     Key(Key),
     /// Accounts for the web app and the API
@@ -212,6 +221,8 @@ pub enum History {
     },
     /// A run, with its steps and attempts
     Show { id: BatchId },
+    /// The rows that a load has turned away, as JSON lines, decrypted if need be
+    Rejects { id: BatchId },
     /// What a run and its steps printed
     Log {
         id: BatchId,
@@ -252,6 +263,12 @@ pub enum Secret {
 pub enum Key {
     /// Print the recipient, which is the key's public half
     Show,
+    /// Every key that opens files, by its recipient
+    List,
+    /// Make a new key, and encrypt the secrets to it; the old ones still open what they did
+    Rotate,
+    /// Also open files with an SSH private key or an age identity, read from standard input
+    Import,
 }
 
 #[derive(Subcommand)]

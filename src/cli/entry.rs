@@ -11,7 +11,7 @@ use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, print, print_json};
 use super::{
     accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
-    serve,
+    serve, transfers,
 };
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
@@ -61,7 +61,10 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Trace { id } => history::trace(call, id),
         Command::Param(command) => parameters::param(call, command),
         Command::Secret(command) => parameters::secret(call, command),
-        Command::Key(command) => parameters::key(call, command),
+        Command::Key(command) => transfers::key(call, command),
+        Command::Transfer(command) => transfers::transfer(call, command),
+        Command::Inbox(command) => transfers::inbox(call, command),
+        Command::Send(arguments) => transfers::send(call, arguments),
         Command::User(command) => accounts::user(call, command),
         Command::Token(command) => accounts::token(call, command),
         Command::Audit(command) => audit::audit(call, command),

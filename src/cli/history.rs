@@ -1,5 +1,6 @@
 //! `history` and `trace`.
 
+use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
 use super::arguments::{History, Window};
@@ -8,10 +9,10 @@ use super::run_text;
 use super::terminal::print;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::listing::{MAX_PAGE_SIZE, Paging};
 use crate::runs::history::{self, RunFilter};
-use crate::runs::log;
+use crate::runs::{log, rejects};
 
 pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
     let (context, environment) = call.open()?;
@@ -26,6 +27,12 @@ pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
         }
         History::Show { id } => {
             call.answer(&history::show(&context, id)?, |run| run_text::run_in_full(run, context.zone()))
+        }
+        History::Rejects { id } => {
+            for line in rejects::read(&context, id)?.into_iter().flat_map(|file| BufReader::new(file).lines()) {
+                print(line.map_err(Error::unavailable)?)?;
+            }
+            Ok(Verdict::Done)
         }
         History::Log { id, .. } if call.0.json => {
             let lines = call.gather(Window { search: None, limit: None }, |paging| log::lines(&context, id, paging))?;

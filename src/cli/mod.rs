@@ -23,3 +23,4 @@ mod runs;
 mod schedules;
 mod serve;
 mod terminal;
+mod transfers;

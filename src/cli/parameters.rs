@@ -1,9 +1,9 @@
-//! `param`, `override`, `secret` and `key`.
+//! `param`, `override` and `secret`.
 
 use serde_json::json;
 
 use super::arguments::unattended::{Override, Terms};
-use super::arguments::{Key, Param, Secret, assignment};
+use super::arguments::{Param, Secret, assignment};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{read_secret, table};
 use crate::model::error::{Error, Result};
@@ -78,12 +78,6 @@ pub fn secret(call: &Invocation, command: Secret) -> Result<Verdict> {
             changed(call, &name, &environment, "is no longer stored")
         }
     }
-}
-
-pub fn key(call: &Invocation, Key::Show: Key) -> Result<Verdict> {
-    let (context, environment) = call.open()?;
-    let recipient = secrets::recipient(&context, &environment)?;
-    call.answer(&json!({ "recipient": recipient, "environment": environment }), |_| recipient.clone())
 }
 
 fn changed(call: &Invocation, name: &str, environment: &str, how: &str) -> Result<Verdict> {

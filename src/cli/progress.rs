@@ -7,8 +7,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::terminal::{inert, note};
 use crate::model::batch_id::BatchId;
+use crate::model::report::Counts;
 use crate::model::state::{RunKind, RunState};
-use crate::model::wording::{count, duration};
+use crate::model::wording::{bytes, count, duration};
 use crate::runs::history::Run;
 
 const RUNNING_JOBS_SHOWN: usize = 8;
@@ -50,9 +51,15 @@ impl Progress {
             }
         }
         let running = jobs(run).filter(|job| job.state == RunState::Running).take(RUNNING_JOBS_SHOWN);
-        let line = |job: &Run| match job.attempts.last().map_or(0, |attempt| attempt.counts.rows_read) {
-            0 => format!("  {} ({}) running", job.name, job.id),
-            rows => format!("  {} ({}) has read {}", job.name, job.id, count(rows, "row")),
+        let line = |job: &Run| {
+            let how = match job.attempts.last().map(|attempt| attempt.counts).unwrap_or_default() {
+                Counts { rows_read: rows @ 1.., .. } => format!("has read {}", count(rows, "row")),
+                Counts { bytes_read: read @ 1.., bytes_to_read, .. } => {
+                    format!("has read {} of {}", bytes(read), bytes(bytes_to_read.max(read)))
+                }
+                _ => "running".to_owned(),
+            };
+            format!("  {} ({}) {how}", job.name, job.id)
         };
         self.bar.set_message(inert(&running.map(line).collect::<Vec<_>>().join("\n")));
         self.bar.set_position(jobs(run).filter(|job| job.state.is_finished()).count() as u64);

@@ -79,14 +79,28 @@ pub fn trace(trace: &Trace, zone: Tz) -> String {
     let sources = trace.sources.iter().map(|source| {
         let file = &source.item;
         let counts = format!("{}, {}", count(file.rows_read, "row"), bytes(file.bytes));
-        format!("Read {} ({counts}) in batch {}\n  SHA-256 {}", file.name, source.batch_id, file.sha256)
+        let stored =
+            cell(file.stored_sha256.as_ref().map(|stored| format!(" of its content\n  SHA-256 {stored} as stored")));
+        format!("Read {} ({counts}) in batch {}\n  SHA-256 {}{stored}", file.name, source.batch_id, file.sha256)
     });
     let reads = trace.reads.iter().map(|table| format!("Read the table {table}"));
     let targets = trace.targets.iter().map(|target| {
         let changes = cell(target.item.changes.map(|changes| format!(": {changes}")));
         format!("Wrote {} in batch {}{changes}", target.item.table, target.batch_id)
     });
-    let lineage = sources.chain(reads).chain(targets).collect::<Vec<_>>().join("\n");
+    let transfers = trace.transfers.iter().map(|step| {
+        let file = &step.file;
+        format!(
+            "Transfer {} by {} {}: {} → {}, {}",
+            step.id,
+            step.maker(),
+            file.state,
+            file.from.name,
+            file.to.name,
+            file.treatment()
+        )
+    });
+    let lineage = transfers.chain(sources).chain(reads).chain(targets).collect::<Vec<_>>().join("\n");
     paragraphs([format!("{}{part_of}\n{defined}", heading(&trace.run, zone)), lineage, parameters(&trace.run)])
 }
 

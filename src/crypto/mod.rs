@@ -1,5 +1,11 @@
 //! Hashes, random tokens, passwords and age.
 
+pub mod decrypting;
 pub mod digest;
+pub mod encrypting;
 pub mod key;
+pub mod keyring;
 pub mod password;
+mod payload;
+pub mod recipients;
+pub mod scrambler;

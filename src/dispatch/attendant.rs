@@ -11,6 +11,7 @@ use super::executor::{Heard, Listener, execute};
 use super::journal::Journal;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
+use crate::model::file_transfer::FileTransfer;
 use crate::model::order::Order;
 use crate::model::report::{Counts, Outcome, Status};
 use crate::model::state::Stream;
@@ -131,6 +132,10 @@ impl Attendant {
 impl Listener for Attendant {
     fn log(&mut self, stream: Stream, text: String) {
         self.journal.add(stream, &text);
+    }
+
+    fn transfer(&mut self, position: i32, transfer: FileTransfer) {
+        self.journal.transfers.insert(position, transfer);
     }
 
     fn tick(&mut self, measures: &Measures) -> bool {

@@ -15,8 +15,10 @@ use crate::model::overrides::Overrides;
 use crate::model::param::{Params, Values};
 use crate::project::contents::Project;
 use crate::repository::leases::Request;
+use crate::runs::file_access::file_access;
 use crate::runs::orders::Prepared;
 use crate::runs::start::Proposal;
+use crate::runs::surroundings::Surroundings;
 
 /// One connection of one environment.
 #[derive(Clone, Copy)]
@@ -55,7 +57,20 @@ impl Site<'_> {
 
     /// One for each load.
     pub fn describe(&self, loads: Vec<(Load, Params)>) -> Result<Vec<Description>> {
-        Ok(self.try_out(Migration::default(), |order| Order { work: Work::Describe(loads), ..order })?.descriptions)
+        let (work, mut surroundings) =
+            (Work::Describe(loads), Surroundings::new(self.context, self.project, self.environment)?);
+        // A load that cannot reach its file says so in its own description.
+        let file_access = file_access(self.context, self.environment, &work, |name| {
+            Ok(surroundings.file_server(name).ok().flatten())
+        })
+        .unwrap_or_default();
+        let describe = |order: Order| Order {
+            work,
+            file_access,
+            masked: [order.masked.clone(), surroundings.hidden].concat(),
+            ..order
+        };
+        Ok(self.try_out(Migration::default(), describe)?.descriptions)
     }
 
     fn try_out(&self, migration: Migration, adjust: impl FnOnce(Order) -> Order) -> Result<Heard> {

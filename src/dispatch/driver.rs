@@ -254,6 +254,9 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
             (std::mem::take(&mut prepared.recorded), None, None, None);
         run.overrides.0 = std::mem::take(&mut prepared.overrides);
         prepared.order.attempt = run.attempts;
+        if run.attempts > 1 {
+            prepared.order.transferred = db.transfers_of(run.id)?.into_iter().map(|row| row.content.0).collect();
+        }
         if let Some((warehouse, location)) = prepared.order.warehouse.as_mut().zip(prepared.location.as_ref()) {
             warehouse.expected = Some(db.expected_ledger(location)?);
         }

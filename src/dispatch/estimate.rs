@@ -7,6 +7,7 @@ use super::executor::execute;
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
+use crate::model::definition::load::LoadTarget;
 use crate::model::error::{Error, Result};
 use crate::model::order::Work;
 use crate::model::param::Values;
@@ -64,9 +65,11 @@ pub fn estimate(context: &Context, request: &StartRequest, sample_rows: i64) -> 
 fn of_load(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Estimate> {
     let Prepared { mut order, executor, .. } = book.prepare(node, BatchId(0), &nonce(), &Values::new())?;
     (order.dry_run, order.sample_rows) = (true, Some(sample_rows));
-    if let Work::Load(load) = &mut order.work {
+    if let Work::Load(load) = &mut order.work
+        && let LoadTarget::Table(target) = &mut load.into
+    {
         // A sample lacks most members.
-        load.into.close_missing = false;
+        target.close_missing = false;
     }
     let heard = execute(&executor, &book.context.folder, &order, &mut Deaf);
     let phases = heard.phases.filter(|_| heard.is_done()).ok_or_else(|| Error::conflict(heard.error()))?;
@@ -82,8 +85,10 @@ fn of_load(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Estima
         transformation_seconds: phases.transformation,
         load_seconds: phases.sending + phases.applying,
         total_seconds: phases.response + phases.retrieval.max(phases.transformation + phases.sending) + phases.applying,
-        note: (!was_written)
-            .then(|| "its dimensions are not loaded yet, so the time for the load is left out".to_owned()),
+        note: (!was_written).then(|| {
+            "its target is a file, or its dimensions are not loaded yet, so the time for the load is left out"
+                .to_owned()
+        }),
         children: Vec::new(),
     })
 }

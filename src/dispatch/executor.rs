@@ -12,6 +12,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 use crate::model::ddl::{Description, Inspection};
+use crate::model::file_transfer::FileTransfer;
 use crate::model::order::{GRACE, Order};
 use crate::model::report::{Body, Outcome, Phases, Preview, Report, Status, Verdict};
 use crate::model::state::Stream;
@@ -44,6 +45,7 @@ pub struct Heard {
 pub trait Listener {
     fn log(&mut self, stream: Stream, text: String);
 
+    fn transfer(&mut self, _position: i32, _transfer: FileTransfer) {}
     /// Called often. True asks the runner to stop.
     fn tick(&mut self, measures: &Measures) -> bool;
 }
@@ -166,6 +168,7 @@ impl Heard {
             Body::Log { stream, text } => listener.log(stream, text),
             Body::Progress { counts, usage } => (self.measures.counts, self.measures.usage) = (counts, usage),
             Body::Source(source) => self.outcome.sources.push(source),
+            Body::Transfer { position, transfer } => listener.transfer(position, *transfer),
             Body::Lineage { reads, targets } => (self.outcome.reads, self.outcome.targets) = (reads, targets),
             Body::Outputs { values } => self.outcome.outputs = values,
             Body::Preview(preview) => self.preview = Some(preview),

@@ -1,14 +1,15 @@
-//! Writes a running attempt's log and measures to the repository, a few times a second.
+//! Writes a running attempt's log, transfers and measures to the repository, a few times a second.
 //!
 //! Of a log that is too long, it keeps the start and the end, which is where the cause of a failure is.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::file_transfer::FileTransfer;
 use crate::model::state::Stream;
 use crate::model::wording::count;
 use crate::repository::attempts::Measures;
@@ -32,13 +33,26 @@ pub struct Journal {
     last: VecDeque<NewLine>,
     dropped: i64,
     measured: Measures,
+    /// Not written yet, by their positions.
+    pub transfers: BTreeMap<i32, FileTransfer>,
     written_at: Instant,
 }
 
 impl Journal {
     pub fn new(root: BatchId, run: BatchId, attempt: i32) -> Self {
-        let (unwritten, last, measured) = Default::default();
-        Self { root, run, attempt, unwritten, kept: (0, 0), last, dropped: 0, measured, written_at: Instant::now() }
+        let (unwritten, last, measured, transfers) = Default::default();
+        Self {
+            root,
+            run,
+            attempt,
+            unwritten,
+            kept: (0, 0),
+            last,
+            dropped: 0,
+            measured,
+            transfers,
+            written_at: Instant::now(),
+        }
     }
 
     pub fn add(&mut self, stream: Stream, text: &str) {
@@ -58,9 +72,10 @@ impl Journal {
     /// If the repository is away, the lines wait for the next time.
     pub fn write_if_due(&mut self, repository: &Repository, measures: &Measures) {
         let due = self.written_at.elapsed() >= PAUSE || self.unwritten.len() == LINES_IN_A_WRITE;
-        if due && (!self.unwritten.is_empty() || self.measured != *measures) {
+        if due && (!self.unwritten.is_empty() || !self.transfers.is_empty() || self.measured != *measures) {
             if repository.write(|db| self.write(db, measures)).is_ok() {
                 self.unwritten.clear();
+                self.transfers.clear();
                 self.measured = measures.clone();
             }
             self.written_at = Instant::now();
@@ -78,6 +93,7 @@ impl Journal {
 
     pub fn write(&self, db: &mut Db<'_>, measures: &Measures) -> Result<()> {
         db.append_log(self.root, self.run, self.attempt, &self.unwritten)?;
+        self.transfers.iter().try_for_each(|(position, transfer)| db.record_transfer(self.run, *position, transfer))?;
         db.record_measures(self.run, self.attempt, measures)
     }
 }

@@ -138,6 +138,9 @@ impl<'a> Tree<'a> {
         journal.write(db, measures)?;
         db.finish_attempt(run.id, *attempt, attempt_state, error.as_deref())?;
         db.record_lineage(run.id, outcome)?;
+        if *end != End::Done {
+            db.fail_open_transfers(run.id, error.as_deref().unwrap_or(&cancellation))?;
+        }
         if let Some(text) = error.clone() {
             let line =
                 NewLine { at: db.now()?, stream: Stream::Backroom, text: format!("attempt {attempt} failed: {text}") };

@@ -7,6 +7,7 @@ use chrono::{Days, Utc};
 
 use crate::model::definition::signal::Signal;
 use crate::model::error::Result;
+use crate::model::file_address::Host;
 use crate::model::moment::Moment;
 use crate::model::param::Values;
 use crate::repository::runs::RunRow;
@@ -47,14 +48,15 @@ impl Waiter {
         signal: &Signal,
         wake: impl Fn() + Send + 'static,
     ) -> Result<Self> {
-        let source_for =
-            |business_date| Source::of(&OrderBook { business_date, ..*book }, node, run.id, outputs, signal);
-        let source = source_for(book.business_date)?;
+        let path_for =
+            |business_date| Source::path_of(&OrderBook { business_date, ..*book }, node, run.id, outputs, signal);
+        let source = Source::of(book, node, run.id, outputs, signal)?;
+        let settle = signal.settle(matches!(&source, Source::Files(files) if files.address.host == Host::Local));
         let (mut awaited, mut due) = (signal.in_words(), book.request.slot.unwrap_or(run.queued_at));
-        if let Source::Files(pattern) = &source {
-            awaited = format!("the file {}", pattern.display());
+        if let Source::Files(files) = &source {
+            awaited = format!("the file {}", files.address.text());
             // A file that is named for its date is as good for a run that comes long after it.
-            if source_for(book.business_date - Days::new(400))?.pattern().as_ref() != Some(pattern) {
+            if path_for(book.business_date - Days::new(400)) != path_for(book.business_date) {
                 due = due.min(Moment::on_the_clock(book.business_date.into(), book.context.zone()));
             }
         }
@@ -63,12 +65,12 @@ impl Waiter {
             name: format!("wait {}/{}", book.plan.nodes[0].step.run, run.path),
         };
         let deadline = run.wait.0.since.unwrap_or(run.queued_at).after(signal.timeout().0);
-        let last_call = deadline.max(Utc::now().into()).after(signal.settle() * 2 + LONGEST_LOOK);
+        let last_call = deadline.max(Utc::now().into()).after(settle * 2 + LONGEST_LOOK);
         let (context, signal, news) = (book.context.clone(), signal.clone(), Arc::default());
         let (own, shared) = (consumer.clone(), Arc::downgrade(&news));
         std::thread::spawn(move || {
             let watch = Watch { oldest: due.before(signal.max_age()), deadline, source, news: shared };
-            watch.keep(Lookout::new(&context, &own, &signal), &signal, wake);
+            watch.keep(Lookout::new(&context, &own, &signal), settle, wake);
         });
         Ok(Self { consumer, awaited, news, last_call })
     }
@@ -87,9 +89,9 @@ struct Watch {
 }
 
 impl Watch {
-    fn keep(&self, mut lookout: Lookout, signal: &Signal, wake: impl Fn()) {
+    fn keep(&self, mut lookout: Lookout, settle: Duration, wake: impl Fn()) {
         // After an outage the time may be up at the first look. What came meanwhile still gets its time to settle.
-        let settled_by = Instant::now() + signal.settle() * 3 / 2;
+        let settled_by = Instant::now() + settle * 3 / 2;
         let mut was_missed = false;
         while self.news.strong_count() > 0 {
             let now = Moment::from(Utc::now());

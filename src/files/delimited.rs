@@ -1,10 +1,8 @@
-//! Reads one delimited file as Arrow batches, and hashes it on the way.
+//! Reads one delimited file as Arrow batches.
 
-use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
-use std::os::unix::fs::FileExt;
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema, SchemaRef};
@@ -14,7 +12,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use super::cells::{self, Builder, Cell};
 use super::heading::{self, DELIMITERS};
 use super::records::{Broken, MAX_FIELDS, MAX_RECORD_BYTES, Record, Records};
-use crate::crypto::digest::Hasher;
+use super::store::operations::Stream;
 use crate::model::column::column_name;
 use crate::model::definition::load::{Column, FileSource};
 use crate::model::error::{Error, Result};
@@ -30,14 +28,13 @@ const MAX_COLUMNS: usize = 1600;
 pub struct BadRecord {
     pub line: u64,
     /// Starts with the file and the line.
-    pub reason: String,
+    pub reason: Error,
     pub fields: Vec<String>,
 }
 
 pub struct DelimitedFile {
     path: PathBuf,
     records: Records<Box<dyn BufRead + Send>>,
-    digest: Arc<Mutex<(Hasher, i64)>>,
     layout: Layout,
     nulls: Vec<String>,
     trim: bool,
@@ -46,6 +43,7 @@ pub struct DelimitedFile {
     /// Empty for a file without a header.
     header: Vec<String>,
     columns: Vec<Column>,
+    is_declared: bool,
     /// Each column's place in a record.
     positions: Vec<usize>,
     pub schema: SchemaRef,
@@ -60,29 +58,13 @@ pub struct DelimitedFile {
     pub rows_rejected: i64,
 }
 
-struct Hashing {
-    file: File,
-    digest: Arc<Mutex<(Hasher, i64)>>,
-}
-
-impl Read for Hashing {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.file.read(buffer)?;
-        let (hasher, bytes) = &mut *self.digest.lock().unwrap_or_else(PoisonError::into_inner);
-        hasher.update(&buffer[..length]);
-        *bytes += length as i64;
-        Ok(length)
-    }
-}
-
 impl DelimitedFile {
-    /// Reads as far as the header.
-    pub fn open(path: &Path, source: &FileSource) -> Result<Self> {
+    /// Reads as far as the header. `path` is what messages call it.
+    pub fn open(path: &Path, mut stream: Stream, source: &FileSource) -> Result<Self> {
         let layout = Layout::of(source).map_err(|mut mistakes| Error::invalid(mistakes.remove(0).1))?;
-        let digest = Arc::default();
-        let file = Hashing { file: File::open(path).map_err(Error::file("read", path))?, digest: Arc::clone(&digest) };
-        let mut mark = [0; 3];
-        let marked = file.file.read_exact_at(&mut mark, 0).ok().and_then(|()| Encoding::for_bom(&mark));
+        let mut mark = Vec::new();
+        stream.by_ref().take(3).read_to_end(&mut mark).map_err(Error::file("read", path))?;
+        let marked = Encoding::for_bom(&mark);
         let decoded_from =
             marked.map(|(encoding, _)| encoding).or(layout.encoding).filter(|encoding| *encoding != UTF_8);
         // UTF-8 passes untouched, so that a wrong byte is reported and not replaced.
@@ -91,12 +73,12 @@ impl DelimitedFile {
             .bom_override(true)
             .utf8_passthru(true)
             .strip_bom(true)
-            .build(file);
+            .build(Cursor::new(mark).chain(stream));
         let mut opening = Vec::new();
         text.by_ref().take(OPENING_BYTES).read_to_end(&mut opening).map_err(Error::file("read", path))?;
         if opening.iter().take(512).filter(|byte| **byte == 0).count() > opening.len().min(512) / 8 {
             let advice = "it may be a spreadsheet or an archive, or UTF-16, for which set `encoding = \"utf-16le\"`";
-            return Err(Error::invalid(format!("{} is not plain text: {advice}", path.display())));
+            return Err(Error::invalid(format!("{} is not plain text: {advice}", path.display())).quoting_nothing());
         }
 
         let start = heading::find_start(&opening, source, &layout);
@@ -104,22 +86,20 @@ impl DelimitedFile {
             return Err(Error::invalid(format!(
                 "{}, line {line}: this looks like a row, but the header is on line {}; set `skip_lines = {}` if the lines above it are titles",
                 path.display(),
-                start.lines_above + 1,
-                start.lines_above
-            )));
+                start.lines_above + 1, start.lines_above)).quoting_nothing());
         }
         let row_bytes = opening.len() / (1 + memchr::memchr_iter(b'\n', &opening).count());
         let input = BufReader::with_capacity(256 << 10, Cursor::new(opening).chain(text));
         let mut file = Self {
             path: path.to_owned(),
             records: Records::new(Box::new(input), start.delimiter, layout.quote),
-            digest,
             layout,
             nulls: source.nulls.clone(),
             trim: source.trim.unwrap_or(false),
             decoded_from,
             header: Vec::new(),
             columns: source.columns.clone(),
+            is_declared: !source.columns.is_empty(),
             positions: (0..source.columns.len()).collect(),
             schema: Arc::new(Schema::empty()),
             row_bytes,
@@ -137,20 +117,11 @@ impl DelimitedFile {
         Ok(file)
     }
 
-    pub fn bytes_read(&self) -> i64 {
-        self.digest.lock().unwrap_or_else(PoisonError::into_inner).1
-    }
-
-    /// Without what has been read ahead of the last batch.
-    pub fn bytes_taken(&mut self) -> Result<i64> {
+    /// How much of its stream has been read ahead of the last batch.
+    pub fn bytes_ahead(&mut self) -> Result<i64> {
         let ahead = self.records.bytes_ahead().map_err(Error::file("read", &self.path))? as i64;
         let is_wide = self.decoded_from.is_some_and(|encoding| !encoding.is_ascii_compatible());
-        Ok(self.bytes_read() - ahead * if is_wide { 2 } else { 1 })
-    }
-
-    /// The file's SHA-256, once every batch has been taken.
-    pub fn sha256(self) -> String {
-        std::mem::take(&mut self.digest.lock().unwrap_or_else(PoisonError::into_inner).0).finish()
+        Ok(ahead * if is_wide { 2 } else { 1 })
     }
 
     /// None at the end of the file.
@@ -172,7 +143,6 @@ impl DelimitedFile {
                 }
                 Err(reason) => {
                     self.rows_rejected += 1;
-                    let reason = format!("{}{reason}", self.place(record.line));
                     reject(BadRecord { line: record.line, reason, fields: record.texts() })?;
                 }
             }
@@ -184,7 +154,9 @@ impl DelimitedFile {
     fn read_header(&mut self, source: &FileSource) -> Result<()> {
         let mut record = Record::default();
         if !self.next_record(&mut record)? {
-            return Err(Error::invalid(format!("{} is empty: it has not even a header", self.path.display())));
+            return Err(
+                Error::invalid(format!("{} is empty: it has not even a header", self.path.display())).quoting_nothing()
+            );
         }
         let place = self.place(record.line);
         if record.len() > MAX_COLUMNS && self.columns.is_empty() {
@@ -225,19 +197,21 @@ impl DelimitedFile {
         self.header.len() > 1 && record.len() == self.header.len() && record.fields().zip(&self.header).all(same)
     }
 
-    /// On failure, gives the rest of a message that starts with the file and the line.
-    fn cells<'a>(&self, record: &'a Record) -> Result<Vec<Cell<'a>>, String> {
-        self.check_shape(record)?;
+    fn cells<'a>(&self, record: &'a Record) -> Result<Vec<Cell<'a>>> {
+        let flaw = |words: String| Error::invalid(words).quoting_nothing();
+        self.check_shape(record).map_err(|words| flaw(format!("{}{words}", self.place(record.line))))?;
         let cell = |(column, position): (&Column, &usize)| {
             let field = record.field(*position);
-            let place = || format!(", column {} (`{}`)", position + 1, column_name(&column.name));
-            let text = text_of(field.bytes).map_err(|reason| format!("{}: the value {reason}", place()))?;
+            // A heading that nobody has declared may be the first row of a file that has no header.
+            let name = || if self.is_declared { format!(" (`{}`)", column_name(&column.name)) } else { String::new() };
+            let place = || format!("{}, column {}{}", self.place(record.line), position + 1, name());
+            let text = text_of(field.bytes).map_err(|reason| flaw(format!("{}: the value {reason}", place())))?;
             if let Some(encoding) = self.decoded_from.filter(|_| text.contains(char::REPLACEMENT_CHARACTER)) {
-                return Err(format!(
+                return Err(flaw(format!(
                     "{}: the value is not valid {}; is that the file's `encoding`?",
                     place(),
                     encoding.name()
-                ));
+                )));
             }
             let text = if self.trim && !field.quoted { text.trim() } else { text };
             if !field.quoted && (text.is_empty() || self.nulls.iter().any(|null| null == text.trim())) {
@@ -247,7 +221,9 @@ impl DelimitedFile {
                 let means_null = ["null", "n/a", "na", "#n/a", "none", "nan", "\\n", "-"]
                     .contains(&text.trim().to_lowercase().as_str());
                 let advice = if means_null { "; if it stands for no value, list it in `nulls`" } else { "" };
-                format!("{}: `{}` {reason}{advice}", place(), excerpt(text))
+                Error::invalid(format!("`{}` {reason}{advice}", excerpt(text)))
+                    .or_discreetly(format!("the value {reason}"))
+                    .within(place())
             })
         };
         self.columns.iter().zip(&self.positions).map(cell).collect()
@@ -291,7 +267,7 @@ impl DelimitedFile {
             Broken::TooWide => Error::invalid(format!("the record is over the limit of {MAX_FIELDS} fields")),
             Broken::Io(error) => Error::unavailable(error),
         }
-        .within(self.place(line))
+        .quoting_nothing().within(self.place(line))
     }
 }
 

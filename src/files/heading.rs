@@ -4,7 +4,7 @@ use super::records::{Record, Records};
 use crate::model::column::{ColumnType, column_name, heading_key};
 use crate::model::definition::load::{Column, FileSource};
 use crate::model::error::{Error, Result};
-use crate::model::layout::Layout;
+use crate::model::layout::{Layout, format_ending};
 use crate::model::name::{nearest, quoted_list};
 use crate::model::wording::excerpt;
 
@@ -29,7 +29,7 @@ pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start
         _ => None,
     };
     let skipped = u64::from(source.skip_lines).max(announced.is_some().into());
-    let usual = if source.file.to_lowercase().ends_with(".tsv") { b'\t' } else { b',' };
+    let usual = if format_ending(&source.file) == "tsv" { b'\t' } else { b',' };
     let given = layout.delimiter.or(announced);
     let fallback = Start { delimiter: given.unwrap_or(usual), lines_above: skipped, titles: 0, row_above: None };
     if !source.has_header() {
@@ -141,7 +141,8 @@ pub fn positions(headings: &[String], columns: &[Column]) -> Result<Vec<usize>> 
                     "the header has no column `{}`{slip}, only {}; {advice}",
                     column.name,
                     quoted_list(shown)
-                )))
+                ))
+                .or_discreetly(format!("the header has no column `{}`; {advice}", column.name)))
             }
         }
     };

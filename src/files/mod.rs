@@ -1,9 +1,16 @@
-//! Users' data files: finding them, hashing them as they are read, and parsing delimited text into typed columns.
+//! Users' data files, here or on a server: finding them, reading and writing them as streams, and parsing delimited
+//! text into typed columns.
 
 pub mod cells;
 pub mod delimited;
+pub mod delimited_output;
+pub mod file_path;
 mod heading;
+pub mod meter;
 mod numbers;
 pub mod paths;
+pub mod pending;
 mod records;
+pub mod store;
 mod times;
+pub mod wrapping;

@@ -1,4 +1,4 @@
-//! Turns a source's `file` into the files that it names.
+//! Patterns of paths, and the local files that match them.
 
 use std::path::{Path, PathBuf};
 
@@ -11,19 +11,6 @@ const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
 
 /// Only `*` and `?` are wildcards, and a file that really has that name wins. Matches come in name order.
-pub fn matching(file: &str, project_dir: &Path) -> Result<Vec<PathBuf>> {
-    let path: PathBuf = project_dir.join(file).components().collect();
-    if path.is_dir() {
-        return Err(Error::invalid(format!("{} is a folder; name a file, or a pattern such as *.csv", path.display())));
-    }
-    match existing(&path)? {
-        files if !files.is_empty() => Ok(files),
-        _ if file.contains(['*', '?']) => Err(Error::unavailable(format!("no file matches {}", path.display()))),
-        _ => Err(Error::unavailable(format!("the file {} does not exist", path.display()))),
-    }
-}
-
-/// The same, where none is an answer too.
 pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
     if !path.to_string_lossy().contains(['*', '?']) || path.exists() {
         return Ok(Vec::from_iter((path.exists() && !path.is_dir()).then(|| path.to_owned())));
@@ -33,11 +20,13 @@ pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
     let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", path))?;
     let pattern = Pattern::new(&escaped(path)).map_err(Error::file("search", path))?;
     files.retain(|file| pattern.matches_path_with(file, MATCHING));
-    // Excel keeps a `~$` file beside each one that it has open.
-    files.retain(|file| {
-        !file.is_dir() && !file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
-    });
+    files.retain(|file| !file.is_dir() && !is_lock_file(file));
     Ok(files)
+}
+
+/// Excel keeps one beside each file that it has open.
+pub fn is_lock_file(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"~$"))
 }
 
 pub fn is_match(pattern: &Path, path: &Path) -> bool {

@@ -53,7 +53,11 @@ pub fn import(folder: &Path, file: &Path, encoding: Option<String>) -> Result<Im
 fn open(path: &Path, encoding: Option<String>) -> Result<DelimitedFile> {
     let source = FileSource { file: path.display().to_string(), trim: Some(true), encoding, ..FileSource::default() };
     let below = |skip_lines| {
-        let file = DelimitedFile::open(path, &FileSource { skip_lines, ..source.clone() })?;
+        let file = DelimitedFile::open(
+            path,
+            Box::new(std::fs::File::open(path).map_err(Error::file("read", path))?),
+            &FileSource { skip_lines, ..source.clone() },
+        )?;
         let headings: Vec<&String> = file.schema.fields().iter().map(|field| field.name()).collect();
         let has = |needed: &str| {
             headings.iter().any(|heading| meaning(heading).is_some_and(|(meaning, _)| meaning == needed))
@@ -94,12 +98,12 @@ fn read(mut file: DelimitedFile, path: &Path, draft: &mut Draft) -> Result<Vec<R
         .find_map(|(heading, _)| zone_in(heading));
     let mut rows = Vec::new();
     while let Some(batch) =
-        file.next_batch(&mut |BadRecord { line, reason, .. }| match reason.split_once(" is not UTF-8") {
+        file.next_batch(&mut |BadRecord { line, reason, .. }| match reason.message.split_once(" is not UTF-8") {
             Some((place, _)) => Err(Error::invalid(format!(
                 "{place} is not UTF-8; save the file as CSV UTF-8, or give --encoding windows-1252"
             ))),
             None => {
-                draft.leave(line, reason);
+                draft.leave(line, reason.message);
                 Ok(())
             }
         })?

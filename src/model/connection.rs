@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use percent_encoding::percent_decode_str;
 
 use super::error::{Error, Result};
+use super::file_address::{FileAddress, Host, Scheme};
 use super::secret::Secret;
 
 pub const DEFAULT_CONNECTION: &str = "warehouse";
@@ -62,10 +63,15 @@ pub fn is_postgres(text: &str) -> bool {
 
 /// The passwords in a connection's text, as written and as meant.
 pub fn passwords(text: &str) -> Vec<String> {
-    if !is_postgres(text) {
+    if !is_postgres(text) && Scheme::of(text).is_err() {
         return Vec::new();
     }
-    let parts = UrlParts::of(text);
+    // The path of a file may hold an `@` too.
+    let origin = match FileAddress::parse(text).host {
+        Host::Url(origin) if !is_postgres(text) => origin,
+        _ => text.to_owned(),
+    };
+    let parts = UrlParts::of(&origin);
     let after_user = parts.user.split_once(':').map(|(_, password)| password);
     let as_option = parts.options().filter_map(|option| option.strip_prefix("password="));
     after_user

@@ -13,6 +13,8 @@ pub enum Fault {
     Unauthenticated,
     Forbidden,
     Conflict,
+    TooLarge,
+    TooOften,
     Unavailable,
     Internal,
 }
@@ -21,11 +23,13 @@ pub enum Fault {
 pub struct Error {
     pub fault: Fault,
     pub message: String,
+    /// The same with no value from a user's data in it, where that is known.
+    pub discreet: Option<String>,
 }
 
 impl Error {
     pub fn new(fault: Fault, message: impl Display) -> Self {
-        Self { fault, message: message.to_string() }
+        Self { fault, message: message.to_string(), discreet: None }
     }
 
     pub fn invalid(message: impl Display) -> Self {
@@ -63,7 +67,18 @@ impl Error {
 
     /// Puts the place where it happened in front of the message.
     pub fn within(self, place: impl Display) -> Self {
-        Self::new(self.fault, format!("{place}: {}", self.message))
+        let discreet = self.discreet.map(|discreet| format!("{place}: {discreet}"));
+        Self { discreet, ..Self::new(self.fault, format!("{place}: {}", self.message)) }
+    }
+
+    /// Gives it the words to use where the data is confidential.
+    pub fn or_discreetly(self, words: impl Display) -> Self {
+        Self { discreet: Some(words.to_string()), ..self }
+    }
+
+    /// Vouches that the message holds no value from the data.
+    pub fn quoting_nothing(self) -> Self {
+        Self { discreet: Some(self.message.clone()), ..self }
     }
 }
 

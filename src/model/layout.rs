@@ -3,7 +3,9 @@
 use chrono::format::StrftimeItems;
 use encoding_rs::Encoding;
 
+use super::conversion::Wrapping;
 use super::definition::load::FileSource;
+use super::file_address::FileAddress;
 
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
@@ -18,7 +20,7 @@ pub struct Layout {
 }
 
 /// Endings of files that are not delimited text.
-const OTHER_FORMATS: [&str; 10] = ["gz", "zst", "zip", "age", "parquet", "jsonl", "json", "xml", "xlsx", "xls"];
+pub const OTHER_FORMATS: [&str; 7] = ["zip", "parquet", "jsonl", "json", "xml", "xlsx", "xls"];
 
 impl Layout {
     /// On failure, gives each wrong setting's key and what is wrong with it.
@@ -43,11 +45,9 @@ impl Layout {
             thousands_mark: source.thousands_mark,
         };
 
-        let ending = source.file.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).unwrap_or_default();
+        let ending = format_ending(&source.file);
         if source.file.trim().is_empty() {
             wrong("file", "the path is empty");
-        } else if source.file.contains("://") {
-            wrong("file", "this version reads only local files");
         } else if source.format.is_none() && OTHER_FORMATS.contains(&ending.as_str()) {
             wrong("file", &format!("this version reads only delimited text, not .{ending} files"));
         }
@@ -97,4 +97,13 @@ fn encoding_named(label: &str) -> Option<&'static Encoding> {
     [label.to_owned(), label.replace(['-', '_'], "")]
         .iter()
         .find_map(|label| Encoding::for_label_no_replacement(label.as_bytes()))
+}
+
+/// In lower case: `csv` for `a.CSV.gz.age`.
+pub fn format_ending(address: &str) -> String {
+    Wrapping::of(FileAddress::parse(address).name())
+        .1
+        .rsplit_once('.')
+        .map(|(_, ending)| ending.to_lowercase())
+        .unwrap_or_default()
 }

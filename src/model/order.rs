@@ -11,8 +11,11 @@ use serde::{Deserialize, Serialize};
 use super::batch_id::BatchId;
 use super::connection::Address;
 use super::ddl::Migration;
+use super::definition::file_server::FileServer;
 use super::definition::load::Load;
+use super::definition::transfer::Transfer;
 use super::error::{Error, Result};
+use super::file_transfer::FileTransfer;
 use super::moment::Moment;
 use super::param::Params;
 use super::secret::{Mask, Secret};
@@ -54,6 +57,11 @@ pub struct Order {
     #[serde(default)]
     pub masked: Vec<Secret>,
     pub warehouse: Option<Warehouse>,
+    #[serde(default)]
+    pub file_access: FileAccess,
+    /// What earlier attempts at this job run have copied.
+    #[serde(default)]
+    pub transferred: Vec<FileTransfer>,
     /// The snapshot's files that the job needs.
     #[serde(default)]
     pub files: Vec<OrderFile>,
@@ -61,7 +69,7 @@ pub struct Order {
     pub reads: Vec<TableName>,
     #[serde(default)]
     pub writes: Vec<TableName>,
-    /// The file to which a load writes its rejected rows, as JSON lines.
+    /// The file to which a load writes its rejected rows, as JSON lines. An encrypted one gets `.age` added.
     pub rejects: Option<PathBuf>,
     /// Do a load's work, report its first rows, and roll back.
     #[serde(default)]
@@ -82,6 +90,7 @@ pub enum Work {
         transaction: bool,
     },
     Load(Box<Load>),
+    Transfer(Box<Transfer>),
     Ddl(Box<Migration>),
     /// Only as a dry run: finds the columns of each load, with its parameters, without reading its rows.
     Describe(Vec<(Load, Params)>),
@@ -97,6 +106,18 @@ pub struct Warehouse {
     /// `sqlite:PATH` or a `postgres://` URL.
     pub url: Secret,
     pub expected: Option<ExpectedLedger>,
+}
+
+/// What it takes to reach and to open a job's files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct FileAccess {
+    /// By the names of their connections.
+    pub servers: BTreeMap<String, FileServer>,
+    /// The texts of the environment's private keys, for a job that may have to decrypt.
+    pub identities: Vec<Secret>,
+    /// The environment's public key, for a job that may have to encrypt to it.
+    pub recipient: Option<String>,
 }
 
 /// What the repository believes about a ledger. If the ledger disagrees, one of them was restored or replaced.
@@ -125,7 +146,7 @@ pub struct OrderFile {
 
 impl Order {
     pub fn mask(&self) -> Mask {
-        Mask::new(self.masked.iter().chain(self.secrets.values()))
+        Mask::new(self.masked.iter().chain(self.secrets.values()).chain(&self.file_access.identities))
     }
 
     pub fn warehouse(&self) -> Result<&Warehouse> {
@@ -138,6 +159,14 @@ impl Order {
 
     /// The order that ends this one.
     pub fn fence(&self) -> Self {
-        Self { work: Work::Fence, files: Vec::new(), params: Params::new(), secrets: BTreeMap::new(), ..self.clone() }
+        Self {
+            work: Work::Fence,
+            files: Vec::new(),
+            params: Params::new(),
+            secrets: BTreeMap::new(),
+            file_access: FileAccess::default(),
+            transferred: Vec::new(),
+            ..self.clone()
+        }
     }
 }

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::ddl::{Description, Inspection};
+use super::file_transfer::FileTransfer;
 use super::param::Values;
 use super::state::{Stream, words};
 use super::table::TableName;
@@ -38,6 +39,11 @@ pub enum Body {
         usage: Usage,
     },
     Source(Source),
+    /// Sent while a file is copied, and at its end. It replaces the earlier one of its `position`.
+    Transfer {
+        position: i32,
+        transfer: Box<FileTransfer>,
+    },
     Lineage {
         reads: Vec<TableName>,
         targets: Vec<Target>,
@@ -118,9 +124,13 @@ impl Usage {
 pub struct Source {
     /// The name under `[load.from]`.
     pub source: String,
-    /// The file's path.
+    /// The file's path or URL.
     pub name: String,
+    /// Of its content, decrypted and decompressed.
     pub sha256: String,
+    /// Of the file itself, where that differs.
+    #[serde(default)]
+    pub stored_sha256: Option<String>,
     pub bytes: i64,
     pub rows_read: i64,
     pub rows_rejected: i64,

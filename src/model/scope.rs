@@ -5,8 +5,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::connection::passwords;
+use super::definition::file_server::{CREDENTIALS, FileServer};
 use super::definition::signal::SIGNAL_PARAM;
 use super::error::{Error, Result};
+use super::file_address::{FileAddress, Host};
 use super::param::{Param, ParamType, Params, Values};
 use super::secret::{Secret, url_encoded};
 use super::template;
@@ -73,6 +76,24 @@ impl Scope<'_> {
     pub fn render_connection(&self, text: &str) -> Result<Resolved> {
         let in_url = super::connection::is_postgres(text);
         self.expand(text, &Trail::new(), if in_url { url_encoded } else { str::to_owned })
+    }
+
+    /// A secret before the `@` of a URL is percent-encoded. In a path it is as it is.
+    pub fn render_file_address(&self, text: &str) -> Result<Resolved> {
+        let has_login = matches!(FileAddress::parse(text).host, Host::Url(origin) if origin.contains('@') && origin.contains("secret."));
+        self.expand(text, &Trail::new(), if has_login { url_encoded } else { str::to_owned })
+    }
+
+    /// Also gives the values that must not be seen.
+    pub fn render_file_server(&self, server: &FileServer) -> Result<(FileServer, Vec<Secret>)> {
+        let mut hidden = Vec::new();
+        let filled = server.filled(|key, text| {
+            let Resolved { param, secrets, .. } = self.render_file_address(text)?;
+            hidden.extend(secrets.into_values().chain(passwords(&param.value).into_iter().map(Secret::from)));
+            hidden.extend(CREDENTIALS.contains(&key).then(|| param.value.as_str().into()));
+            Ok(param.value)
+        })?;
+        Ok((filled, hidden))
     }
 
     fn resolve_along(&self, name: &str, trail: &Trail<'_>) -> Result<Resolved> {

@@ -44,6 +44,7 @@ words! {
         Shell,
         Sql,
         Load,
+        Transfer,
         Purge,
         Ddl,
     }

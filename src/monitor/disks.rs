@@ -38,7 +38,7 @@ pub fn of(context: &Context, project: &Project, environment: &str) -> Result<Vec
     let (own, mut surroundings) =
         (project.environment(environment)?, Surroundings::new(context, project, environment)?);
     let listed = own.disks.paths.iter().map(|path| context.folder.join(path));
-    let local = own.connections.iter().filter(|(_, text)| !is_postgres(text));
+    let local = own.connections.databases.iter().filter(|(_, text)| !is_postgres(text));
     // A connection that cannot be filled in is reported by the jobs that use it.
     let addresses =
         local.filter_map(|(name, _)| Address::parse(&surroundings.connection(name).ok()?, &context.folder).ok());

@@ -66,7 +66,7 @@ impl<'a> Scene<'a> {
         let pool = *self.pools.entry(job.pool()).or_insert_with(|| open(own.slots(job.pool()).unwrap_or(1)));
         let file = job
             .connection()
-            .and_then(|name| own.connections.get(name))
+            .and_then(|name| own.connections.databases.get(name))
             .filter(|text| text.trim().starts_with("sqlite:"));
         Ok([pool].into_iter().chain(file.map(|file| *self.files.entry(file).or_insert_with(|| open(1)))).collect())
     }

@@ -5,10 +5,9 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::Utc;
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use crate::crypto::digest::hmac_sha256;
+use crate::files::store::web_client::agent;
 use crate::model::definition::notify::is_web_address;
 use crate::model::error::{Error, Result};
 use crate::model::notice::Letter;
@@ -32,7 +31,12 @@ pub fn post(
     let mut body = serde_json::to_value(letter)?;
     body["text"] = for_slack(&format!("{}\n{}", letter.subject(), letter.body(surroundings.context.zone()))).into();
     let (body, timestamp) = (body.to_string(), Utc::now().timestamp().to_string());
-    let mut request = agent(&parsed).post(parsed.as_str()).content_type("application/json");
+    let mut request = agent(&parsed, None, TIMEOUT)?
+        .post(parsed.as_str())
+        .config()
+        .timeout_global(Some(TIMEOUT))
+        .build()
+        .content_type("application/json");
     request = request.header("webhook-id", &letter.delivery).header("webhook-timestamp", &timestamp);
     if let Some(key) = signing_key {
         request = request
@@ -49,20 +53,6 @@ pub fn post(
         answer.status(),
         excerpt(surroundings.mask().apply(said.trim()).as_str())
     )))
-}
-
-fn agent(url: &url::Url) -> Agent {
-    let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
-    let config = Agent::config_builder()
-        .tls_config(tls)
-        .timeout_global(Some(TIMEOUT))
-        .http_status_as_error(false)
-        .max_redirects(0);
-    let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-    if is_local { config.proxy(None) } else { config }
-        .user_agent(concat!("backroom/", env!("CARGO_PKG_VERSION")))
-        .build()
-        .into()
 }
 
 /// With these three escaped, no text from a job can mention a channel or disguise a link.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use serde::de::DeserializeOwned;
 
 use super::document;
-use super::facts::{Facts, templates_in};
+use super::facts::Facts;
 use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
 use super::supply::Supplies;
@@ -114,7 +114,7 @@ impl Project {
             (format!("{RUN_PREFIX}{name}"), (Job { sql: Some(sql), ..Job::default() }, Facts::default()))
         };
         project.chores =
-            project.environments.items.values().flat_map(|own| own.connections.keys()).map(chore).collect();
+            project.environments.items.values().flat_map(|own| own.connections.databases.keys()).map(chore).collect();
         project
     }
 
@@ -161,7 +161,7 @@ impl Project {
 
     /// The connection's text, with its templates still in it.
     pub fn connection(&self, environment: &str, name: &str) -> Result<&str> {
-        let connections = &self.environment(environment)?.connections;
+        let connections = &self.environment(environment)?.connections.databases;
         let text = connections.get(name).map(String::as_str);
         text.ok_or_else(|| {
             Error::not_found(format!("`{environment}` has no connection `{name}`{}", hint(name, connections.keys())))
@@ -302,7 +302,7 @@ impl Project {
             OverrideKind::Param => {
                 self.declarations(Some(environment)).flat_map(|level| level.params.keys().cloned()).collect()
             }
-            OverrideKind::Connection => own.flat_map(|own| own.connections.keys().cloned()).collect(),
+            OverrideKind::Connection => own.flat_map(|own| own.connections.databases.keys().cloned()).collect(),
             OverrideKind::Route => own.flat_map(Environment::routes).map(|(name, _)| name).collect(),
         }
     }
@@ -312,14 +312,26 @@ impl Project {
             .declarations(Some(environment))
             .flat_map(|level| level.params.values())
             .map(|param| param.value.as_str());
-        let connections = self.environments.items.get(environment).into_iter().flat_map(|own| own.connections.values());
+        let connections =
+            self.environments.items.get(environment).into_iter().flat_map(|own| own.connections.databases.values());
         let jobs = self.jobs.items.values();
-        let loads = jobs.clone().flat_map(|job| job.load.iter().flat_map(templates_in)).map(|(_, text)| text);
         let own = self.environments.items.get(environment);
+        let servers =
+            own.into_iter().flat_map(|own| own.connections.file_servers.values()).flat_map(|server| server.texts());
+        let of_files: Vec<String> =
+            jobs.clone().flat_map(Job::templates).chain(servers).map(|(_, text)| text).collect();
+        let inboxes = own
+            .into_iter()
+            .flat_map(|own| own.inboxes.values())
+            .flat_map(|inbox| inbox.templates())
+            .map(|(_, text)| text);
         let routes = own.into_iter().flat_map(|own| &own.notify);
         let smtp = own.iter().flat_map(|own| &own.smtp).flat_map(|smtp| smtp.templates());
         let notices = routes.clone().flat_map(|route| route.templates()).chain(smtp).map(|(_, text)| text.as_str());
-        let templates = params.chain(connections.map(String::as_str)).chain(loads).chain(notices);
+        let templates = params
+            .chain(connections.map(String::as_str))
+            .chain(of_files.iter().chain(inboxes).map(String::as_str))
+            .chain(notices);
         let listed = jobs.flat_map(|job| job.shell.iter().flat_map(|shell| shell.secrets.clone()));
         let listed = listed.chain(routes.flat_map(|route| route.secrets.clone()));
         templates.flat_map(|text| template::references(text).unwrap_or_default().secrets).chain(listed).collect()
@@ -328,13 +340,13 @@ impl Project {
     /// The target of the job that loads this dimension, if one does.
     pub fn dimension(&self, table: &TableName) -> Option<&TableTarget> {
         let by_table = self.dimensions.get_or_init(|| {
-            let targets = self.jobs.items.iter().rev().filter_map(|(name, job)| Some((name, &job.load.as_ref()?.into)));
+            let targets = self.jobs.items.iter().rev().filter_map(|(name, job)| Some((name, job.table()?)));
             targets
                 .filter(|(_, target)| target.mode == Mode::Dimension)
                 .map(|(name, target)| (target.table().identity().to_owned(), name.clone()))
                 .collect()
         });
-        Some(&self.jobs.items.get(by_table.get(table.identity())?)?.load.as_ref()?.into)
+        self.jobs.items.get(by_table.get(table.identity())?)?.table()
     }
 }
 

@@ -33,6 +33,9 @@ impl Facts {
         let connection = job.connection().map(str::to_owned);
         let tables = TableUse { connection, reads: job.reads.clone(), writes: job.writes.clone() };
         let mut facts = Self { tables, ..Self::default() };
+        for (key, text) in job.templates() {
+            facts.add_uses(&key, template::references(&text).unwrap_or_default().params.iter().map(String::as_str));
+        }
         match job.task() {
             Some(Task::Shell(shell)) => {
                 let by_pattern = |path: &str| {
@@ -61,7 +64,7 @@ impl Facts {
                 facts.tables.writes.extend(touched.writes);
             }
             Some(Task::Load(load)) => facts.add_load(load),
-            Some(Task::Purge(_)) | None => {}
+            Some(Task::Transfer(_) | Task::Purge(_)) | None => {}
         }
         for tables in [&mut facts.tables.reads, &mut facts.tables.writes] {
             tables.sort();
@@ -90,10 +93,9 @@ impl Facts {
     }
 
     fn add_load(&mut self, load: &Load) {
-        self.tables.writes.push(load.into.table());
-        self.tables.reads.extend(load.into.lookups.iter().map(|lookup| TableName::from(lookup.dimension.as_str())));
-        for (key, text) in templates_in(load) {
-            self.add_uses(&key, template::references(text).unwrap_or_default().params.iter().map(String::as_str));
+        if let Some(target) = load.table() {
+            self.tables.writes.push(target.table());
+            self.tables.reads.extend(target.lookups.iter().map(|lookup| TableName::from(lookup.dimension.as_str())));
         }
         for (key, text) in sql_in(load) {
             self.add_uses(&key, script::split(text).unwrap_or_default().iter().flat_map(script::Statement::params));
@@ -122,15 +124,6 @@ pub fn sql_text<'a>(sql: &'a Sql, snapshot: &'a Snapshot) -> Option<&'a str> {
     sql.script.as_deref().or_else(|| snapshot.text(sql.file.as_deref()?))
 }
 
-/// The settings of a load that may hold `{{ name }}`, each with its key.
-pub fn templates_in(load: &Load) -> Vec<(String, &str)> {
-    let files = load.from.iter().map(|(name, source)| (format!("load.from.{name}.file"), source.file.as_str()));
-    let lookups = load.into.lookups.iter().enumerate();
-    let dimensions =
-        lookups.map(|(index, lookup)| (format!("load.into.lookups.{index}.dimension"), lookup.dimension.as_str()));
-    files.chain([("load.into.table".to_owned(), load.into.table.as_str())]).chain(dimensions).collect()
-}
-
 /// The settings of a load that are SQL, each with its key.
 pub fn sql_in(load: &Load) -> Vec<(String, &str)> {
     let query = load.query.iter().map(|query| ("load.query".to_owned(), query.as_str()));
@@ -138,6 +131,11 @@ pub fn sql_in(load: &Load) -> Vec<(String, &str)> {
         load.checks.iter().enumerate().map(|(index, check)| (format!("load.checks.{index}.rule"), check.rule.as_str()));
     query
         .chain(rules)
-        .chain(load.into.slice.iter().map(|slice| ("load.into.where".to_owned(), slice.as_str())))
+        .chain(
+            load.table()
+                .into_iter()
+                .flat_map(|target| &target.slice)
+                .map(|slice| ("load.into.where".to_owned(), slice.as_str())),
+        )
         .collect()
 }

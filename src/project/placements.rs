@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 
 use super::contents::Project;
 use crate::model::batch_id::BatchId;
-use crate::model::definition::load::Load;
+use crate::model::definition::load::{Load, LoadTarget};
 use crate::model::error::Result;
 use crate::model::param::{Params, Values, built_in};
 use crate::model::plan::{Plan, Point};
@@ -57,17 +57,15 @@ impl Project {
     /// Gives a lookup the surrogate of the job that loads its dimension, and fills in the load's templates.
     pub fn filled_load(&self, load: &Load, mut fill: impl FnMut(&str) -> Result<String>) -> Result<Load> {
         let mut load = load.clone();
-        for lookup in &mut load.into.lookups {
+        let lookups = if let LoadTarget::Table(target) = &mut load.into { &mut target.lookups[..] } else { &mut [] };
+        for lookup in lookups {
             let of_its_job = || {
                 self.dimension(&lookup.dimension.as_str().into())
                     .filter(|target| !target.table.contains("{{") || target.surrogate.is_some())
             };
             lookup.surrogate = lookup.surrogate.take().or_else(|| of_its_job().map(|target| target.surrogate()));
         }
-        let dimensions = load.into.lookups.iter_mut().map(|lookup| &mut lookup.dimension);
-        for text in
-            load.from.values_mut().map(|source| &mut source.file).chain([&mut load.into.table]).chain(dimensions)
-        {
+        for (_, text) in load.templates() {
             *text = fill(text)?;
         }
         Ok(load)

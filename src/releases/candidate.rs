@@ -193,7 +193,7 @@ fn purged_tables(
         .items
         .get(source)
         .into_iter()
-        .flat_map(|own| own.connections.keys())
+        .flat_map(|own| own.connections.databases.keys())
         .filter(|_| !tables.is_empty());
     let inspect = |connection: &String| {
         Site { context, project, environment: source, connection }

@@ -6,6 +6,7 @@ use super::diff::{Change, How, Kind};
 use super::parameters::any_run;
 use crate::model::definition::signal::SignalUse;
 use crate::model::error::Result;
+use crate::model::file_address::FileAddress;
 use crate::model::table::TableName;
 use crate::project::contents::Project;
 use crate::project::ddl::DOWN;
@@ -114,7 +115,15 @@ fn settings(project: &Project, environment: &str) -> Result<HashMap<String, BTre
                     scope.render(project.connection(environment, name).ok()?).ok()?.shown,
                 ))
             });
-            settings.entry(placement.job().to_owned()).or_default().extend(params.chain(connection));
+            let servers = job.file_addresses().into_iter().filter_map(|(_, address)| {
+                let name = FileAddress::parse(&scope.render(&address).ok()?.shown).connection()?.to_owned();
+                let server = project.environment(environment).ok()?.connections.file_servers.get(&name)?;
+                Some((
+                    format!("the connection `{name}`"),
+                    format!("{:?}", scope.render_file_server(server).ok()?.0.texts()),
+                ))
+            });
+            settings.entry(placement.job().to_owned()).or_default().extend(params.chain(connection).chain(servers));
         });
     }
     Ok(settings)

@@ -11,6 +11,7 @@ use crate::model::connection::is_postgres;
 use crate::model::ddl::{Description, Fitting, Inspection, Migration};
 use crate::model::definition::load::{Load, Mode};
 use crate::model::error::Result;
+use crate::model::file_address::{FileAddress, Host};
 use crate::model::param::{Params, Values};
 use crate::model::table::TableName;
 use crate::model::template::is_template;
@@ -28,8 +29,12 @@ pub fn describe(context: &Context, project: &Arc<Project>) -> Result<Description
     let (environment, mut seen, mut loads) = (context.settings.first_environment(), HashSet::new(), Vec::new());
     let mut descriptions = Descriptions::new();
     for placement in project.placements()? {
-        if let Some(load) =
-            project.job(placement.job())?.0.load.as_ref().filter(|_| seen.insert(placement.job().to_owned()))
+        if let Some(load) = project
+            .job(placement.job())?
+            .0
+            .load
+            .as_ref()
+            .filter(|load| load.table().is_some() && seen.insert(placement.job().to_owned()))
         {
             match as_it_last_ran(context, project, &placement, load) {
                 Ok(filled) => loads.push((placement.job().to_owned(), filled)),
@@ -58,11 +63,11 @@ fn as_it_last_ran(context: &Context, project: &Project, placement: &Placement, l
     let occasion = Occasion { environment, date: context.today(), project_dir: &context.folder, stand_ins: &stand_ins };
     placement.with_scope(project, occasion, |scope| {
         let mut load = project.filled_load(load, |text| Ok(scope.render(text)?.param.value))?;
-        for (name, source) in load
-            .from
-            .iter_mut()
-            .filter(|(_, source)| source.columns.is_empty() && paths::matching(&source.file, &context.folder).is_err())
-        {
+        for (name, source) in load.from.iter_mut().filter(|(_, source)| {
+            source.columns.is_empty()
+                && FileAddress::parse(&source.file).host == Host::Local
+                && paths::existing(&context.folder.join(&source.file)).unwrap_or_default().is_empty()
+        }) {
             source.file =
                 sources.iter().find(|read| read.source == *name).map_or(source.file.clone(), |read| read.name.clone());
         }
@@ -92,10 +97,10 @@ pub fn of(
                     .filled_load(load, |text| Ok(scope.render(text).map_or(text.to_owned(), |resolved| resolved.shown)))
             })?;
             let is_untyped = load.from.values().any(|source| source.columns.is_empty());
-            if seen.insert((placement.job().to_owned(), filled.into.table())) {
+            if let Some(into) = filled.table().filter(|into| seen.insert((placement.job().to_owned(), into.table()))) {
                 migration.loads.push(Fitting {
                     job: placement.job().to_owned(),
-                    into: filled.into,
+                    into: into.clone(),
                     columns: columns.clone(),
                     is_untyped,
                 });
@@ -126,7 +131,7 @@ pub fn of(
             .environments
             .items
             .values()
-            .filter_map(|own| own.connections.get(name))
+            .filter_map(|own| own.connections.databases.get(name))
             .all(|text| !is_postgres(text) && !text.starts_with("{{"));
     }
     Ok(all)

@@ -29,6 +29,7 @@ impl Db<'_> {
                 sources::source.eq(&source.source),
                 sources::name.eq(&source.name),
                 sources::sha256.eq(&source.sha256),
+                sources::stored_sha256.eq(&source.stored_sha256),
                 sources::bytes.eq(source.bytes),
                 sources::rows_read.eq(source.rows_read),
                 sources::rows_rejected.eq(source.rows_rejected),
@@ -57,6 +58,7 @@ impl Db<'_> {
             sources::source,
             sources::name,
             sources::sha256,
+            sources::stored_sha256,
             sources::bytes,
             sources::rows_read,
             sources::rows_rejected,
@@ -66,10 +68,11 @@ impl Db<'_> {
             .order(sources::position)
             .select(columns)
             .load(self.connection)?;
-        let source = |(source, name, sha256, bytes, rows_read, rows_rejected)| Source {
+        let source = |(source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected)| Source {
             source,
             name,
             sha256,
+            stored_sha256,
             bytes,
             rows_read,
             rows_rejected,

@@ -34,4 +34,5 @@ mod signals;
 pub mod slots;
 mod snapshots;
 pub mod subscriptions;
+pub mod transfers;
 pub mod users;

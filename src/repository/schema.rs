@@ -119,6 +119,7 @@ diesel::table! {
         source -> Text,
         name -> Text,
         sha256 -> Text,
+        stored_sha256 -> Nullable<Text>,
         bytes -> BigInt,
         rows_read -> BigInt,
         rows_rejected -> BigInt,
@@ -276,6 +277,7 @@ diesel::table! {
         user_name -> Nullable<Text>,
         created_at -> Timestamp,
         expires_at -> Nullable<Timestamp>,
+        scope -> Nullable<Text>,
     }
 }
 
@@ -427,5 +429,23 @@ diesel::table! {
         details -> Text,
         document -> Nullable<Text>,
         warehouses -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    transfers (id) {
+        id -> BigInt,
+        environment -> Text,
+        run_id -> Nullable<BigInt>,
+        position -> Integer,
+        inbox -> Nullable<Text>,
+        carrier -> Text,
+        state -> Text,
+        to_name -> Text,
+        to_sha256 -> Nullable<Text>,
+        searched -> Text,
+        started_at -> Timestamp,
+        heard_at -> Timestamp,
+        content -> Text,
     }
 }

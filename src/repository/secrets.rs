@@ -33,6 +33,14 @@ impl Db<'_> {
         Ok(())
     }
 
+    /// It stays the value that was set, by whoever set it.
+    pub fn reseal_secret(&mut self, environment: &str, name: &str, ciphertext: &str) -> Result<()> {
+        diesel::update(secrets::table.find((environment, name)))
+            .set(secrets::ciphertext.eq(ciphertext))
+            .execute(self.connection)?;
+        Ok(())
+    }
+
     /// False if there was none.
     pub fn remove_secret(&mut self, environment: &str, name: &str) -> Result<bool> {
         Ok(diesel::delete(secrets::table.find((environment, name))).execute(self.connection)? > 0)

@@ -34,6 +34,8 @@ pub enum CredentialKind {
     Link,
     /// Reads the arrival board and its calendar feed, and nothing else.
     Feed,
+    /// Writes to one inbox, and nothing else.
+    Inbox,
 }
 
 #[derive(Clone, Debug, Queryable)]
@@ -41,6 +43,7 @@ pub struct Credential {
     pub hash: String,
     pub user: Option<String>,
     pub created_at: Moment,
+    pub scope: Option<String>,
 }
 
 impl Db<'_> {
@@ -105,7 +108,7 @@ impl Db<'_> {
     /// Those that are still good: all of a kind, or the one with this hash.
     pub fn credentials(&mut self, kind: CredentialKind, hash: Option<&str>) -> Result<Vec<Credential>> {
         let good = credentials::expires_at.is_null().or(credentials::expires_at.gt(self.now()?.naive()));
-        let columns = (credentials::hash, credentials::user_name, credentials::created_at);
+        let columns = (credentials::hash, credentials::user_name, credentials::created_at, credentials::scope);
         let mut query = credentials::table
             .filter(credentials::kind.eq(<&str>::from(kind)))
             .filter(good)
@@ -115,6 +118,11 @@ impl Db<'_> {
             query = query.filter(credentials::hash.eq(hash));
         }
         Ok(query.order(credentials::created_at).load(self.connection)?)
+    }
+
+    pub fn set_scope(&mut self, hash: &str, scope: &str) -> Result<()> {
+        diesel::update(credentials::table.find(hash)).set(credentials::scope.eq(scope)).execute(self.connection)?;
+        Ok(())
     }
 
     pub fn remove_credential(&mut self, hash: &str) -> Result<()> {

@@ -8,7 +8,11 @@ use super::group::Group;
 use super::reporter::Reporter;
 use super::usage;
 use super::workspace::Workspace;
-use crate::model::error::Error;
+use crate::crypto::keyring::Keyring;
+use crate::crypto::recipients::Recipients;
+use crate::files::file_path::Locator;
+use crate::model::definition::transfer::OWN_KEY;
+use crate::model::error::{Error, Result};
 use crate::model::order::{GRACE, Order};
 use crate::model::report::{Body, Counts, Outcome, Status, Verdict};
 
@@ -56,6 +60,20 @@ impl Attempt {
 
     pub fn found(&self) -> MutexGuard<'_, Outcome> {
         locked(&self.found)
+    }
+
+    pub fn locator(&self) -> Locator<'_> {
+        Locator::new(&self.order.file_access.servers, &self.order.project_dir)
+    }
+
+    pub fn keyring(&self) -> Result<Keyring> {
+        Keyring::parse(&self.order.file_access.identities)
+    }
+
+    /// With none named, the environment's own key.
+    pub fn recipients(&self, named: &[String]) -> Result<Recipients> {
+        let own = [OWN_KEY.to_owned()];
+        Recipients::parse(if named.is_empty() { &own } else { named }, self.order.file_access.recipient.as_deref())
     }
 
     /// False when nobody is listening.

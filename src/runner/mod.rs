@@ -13,5 +13,7 @@ mod reporter;
 mod script;
 mod shell;
 mod transaction;
+mod transfer;
+mod transfer_record;
 mod usage;
 mod workspace;

@@ -12,7 +12,7 @@ use super::attempt::{Attempt, Failure, report_result};
 use super::mark::Mark;
 use super::reporter::Reporter;
 use super::workspace::{self, Workspace};
-use super::{ddl, load, script, shell, transaction};
+use super::{ddl, load, script, shell, transaction, transfer};
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, PROTOCOL_VERSION, Work};
 use crate::model::report::{Body, Outcome, Status};
@@ -89,7 +89,8 @@ fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
         Work::Load(load) => load::execute::run(&attempt, load),
         Work::Ddl(migration) => ddl::run(&attempt, migration),
         Work::Describe(loads) => load::describe::run(&attempt, loads),
-        _ if attempt.order.dry_run => Err(Error::invalid("a shell or SQL job has no dry run").into()),
+        _ if attempt.order.dry_run => Err(Error::invalid("only loads and DDL have a dry run").into()),
+        Work::Transfer(work) => Ok(transfer::execute::run(&attempt, work)?),
         Work::Shell { command } => Ok(shell::run(&attempt, command)?),
         Work::Sql { script, transaction } => script::run(&attempt, script, *transaction),
         Work::Fence => fence(&attempt.order),

@@ -10,8 +10,21 @@ use crate::model::secret::Mask;
 use crate::model::state::Stream;
 
 /// The fields that hold the protocol's own words and the definitions' names. A short secret must not garble them.
-const UNMASKED: &[&str] =
-    &["applied", "pending", "before", "after", "type", "status", "stream", "sha256", "source", "reads", "targets"];
+const UNMASKED: &[&str] = &[
+    "applied",
+    "pending",
+    "before",
+    "after",
+    "type",
+    "status",
+    "stream",
+    "sha256",
+    "stored_sha256",
+    "transfer",
+    "source",
+    "reads",
+    "targets",
+];
 
 pub struct Reporter {
     pub mask: Mask,

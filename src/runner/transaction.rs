@@ -10,7 +10,7 @@ use crate::model::order::Order;
 use crate::model::report::{Outcome, Status};
 use crate::warehouse::connection::Connection;
 use crate::warehouse::ledger;
-use crate::warehouse::open::{Session, open};
+use crate::warehouse::open::{Session, keep_scratch_beside, open};
 
 pub fn connect(order: &Order) -> Result<Box<dyn Connection>> {
     connect_as(order, &ledger::session_label(order))
@@ -32,6 +32,7 @@ fn connect_as(order: &Order, label: &str) -> Result<Box<dyn Connection>> {
             std::fs::create_dir_all(folder).map_err(Error::file("create", folder))?;
         }
     }
+    keep_scratch_beside(&address)?;
     open(&address, &Session { label, timezone: &order.timezone, create: !order.dry_run })
 }
 

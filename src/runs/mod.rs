@@ -4,12 +4,14 @@
 pub mod backfill;
 pub mod cancel;
 pub mod catalog;
+pub mod file_access;
 pub mod history;
 pub mod ledgers;
 pub mod log;
 pub mod orders;
 pub mod overrides;
 pub mod parameters;
+pub mod rejects;
 pub mod restart;
 pub mod start;
 pub mod surroundings;

@@ -1,18 +1,21 @@
 //! Makes the order for one job of a run: its definition with every parameter, secret and connection filled in.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::NaiveDate;
 
+use super::file_access::file_access;
+use super::rejects;
 use super::surroundings::connection_in_force;
-use crate::context::{Context, STATE_FOLDER};
+use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
 use crate::model::ddl::RECORD;
+use crate::model::definition::file_server::FileServer;
 use crate::model::definition::job::{Job, Task};
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::error::{Error, Result};
@@ -100,6 +103,11 @@ impl OrderBook<'_> {
             tables.iter().map(|table| Ok(filler.fill(table.as_str())?.into())).collect::<Result<_>>()
         };
 
+        let work = self.work(job, &mut filler)?;
+        let servers = &project.environment(environment)?.connections.file_servers;
+        let file_access = file_access(context, environment, &work, |name| {
+            servers.get(name).map(|server| filler.file_server(name, server)).transpose()
+        })?;
         let order = Order {
             version: PROTOCOL_VERSION,
             batch_id,
@@ -122,13 +130,12 @@ impl OrderBook<'_> {
             } else {
                 fill_all(&mut filler, &facts.tables.writes)?
             },
-            rejects: job
-                .load
-                .as_ref()
-                .map(|_| PathBuf::from(format!("{STATE_FOLDER}/rejects/{environment}/{batch_id}.jsonl"))),
+            rejects: job.load.as_ref().map(|_| rejects::path(environment, batch_id)),
             dry_run: false,
             sample_rows: None,
-            work: self.work(job, &mut filler)?,
+            work,
+            file_access,
+            transferred: Vec::new(),
             masked: filler.masked,
         };
         let address = order.warehouse.as_ref().map(|warehouse| {
@@ -223,6 +230,13 @@ impl OrderBook<'_> {
                 transaction: sql.has_transaction(),
             },
             Some(Task::Load(load)) => Work::Load(self.project.filled_load(load, |text| filler.fill(text))?.into()),
+            Some(Task::Transfer(transfer)) => {
+                let mut transfer = transfer.clone();
+                for (_, text) in transfer.templates() {
+                    *text = filler.fill(text)?;
+                }
+                Work::Transfer(transfer.into())
+            }
             Some(Task::Purge(_)) | None => {
                 return Err(Error::invalid("this version of Backroom checks purge jobs, but cannot run them"));
             }
@@ -272,9 +286,18 @@ impl Filler<'_> {
     }
 
     fn fill(&mut self, text: &str) -> Result<String> {
-        let resolved = self.scope.render(text)?;
-        self.masked.extend(resolved.secrets.into_values());
+        let resolved = self.scope.render_file_address(text)?;
+        self.masked.extend(
+            resolved.secrets.into_values().chain(passwords(&resolved.param.value).into_iter().map(Secret::from)),
+        );
         Ok(resolved.param.value)
+    }
+
+    fn file_server(&mut self, name: &str, server: &FileServer) -> Result<FileServer> {
+        let (filled, hidden) =
+            self.scope.render_file_server(server).map_err(|error| error.within(format!("the connection `{name}`")))?;
+        self.masked.extend(hidden);
+        Ok(filled)
     }
 
     fn warehouse(&mut self, connection: &str, text: &str) -> Result<Warehouse> {

@@ -3,6 +3,7 @@
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::passwords;
+use crate::model::definition::file_server::FileServer;
 use crate::model::error::{Error, Result};
 use crate::model::overrides::{OverrideKind, Overrides};
 use crate::model::param::{Values, built_in};
@@ -18,7 +19,7 @@ pub struct Surroundings<'a> {
     pub environment: &'a str,
     pub overrides: Overrides,
     /// Every secret that has been given out.
-    hidden: Vec<Secret>,
+    pub hidden: Vec<Secret>,
 }
 
 /// The connection's text, with its templates still in it.
@@ -48,6 +49,15 @@ impl<'a> Surroundings<'a> {
         let url = self.resolve(|scope| scope.render_connection(&text))?;
         self.hidden.extend(passwords(&url).into_iter().map(Secret::from));
         Ok(url)
+    }
+
+    pub fn file_server(&mut self, name: &str) -> Result<Option<FileServer>> {
+        let Some(server) = self.project.environment(self.environment)?.connections.file_servers.get(name) else {
+            return Ok(None);
+        };
+        let (filled, hidden) = self.with_scope(|scope| scope.render_file_server(server))?;
+        self.hidden.extend(hidden);
+        Ok(Some(filled))
     }
 
     /// The environment's parameters, without those that hold a secret.
@@ -90,7 +100,7 @@ impl<'a> Surroundings<'a> {
         Ok(param.value)
     }
 
-    fn with_scope(&self, work: impl FnOnce(&Scope<'_>) -> Result<Resolved>) -> Result<Resolved> {
+    fn with_scope<T>(&self, work: impl FnOnce(&Scope<'_>) -> Result<T>) -> Result<T> {
         let (none, overrides, today) = (Values::new(), self.overrides.params(), self.context.today());
         let built_in = built_in(self.environment, today, Window::of(today), BatchId(0), &self.context.folder);
         let secret = |name: &str| secrets::reveal(self.context, self.environment, name);

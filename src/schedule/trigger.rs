@@ -182,25 +182,40 @@ impl<'a> Trigger<'a> {
         (self.row, self.aim.request.overrides) = (row, overrides);
         let (zone, offset) = (self.context.zone(), self.signal.offset());
         let today = self.context.today() + offset;
-        let (source, any_date) =
-            (self.source_for(today)?, pattern_for_any_date(|date| self.source_for(date).ok()?.pattern()));
+        let (source, any_date) = (self.source_for(today)?, pattern_for_any_date(|date| self.path_for(date)));
         self.aim.is_dated = any_date.is_some();
-        self.aim.sources = match &source {
-            Source::Rows(query) if query.date.is_some() => {
+        // A query and a web server can only be asked about one date at a time.
+        let is_asked_by_date = match &source {
+            Source::Rows(query) => query.date.is_some(),
+            Source::Files(files) => any_date.is_some() && files.is_on_the_web(),
+        };
+        self.aim.sources = match (source, any_date) {
+            _ if is_asked_by_date => {
                 let first = self.watched_at.before(self.signal.max_age()).date_in(zone) + offset;
                 let days = days_back_from(today).take_while(|date| *date >= first).take(MAX_DAYS_BACK);
                 days.map(|date| self.source_for(date)).collect::<Result<_>>()?
             }
-            _ => vec![any_date.map_or(source, Source::Files)],
+            (Source::Files(mut files), Some(pattern)) => {
+                files.address.path = pattern.display().to_string();
+                vec![Source::Files(files)]
+            }
+            (source, _) => vec![source],
         };
         self.aim.taken_at = Some(Instant::now());
         Ok(())
     }
 
     fn source_for(&self, business_date: NaiveDate) -> Result<Source> {
+        Source::of(&self.book(business_date), 0, BatchId(0), &Values::new(), self.signal)
+    }
+
+    fn path_for(&self, business_date: NaiveDate) -> Option<PathBuf> {
+        Source::path_of(&self.book(business_date), 0, BatchId(0), &Values::new(), self.signal)
+    }
+
+    fn book(&self, business_date: NaiveDate) -> OrderBook<'_> {
         let Self { context, project, plan, aim: Aim { request, .. }, .. } = self;
-        let book = OrderBook { context, project, plan, environment: &self.row.environment, business_date, request };
-        Source::of(&book, 0, BatchId(0), &Values::new(), self.signal)
+        OrderBook { context, project, plan, environment: &self.row.environment, business_date, request }
     }
 
     /// A signal belongs to the date that it names, or else to the day on which it came.
@@ -209,8 +224,9 @@ impl<'a> Trigger<'a> {
         let mut dates = HashMap::new();
         let date = |sighting: Sighting| {
             let date = match &sighting.file {
-                Some(SignalFile { path, .. }) if self.aim.is_dated => {
-                    let search = || date_of(path, today, |date| self.source_for(date).ok()?.pattern());
+                Some(SignalFile { address, .. }) if self.aim.is_dated => {
+                    let path = &PathBuf::from(&address.path);
+                    let search = || date_of(path, today, |date| self.path_for(date));
                     *dates.entry(path.clone()).or_insert(known.remove(path).unwrap_or_else(search))
                 }
                 Some(file) => Some(file.modified.date_in(self.context.zone()) + self.signal.offset()),

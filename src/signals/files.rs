@@ -7,57 +7,60 @@ use std::path::{Path, PathBuf};
 use chrono::{DateTime, Utc};
 
 use crate::crypto::digest::sha256;
-use crate::files::paths;
+use crate::files::file_path::FilePath;
+use crate::files::store::operations::Entry;
 use crate::model::error::Result;
+use crate::model::file_address::{FileAddress, Host, is_unfinished};
+use crate::model::listing::cell;
 use crate::model::moment::Moment;
-
-/// What programs call a file until it is whole.
-const TEMPORARY_ENDINGS: [&str; 8] = [".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SignalFile {
-    pub path: PathBuf,
+    pub address: FileAddress,
     pub modified: Moment,
     /// When it was last written, moved or copied. A copy can keep `modified`, but not this.
     pub arrived: Moment,
-    bytes: u64,
+    /// Changes when the file is written again.
+    version: String,
 }
 
 /// Oldest first.
-pub fn list(pattern: &Path) -> Result<Vec<SignalFile>> {
-    let ending = |path: &Path| {
-        let name = path.to_string_lossy().to_lowercase();
-        TEMPORARY_ENDINGS.into_iter().find(|ending| name.ends_with(ending))
+pub fn list(pattern: &FilePath) -> Result<Vec<SignalFile>> {
+    let found = pattern.existing()?.into_iter().filter(|(path, _)| !is_unfinished(&path.name(), &pattern.name()));
+    let signal = |(path, entry): (FilePath, Entry)| {
+        // A web server may not say how old a file is.
+        let (modified, version) =
+            (entry.modified.unwrap_or(Utc::now().into()), entry.version().unwrap_or(cell(entry.bytes)));
+        if path.is_local() {
+            SignalFile::local(path.address)
+        } else {
+            Some(SignalFile { address: path.address, modified, arrived: modified, version })
+        }
     };
-    let lasting = paths::existing(pattern)?
-        .into_iter()
-        .filter(|path| ending(path).is_none_or(|own| Some(own) == ending(pattern)));
-    let mut files: Vec<_> = lasting.filter_map(SignalFile::at).collect();
+    let mut files: Vec<_> = found.filter_map(signal).collect();
     files.sort_by_key(|file| file.modified);
     Ok(files)
 }
 
 impl SignalFile {
-    fn at(path: PathBuf) -> Option<Self> {
-        let file = path.metadata().ok()?;
+    fn local(address: FileAddress) -> Option<Self> {
+        let file = fs::metadata(&address.path).ok()?;
         let (modified, arrived) =
-            (DateTime::<Utc>::from(file.modified().ok()?), DateTime::from_timestamp(file.ctime(), 0)?);
-        Some(Self { path, modified: modified.into(), arrived: arrived.into(), bytes: file.len() })
+            (Moment::from(DateTime::<Utc>::from(file.modified().ok()?)), DateTime::from_timestamp(file.ctime(), 0)?);
+        Some(Self { address, modified, arrived: arrived.into(), version: format!("{modified} {}", file.len()) })
     }
 
     /// A file that is written again is a new signal. Moving the project makes none.
     pub fn identity(&self, project_dir: &Path) -> String {
-        sha256(format!(
-            "{} {} {}",
-            self.modified,
-            self.bytes,
-            self.path.strip_prefix(project_dir).unwrap_or(&self.path).display()
-        ))
+        let text = PathBuf::from(self.address.text());
+        sha256(format!("{} {}", self.version, text.strip_prefix(project_dir).unwrap_or(&text).display()))
     }
 
-    /// In this order, or else a writer could finish between the two looks.
+    /// In this order, or else a writer could finish between the two looks. On a server, only its settling can tell.
     pub fn is_whole(&self) -> bool {
-        !is_open_for_writing(&self.path) && Self::at(self.path.clone()).as_ref() == Some(self)
+        self.address.host != Host::Local
+            || (!is_open_for_writing(self.address.path.as_ref())
+                && Self::local(self.address.clone()).as_ref() == Some(self))
     }
 }
 

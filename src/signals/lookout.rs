@@ -1,23 +1,27 @@
 //! Looks again and again, and tells the signals that can be taken from those that are used, stale or not whole yet.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::files::{self, SignalFile};
 use super::rows::{Asker, MAX_ROWS};
-use super::source::{Sighting, Source};
+use super::source::{Files, Sighting, Source};
 use crate::context::Context;
+use crate::files::file_path::{FilePath, Locator};
 use crate::model::batch_id::BatchId;
 use crate::model::definition::signal::Signal;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
+use crate::model::secret::Mask;
 use crate::repository::db::Db;
 
 const FILE_POLL: Duration = Duration::from_millis(100);
 const LONGEST_FILE_POLL: Duration = Duration::from_secs(10);
 /// A folder of very many files is looked at less often, so that looking takes about a hundredth of the time.
 const REST_FOR_EACH_LOOK: u32 = 100;
+
+/// A server that refuses is asked ever less often, so that it does not lock the account.
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(120);
 
 /// Whoever takes each signal once.
 #[derive(Clone)]
@@ -31,6 +35,8 @@ pub struct Lookout {
     consumer: Consumer,
     signal: Signal,
     asker: Asker,
+    /// Of the last look. The path keeps its connection open.
+    place: Option<(Files, FilePath)>,
     /// Of the signals at the last look, those that are used up, and since when the others have been as they are.
     consumed: HashMap<String, BatchId>,
     unchanged_since: HashMap<String, Instant>,
@@ -69,6 +75,7 @@ impl Lookout {
             consumer: consumer.clone(),
             signal: signal.clone(),
             asker,
+            place: None,
             consumed,
             unchanged_since,
             rest,
@@ -106,14 +113,14 @@ impl Lookout {
             let since = *unchanged_since
                 .entry(identity.clone())
                 .or_insert(self.unchanged_since.get(&identity).copied().unwrap_or_else(Instant::now));
-            match sighting.file.is_some() && since.elapsed() < self.signal.settle() {
+            match sighting.file.is_some() && since.elapsed() < self.settle() {
                 true => view.is_settling = true,
                 false => view.ready.push(sighting),
             }
         }
         (self.consumed, self.unchanged_since) = (consumed, unchanged_since);
         if view.is_settling {
-            self.rest = self.rest.min(self.signal.settle().max(FILE_POLL));
+            self.rest = self.rest.min(self.settle().max(FILE_POLL));
         }
         Ok(view)
     }
@@ -128,6 +135,31 @@ impl Lookout {
         self.rest
     }
 
+    fn settle(&self) -> Duration {
+        self.signal.settle(self.place.as_ref().is_none_or(|(_, path)| path.is_local()))
+    }
+
+    fn list(&mut self, wanted: &Files) -> Result<Vec<SignalFile>> {
+        let kept = self
+            .place
+            .take()
+            .filter(|(last, _)| last.address.host == wanted.address.host && last.servers == wanted.servers);
+        let locate = || Locator::new(&wanted.servers, &self.context.folder).locate(&wanted.address.text());
+        let pattern = kept.map_or_else(locate, |(_, path)| Ok(path.at(&wanted.address.path)))?;
+        let began = Instant::now();
+        let listed = files::list(&pattern);
+        self.rest = match (&listed, pattern.is_local()) {
+            (Ok(_), false) => self.signal.every(),
+            (Err(_), false) => (self.rest * 2).min(LONGEST_BACK_OFF).max(self.signal.every()),
+            (Ok(files), true) if files.len() > 200 => {
+                (began.elapsed() * REST_FOR_EACH_LOOK).clamp(FILE_POLL, LONGEST_FILE_POLL)
+            }
+            (_, true) => FILE_POLL,
+        };
+        self.place = Some((wanted.clone(), pattern));
+        listed.map_err(|error| Error::new(error.fault, Mask::new(&wanted.hidden).apply(&error.message)))
+    }
+
     fn consumed_by(&self, identity: &str) -> Result<Option<BatchId>> {
         match self.consumed.get(identity) {
             None if !self.unchanged_since.contains_key(identity) => self
@@ -140,25 +172,18 @@ impl Lookout {
 
     fn fresh_files(
         &mut self,
-        pattern: &Path,
+        pattern: &Files,
         oldest: Moment,
         is_dated: bool,
         view: &mut View,
     ) -> Result<Vec<Sighting>> {
-        let began = Instant::now();
         let by_arrival = is_dated && self.signal.max_age.is_none();
         let is_stale = |file: &SignalFile| file.modified < oldest && !(by_arrival && file.arrived >= oldest);
-        let (stale, fresh): (Vec<_>, Vec<_>) = files::list(pattern)?.into_iter().partition(is_stale);
-        let is_crowded = stale.len() + fresh.len() > 200;
-        self.rest = if is_crowded {
-            (began.elapsed() * REST_FOR_EACH_LOOK).clamp(FILE_POLL, LONGEST_FILE_POLL)
-        } else {
-            FILE_POLL
-        };
+        let (stale, fresh): (Vec<_>, Vec<_>) = self.list(pattern)?.into_iter().partition(is_stale);
         let describe = |file: &SignalFile| {
             format!(
                 "{} is stale: it is from {}, which `max_age` does not allow",
-                file.path.display(),
+                file.address.text(),
                 file.modified.local(self.context.zone())
             )
         };
@@ -170,7 +195,7 @@ impl Lookout {
         view.trouble = newcomer.map(describe);
         let sighting = |file: SignalFile| Sighting {
             identity: file.identity(&self.context.folder),
-            value: file.path.display().to_string(),
+            value: file.address.text(),
             file: Some(file),
             date: None,
         };

@@ -1,5 +1,6 @@
 //! Where a signal is to be found, with every parameter filled in.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
@@ -7,8 +8,10 @@ use chrono::NaiveDate;
 use super::files::SignalFile;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords};
+use crate::model::definition::file_server::FileServer;
 use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
+use crate::model::file_address::{FileAddress, Host, Scheme};
 use crate::model::param::{Params, Values};
 use crate::model::scope::Scope;
 use crate::model::secret::Secret;
@@ -16,9 +19,17 @@ use crate::runs::orders::OrderBook;
 use crate::sql::script::{Statement, split};
 
 pub enum Source {
-    /// A path or a pattern.
-    Files(PathBuf),
+    Files(Files),
     Rows(Box<Query>),
+}
+
+#[derive(Clone)]
+pub struct Files {
+    /// A path or a pattern. A local one is absolute.
+    pub address: FileAddress,
+    /// The one that it names, if any.
+    pub servers: BTreeMap<String, FileServer>,
+    pub hidden: Vec<Secret>,
 }
 
 pub struct Query {
@@ -50,23 +61,49 @@ impl Sighting {
 
 impl Source {
     pub fn of(book: &OrderBook<'_>, node: usize, batch_id: BatchId, outputs: &Values, signal: &Signal) -> Result<Self> {
-        book.with_scope(node, batch_id, outputs, |scope| match &signal.file {
-            Some(path) => match scope.render(path)? {
-                path if path.secrets.is_empty() => {
-                    Ok(Self::Files(book.context.folder.join(path.param.value).components().collect()))
-                }
-                _ => Err(Error::invalid("a signal's path is shown to everyone, so it cannot hold a secret")),
-            },
-            None => Ok(Self::Rows(query(book, scope, signal)?.into())),
+        book.with_scope(node, batch_id, outputs, |scope| {
+            let Some(address) = address_in(book, scope, signal)? else {
+                return Ok(Self::Rows(query(book, scope, signal)?.into()));
+            };
+            let declared = &book.project.environment(book.environment)?.connections.file_servers;
+            let mut files = Files { address, servers: BTreeMap::new(), hidden: Vec::new() };
+            if let Some((name, server)) = files.address.connection().and_then(|name| declared.get_key_value(name)) {
+                let (filled, hidden) = scope.render_file_server(server)?;
+                (files.servers, files.hidden) = ([(name.clone(), filled)].into(), hidden);
+            }
+            Ok(Self::Files(files))
         })
     }
 
-    pub fn pattern(self) -> Option<PathBuf> {
-        match self {
-            Self::Files(pattern) => Some(pattern),
-            Self::Rows(_) => None,
-        }
+    /// Only the path, which is quick: it opens no secret.
+    pub fn path_of(
+        book: &OrderBook<'_>,
+        node: usize,
+        batch_id: BatchId,
+        outputs: &Values,
+        signal: &Signal,
+    ) -> Option<PathBuf> {
+        Some(book.with_scope(node, batch_id, outputs, |scope| address_in(book, scope, signal)).ok()??.path.into())
     }
+}
+
+impl Files {
+    pub fn is_on_the_web(&self) -> bool {
+        let url = self.servers.values().next().map_or(self.address.text(), |server| server.url.clone());
+        Scheme::of(&url).is_ok_and(Scheme::is_web)
+    }
+}
+
+fn address_in(book: &OrderBook<'_>, scope: &Scope<'_>, signal: &Signal) -> Result<Option<FileAddress>> {
+    let Some(path) = signal.file.as_deref().map(|path| scope.render(path)).transpose()? else { return Ok(None) };
+    if !path.secrets.is_empty() || !passwords(&path.param.value).is_empty() {
+        return Err(Error::invalid("a signal's path is shown to everyone, so it cannot hold a secret"));
+    }
+    let mut address = FileAddress::parse(&path.param.value);
+    if address.host == Host::Local {
+        address.path = book.context.folder.join(address.path).components().collect::<PathBuf>().display().to_string();
+    }
+    Ok(Some(address))
 }
 
 fn query(book: &OrderBook<'_>, scope: &Scope<'_>, signal: &Signal) -> Result<Query> {

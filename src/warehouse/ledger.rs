@@ -47,7 +47,9 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
     }
 
     let (table, mode) = match &order.work {
-        Work::Load(load) => (load.into.table().identity().to_owned(), load.into.mode.to_string()),
+        Work::Load(load) if let Some(target) = load.table() => {
+            (target.table().identity().to_owned(), target.mode.to_string())
+        }
         Work::Ddl(_) => (String::new(), "ddl".to_owned()),
         _ => (String::new(), "sql".to_owned()),
     };

@@ -1,7 +1,7 @@
 //! Finds out who is asking, and refuses a change that another site has made their browser ask for.
 
 use super::request::Request;
-use crate::access::{feed_keys, sessions, tokens};
+use crate::access::{feed_keys, inbox_tokens, sessions, tokens};
 use crate::arrivals::board::is_public;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
@@ -14,6 +14,8 @@ pub enum Gate {
     /// Also lets in whoever has a key, or anybody if the board is public. They stay anonymous.
     Board,
     SignedIn,
+    /// Also lets in an inbox's token. It takes no cookie, since it reads no form.
+    Inbox,
 }
 
 pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
@@ -25,6 +27,13 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
         return Err(Error::forbidden("this request came from another site"));
     }
     if gate == Gate::Open {
+        return Ok(());
+    }
+    if gate == Gate::Inbox {
+        let token = token
+            .ok_or_else(|| Error::unauthenticated("send `Authorization: Bearer TOKEN`, with the inbox's token"))?;
+        let own = inbox_tokens::authenticate(&request.context, &token)?;
+        request.context = own.map_or_else(|| tokens::authenticate(&request.context, &token), Ok)?;
         return Ok(());
     }
     match identify(request, token.as_ref()) {

@@ -13,7 +13,6 @@ use crate::model::overrides::Override;
 use crate::monitor::disks::{self, Disk};
 use crate::monitor::measures::{self, Measure};
 use crate::notify::inbox::{self, FiledNotice};
-use crate::releases;
 use crate::releases::files::File;
 use crate::releases::overview::{Move, Release, Standing};
 use crate::repository::events::PublishedEvent;
@@ -25,6 +24,9 @@ use crate::runs::parameters::{self, Parameter};
 use crate::schedule::calendar::{self, Entry};
 use crate::schedule::overview::{self, PastSlot, Scheduled};
 use crate::secrets::{self, SecretStatus};
+use crate::transfers::history::RecordedTransfer;
+use crate::transfers::inbox::InboxSummary;
+use crate::{releases, transfers};
 
 pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
     history::list(&request.context, &request.environment()?, &request.filter()?, paging)
@@ -126,4 +128,12 @@ pub fn moves(request: &Request, paging: &Paging) -> Result<Page<Move>> {
 
 pub fn files(request: &Request, paging: &Paging) -> Result<Page<File>> {
     paging.slice(releases::files::list(&request.context, request.segment("snapshot"))?)
+}
+
+pub fn transfers(request: &Request, paging: &Paging) -> Result<Page<RecordedTransfer>> {
+    transfers::history::list(&request.context, &request.environment()?, &request.filter()?, paging)
+}
+
+pub fn inboxes(request: &Request, paging: &Paging) -> Result<Page<InboxSummary>> {
+    paging.slice(transfers::inbox::list(&request.context, &request.environment()?)?)
 }

@@ -19,3 +19,5 @@ mod request;
 mod route;
 pub mod routes;
 pub mod server;
+mod transfer_api;
+mod upload;

@@ -17,12 +17,14 @@ pub struct Operation {
     /// Structs whose fields are the query's keys.
     pub filters: Vec<Describe>,
     pub has_csv: bool,
+    pub takes_a_file: bool,
 }
 
 /// The body of every answer whose status is 400 or above.
 #[derive(Serialize, JsonSchema)]
 pub struct Failure<'a> {
-    /// One of `invalid`, `not_found`, `unauthenticated`, `forbidden`, `conflict`, `unavailable` and `internal`.
+    /// One of `invalid`, `not_found`, `unauthenticated`, `forbidden`, `conflict`, `too_large`, `too_often`,
+    /// `unavailable` and `internal`.
     pub fault: &'a str,
     pub error: &'a str,
 }
@@ -57,7 +59,7 @@ pub fn document<'a>(operations: impl Iterator<Item = (&'a Method, &'a str, &'a O
 
 impl Operation {
     pub fn new(summary: &'static str, status: StatusCode, answer: Describe) -> Self {
-        Self { summary, status, answer, body: None, filters: Vec::new(), has_csv: false }
+        Self { summary, status, answer, body: None, filters: Vec::new(), has_csv: false, takes_a_file: false }
     }
 
     fn describe(&self, path: &str, generator: &mut SchemaGenerator) -> Value {
@@ -86,6 +88,9 @@ impl Operation {
                 "default": { "description": "A failure", "content": as_json(described::<Failure<'_>>(generator)) },
             },
         });
+        if self.takes_a_file {
+            operation["requestBody"] = json!({ "content": { "application/octet-stream": {} } });
+        }
         if let Some(body) = self.body {
             operation["requestBody"] = json!({ "content": as_json(body(generator)) });
         }

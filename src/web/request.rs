@@ -9,6 +9,7 @@ use actix_web::web::Bytes;
 use chrono_tz::Tz;
 use serde::de::DeserializeOwned;
 
+use super::upload::Incoming;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::definition::settings::Zone;
@@ -29,6 +30,10 @@ pub struct Request {
     /// As the browser knows it, also behind a proxy.
     pub host: String,
     pub is_https: bool,
+    /// The network address at the other end, which may be a proxy's.
+    pub peer: String,
+    /// In place of the body, for a route that takes a file.
+    pub incoming: Incoming,
     /// What the browser has said its time zone is.
     own_zone: Option<Tz>,
     segments: HashMap<String, String>,
@@ -52,6 +57,8 @@ impl Request {
             query: query.filter(|(_, value)| !value.trim().is_empty()).collect(),
             host: connection.host().to_owned(),
             is_https: connection.scheme() == "https",
+            peer: connection.peer_addr().unwrap_or_default().to_owned(),
+            incoming: Incoming::default(),
             own_zone: http.cookie("backroom_zone").and_then(|cookie| cookie.value().parse().ok()),
             segments: http.match_info().iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             headers: http.headers().clone(),

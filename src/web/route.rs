@@ -91,6 +91,16 @@ impl Route {
         Self { gate: Gate::Board, ..self }
     }
 
+    /// What is sent to it is a file, which its handler gets as a stream.
+    pub fn of_an_inbox(mut self) -> Self {
+        self.operation.iter_mut().for_each(|operation| operation.takes_a_file = !self.method.is_safe());
+        Self { gate: Gate::Inbox, ..self }
+    }
+
+    pub fn takes_a_file(&self) -> bool {
+        self.gate == Gate::Inbox && !self.method.is_safe()
+    }
+
     /// Answers `?format=csv` with this list.
     pub fn exporting<T: Tabular + 'static>(self, list: Lister<T>) -> Self {
         let otherwise = Arc::clone(&self.handler);

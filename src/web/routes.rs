@@ -7,12 +7,12 @@ use super::pages::{
     announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
     disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, release_create,
     release_list, release_show, rollback, run_list, run_log, run_restart, run_show, run_start, schedule_list,
-    schedule_show, scorecard, sign_in, snapshot, timetable, trace_show, welcome,
+    schedule_show, scorecard, sign_in, snapshot, timetable, trace_show, transfer_list, transfer_show, welcome,
 };
 use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
-use super::{assets, feed, lists, openapi, release_api};
+use super::{assets, feed, lists, openapi, release_api, transfer_api};
 use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
@@ -31,6 +31,8 @@ use crate::runs::start::StartRequest;
 use crate::schedule::calendar::CalendarRequest;
 use crate::schedule::overview::PreviewRequest;
 use crate::schedule::pausing::PauseRequest;
+use crate::transfers::history::TransferFilter;
+use crate::transfers::upload::Claims;
 
 pub(super) fn all() -> Vec<Route> {
     pages().into_iter().chain(api()).collect()
@@ -103,6 +105,8 @@ fn pages() -> Vec<Route> {
         Route::get("/notices", notice_list::show).exporting(lists::notices),
         Route::get("/notices/{id}", notice_show::show),
         Route::post("/notices/{id}/acknowledge", notice_show::acknowledge),
+        Route::get("/transfers", transfer_list::show).exporting(lists::transfers),
+        Route::get("/transfers/{id}", transfer_show::show),
         Route::get("/secrets", parameter_list::secrets).exporting(lists::secrets),
         Route::get("/trace", trace_show::find),
         Route::get("/trace/{id}", trace_show::show),
@@ -113,6 +117,11 @@ fn pages() -> Vec<Route> {
 fn api() -> Vec<Route> {
     let (get, post, put, delete) = (|| Method::GET, || Method::POST, || Method::PUT, || Method::DELETE);
     let in_environment = Route::filtered_by::<InEnvironment>;
+    let upload = |method, path| {
+        in_environment(Route::api(method, path, "Send a file to an inbox", transfer_api::receive))
+            .filtered_by::<Claims>()
+            .of_an_inbox()
+    };
     vec![
         Route::get(&format!("{API_ROOT}/openapi.json"), |_| Reply::json(&openapi())).open(),
         in_environment(Route::api_list("/runs", "Runs, newest first", lists::runs)).filtered_by::<RunFilter>(),
@@ -254,6 +263,16 @@ fn api() -> Vec<Route> {
             "The snapshot that servers go by, and any problem in the working folder",
             api::status,
         )),
+        in_environment(Route::api_list("/transfers", "Transfers, newest first", lists::transfers))
+            .filtered_by::<TransferFilter>(),
+        Route::api(get(), "/transfers/{id}", "A transfer", transfer_api::transfer),
+        in_environment(Route::api_list("/inboxes", "Inboxes", lists::inboxes)),
+        in_environment(Route::api(get(), "/inbox/{name}", "An inbox's key and limit", transfer_api::terms))
+            .of_an_inbox(),
+        upload(put(), "/inbox/{name}/{file}"),
+        upload(post(), "/inbox/{name}/{file}"),
+        // Only to tell whoever has left the file's name out.
+        Route { operation: None, ..upload(put(), "/inbox/{name}") },
         in_environment(Route::api_list("/secrets", "The names of secrets", lists::secrets)),
         Route::api_list("/audit", "The audit log, newest first", lists::audit),
         Route::api(get(), "/audit/verification", "Check the audit log's chain of hashes", api::verify_audit),

@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use actix_web::http::{Method, StatusCode, header};
+use actix_web::http::{Method, header};
 use actix_web::middleware::{DefaultHeaders, NormalizePath};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 
@@ -12,6 +12,7 @@ use super::pages::failure;
 use super::reply::{Reply, status_of};
 use super::request::Request;
 use super::route::Route;
+use super::upload::Incoming;
 use super::{guard, routes};
 use crate::context::Context;
 use crate::model::error::{Error, Fault, Result};
@@ -53,9 +54,19 @@ fn served(context: &Context, route: Route) -> actix_web::Route {
     web::to(move |http: HttpRequest, payload: web::Payload| {
         let shared = Arc::clone(&shared);
         async move {
-            let body = payload.to_bytes_limited(MAX_BODY_BYTES).await.ok().transpose()?;
-            let (is_too_large, request) = (body.is_none(), Request::new(&shared.0, &http, body.unwrap_or_default()));
-            let reply = web::block(move || answer(request, &shared.1, is_too_large)).await?;
+            let reply = if shared.1.takes_a_file() {
+                let mut request = Request::new(&shared.0, &http, web::Bytes::new());
+                request.incoming = Incoming::of(payload);
+                // A thread of its own, so that slow senders keep nobody from the pages.
+                let (sender, reply) = tokio::sync::oneshot::channel();
+                std::thread::Builder::new().spawn(move || sender.send(answer(request, &shared.1, false)))?;
+                reply.await.map_err(actix_web::error::ErrorInternalServerError)?
+            } else {
+                let body = payload.to_bytes_limited(MAX_BODY_BYTES).await.ok().transpose()?;
+                let (is_too_large, request) =
+                    (body.is_none(), Request::new(&shared.0, &http, body.unwrap_or_default()));
+                web::block(move || answer(request, &shared.1, is_too_large)).await?
+            };
             Ok::<HttpResponse, actix_web::Error>(
                 reply.map_err(actix_web::error::ErrorInternalServerError)?.into_response(),
             )
@@ -65,8 +76,10 @@ fn served(context: &Context, route: Route) -> actix_web::Route {
 
 fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Reply> {
     if is_too_large {
-        let error = Error::invalid(format!("the request is over the limit of {} MiB", MAX_BODY_BYTES >> 20));
-        return Ok(refusal(&request, &error)?.with_status(StatusCode::PAYLOAD_TOO_LARGE));
+        return refusal(
+            &request,
+            &Error::new(Fault::TooLarge, format!("the request is over the limit of {} MiB", MAX_BODY_BYTES >> 20)),
+        );
     }
     let handled = guard::admit(&mut request, route.gate).and_then(|()| match request.has_nul() {
         true => Err(Error::invalid("the address holds a NUL character")),
@@ -87,9 +100,10 @@ fn refusal(request: &Request, error: &Error) -> Result<Reply> {
     }
     let reply =
         Reply::json(&Failure { fault: error.fault.into(), error: &error.message })?.with_status(status_of(error));
-    Ok(if error.fault == Fault::Unauthenticated {
-        reply.with_header(header::WWW_AUTHENTICATE, "Bearer")
-    } else {
-        reply
+    Ok(match error.fault {
+        Fault::Unauthenticated => reply.with_header(header::WWW_AUTHENTICATE, "Bearer"),
+        // Rates are by the minute.
+        Fault::TooOften => reply.with_header(header::RETRY_AFTER, "60"),
+        _ => reply,
     })
 }

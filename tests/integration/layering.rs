@@ -15,7 +15,7 @@ const LAYERS: [&[&str]; 15] = [
     &["releases"],
     &["arrivals"],
     &["dispatch", "schedule", "monitor"],
-    &["signals"],
+    &["signals", "transfers"],
     &["runs"],
     &["access", "audit", "secrets"],
     &["context"],
@@ -24,7 +24,7 @@ const LAYERS: [&[&str]; 15] = [
     &["sql", "crypto"],
 ];
 
-const SOLE_USERS: [(&str, &str); 10] = [
+const SOLE_USERS: [(&str, &str); 14] = [
     ("diesel", "repository"),
     ("actix_web", "web"),
     ("docx_rs", "releases"),
@@ -33,7 +33,11 @@ const SOLE_USERS: [(&str, &str); 10] = [
     ("rusqlite", "warehouse"),
     ("tokio_postgres", "warehouse"),
     ("age", "crypto"),
-    ("ureq", "notify"),
+    ("age_core", "crypto"),
+    ("ureq", "files"),
+    ("ssh2", "files"),
+    ("suppaftp", "files"),
+    ("rusty_s3", "files"),
     ("datafusion", "runner"),
 ];
 

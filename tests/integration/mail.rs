@@ -1,14 +1,14 @@
 //! Notices by mail, through a real SMTP server.
 
 use crate::support::assert_has;
-use crate::support::mailpit::{MAIL_PASSWORD, Mailpit, certify, free_port};
-use crate::support::process::eventually;
+use crate::support::mailpit::{MAIL_PASSWORD, Mailpit};
+use crate::support::process::{eventually, free_port};
 use crate::support::project::{Project, each, text};
 use crate::support::server::Server;
 
 fn mailing(port: u16, smtp: &str, email: &str) -> Project {
     let project = Project::new();
-    certify(&project);
+    project.certify();
     let server = format!(
         "host = 'localhost', port = {port}, from = 'Backroom <etl@example.com>', user = 'etl', password = '{{{{ secret.mail }}}}'"
     );
@@ -22,7 +22,7 @@ fn mailing(port: u16, smtp: &str, email: &str) -> Project {
 #[cfg_attr(not(has_mail_server), ignore = "needs BACKROOM_TEST_MAILPIT")]
 fn a_mail_server_that_is_down_loses_nothing() {
     let port = free_port();
-    let project = mailing(port, "ca_file = 'mail.crt'", "'Ops <ops@example.com>'");
+    let project = mailing(port, "ca_file = 'server.crt'", "'Ops <ops@example.com>'");
     project.call("run job --date 2024-05-29").refused(1, "cannot talk to the mail server");
     let server = Server::start(&project);
     project.fails("run job --date 2024-05-30");
@@ -60,7 +60,7 @@ fn one_refused_address_keeps_the_notice_from_nobody_else_and_repeats_it_to_nobod
     let port = free_port();
     let project = mailing(
         port,
-        "ca_file = 'mail.crt', tls = 'implicit'",
+        "ca_file = 'server.crt', tls = 'implicit'",
         "['{{ secret.a }}', 'gone@example.org', '{{ secret.b }}']",
     );
     for name in ["a", "b"] {
@@ -88,7 +88,7 @@ fn an_unknown_certificate_and_a_wrong_password_are_named() {
 
     project.write(
         "environments/dev.toml",
-        project.read("environments/dev.toml").replace("tls = 'starttls'", "ca_file = 'mail.crt'"),
+        project.read("environments/dev.toml").replace("tls = 'starttls'", "ca_file = 'server.crt'"),
     );
     project.call("notice test email1").exited(0);
     project.call_with("secret set mail", "another password", |call| call).exited(0);
@@ -100,7 +100,7 @@ fn an_unknown_certificate_and_a_wrong_password_are_named() {
 #[cfg_attr(not(has_mail_server), ignore = "needs BACKROOM_TEST_MAILPIT")]
 fn subscribers_get_plain_words() {
     let port = free_port();
-    let project = mailing(port, "ca_file = 'mail.crt'", "'ops@example.com'");
+    let project = mailing(port, "ca_file = 'server.crt'", "'ops@example.com'");
     let mailpit = Mailpit::start(&project, port, "starttls");
     project
         .shell("job", "writes = 't'", "echo 'disk full' >&2; [ -e ready ]")

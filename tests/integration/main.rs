@@ -31,4 +31,5 @@ mod schedules;
 mod secrets;
 mod signals;
 mod stopping;
+mod transfers;
 mod web;

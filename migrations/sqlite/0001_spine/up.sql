@@ -120,6 +120,7 @@ CREATE TABLE sources (
     source TEXT NOT NULL,
     name TEXT NOT NULL,
     sha256 TEXT NOT NULL,
+    stored_sha256 TEXT,
     bytes BIGINT NOT NULL,
     rows_read BIGINT NOT NULL,
     rows_rejected BIGINT NOT NULL,
@@ -271,7 +272,9 @@ CREATE TABLE credentials (
     kind TEXT NOT NULL,
     user_name TEXT REFERENCES users (name),
     created_at TIMESTAMP NOT NULL,
-    expires_at TIMESTAMP
+    expires_at TIMESTAMP,
+    -- For an inbox's token, which has no user: ENVIRONMENT/INBOX.
+    scope TEXT
 );
 
 CREATE TABLE events (
@@ -413,3 +416,26 @@ CREATE TABLE moves (
     warehouses TEXT
 );
 CREATE INDEX moves_by_state ON moves (environment, state);
+
+-- One file's way: by a job run, or into an inbox.
+CREATE TABLE transfers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    run_id BIGINT REFERENCES runs (id),
+    position INTEGER NOT NULL,
+    inbox TEXT,
+    carrier TEXT NOT NULL,
+    state TEXT NOT NULL,
+    to_name TEXT NOT NULL,
+    to_sha256 TEXT,
+    searched TEXT NOT NULL,
+    started_at TIMESTAMP NOT NULL,
+    heard_at TIMESTAMP NOT NULL,
+    content TEXT NOT NULL
+);
+CREATE INDEX transfers_by_environment ON transfers (environment, id);
+CREATE INDEX transfers_by_run ON transfers (run_id, position);
+CREATE INDEX transfers_by_inbox ON transfers (environment, inbox, started_at) WHERE inbox IS NOT NULL;
+CREATE INDEX transfers_by_name ON transfers (environment, to_name) WHERE inbox IS NOT NULL;
+CREATE INDEX transfers_by_hash ON transfers (to_sha256);
+CREATE INDEX transfers_running ON transfers (environment) WHERE state = 'running';

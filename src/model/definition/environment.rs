@@ -1,12 +1,18 @@
 //! `environments/NAME.toml`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::num::NonZeroU32;
 
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
+use super::file_server::FileServer;
+use super::inbox::Inbox;
 use super::notify::{Notify, Smtp};
 use super::values::{one_or_more, params};
+use crate::model::file_address::Scheme;
 use crate::model::overrides::OverrideKind;
 use crate::model::param::Params;
 
@@ -19,13 +25,20 @@ pub struct Environment {
     pub scheduled: bool,
     #[serde(deserialize_with = "params")]
     pub params: Params,
-    pub connections: BTreeMap<String, String>,
+    pub connections: Connections,
+    pub inboxes: BTreeMap<String, Inbox>,
     pub pools: BTreeMap<String, NonZeroU32>,
     pub notify: Vec<Notify>,
     pub smtp: Option<Smtp>,
     pub overridable: Overridable,
     pub disks: Disks,
     pub about: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Connections {
+    pub databases: BTreeMap<String, String>,
+    pub file_servers: BTreeMap<String, FileServer>,
 }
 
 /// When a disk counts as nearly full, and which to watch besides those that Backroom knows of.
@@ -80,5 +93,51 @@ impl Environment {
 
     pub fn slots(&self, pool: &str) -> Option<u32> {
         self.pools.get(pool).map(|slots| slots.get()).or((pool == DEFAULT_POOL).then_some(DEFAULT_POOL_SLOTS))
+    }
+}
+
+enum Connection {
+    Database(String),
+    FileServer(Box<FileServer>),
+}
+
+impl<'de> Deserialize<'de> for Connections {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut all = Self::default();
+        for (name, connection) in BTreeMap::<String, Connection>::deserialize(deserializer)? {
+            match connection {
+                Connection::Database(address) => drop(all.databases.insert(name, address)),
+                Connection::FileServer(server) => drop(all.file_servers.insert(name, *server)),
+            }
+        }
+        Ok(all)
+    }
+}
+
+impl<'de> Deserialize<'de> for Connection {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct TextOrTable;
+
+        impl<'de> Visitor<'de> for TextOrTable {
+            type Value = Connection;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a database's address, or a table with a file server's `url`")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Connection, E> {
+                Ok(match Scheme::of(text) {
+                    Ok(_) => {
+                        Connection::FileServer(FileServer { url: text.to_owned(), ..FileServer::default() }.into())
+                    }
+                    Err(_) => Connection::Database(text.to_owned()),
+                })
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Connection, A::Error> {
+                Deserialize::deserialize(MapAccessDeserializer::new(map)).map(Connection::FileServer)
+            }
+        }
+        deserializer.deserialize_any(TextOrTable)
     }
 }

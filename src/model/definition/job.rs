@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::environment::DEFAULT_POOL;
-use super::load::Load;
+use super::load::{Load, TableTarget};
 use super::signal::Signal;
+use super::transfer::Transfer;
 use super::values::{Span, one_or_more, params};
 use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::param::Params;
@@ -36,6 +37,7 @@ pub struct Job {
     pub shell: Option<Shell>,
     pub sql: Option<Sql>,
     pub load: Option<Load>,
+    pub transfer: Option<Box<Transfer>>,
     pub purge: Option<Purge>,
 }
 
@@ -74,6 +76,7 @@ pub enum Task<'a> {
     Shell(&'a Shell),
     Sql(&'a Sql),
     Load(&'a Load),
+    Transfer(&'a Transfer),
     Purge(&'a Purge),
 }
 
@@ -87,7 +90,15 @@ impl Job {
     /// A valid job has exactly one.
     pub fn tasks(&self) -> impl Iterator<Item = Task<'_>> {
         let (shell, sql) = (self.shell.as_ref().map(Task::Shell), self.sql.as_ref().map(Task::Sql));
-        [shell, sql, self.load.as_ref().map(Task::Load), self.purge.as_ref().map(Task::Purge)].into_iter().flatten()
+        [
+            shell,
+            sql,
+            self.load.as_ref().map(Task::Load),
+            self.transfer.as_deref().map(Task::Transfer),
+            self.purge.as_ref().map(Task::Purge),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     pub fn task(&self) -> Option<Task<'_>> {
@@ -99,6 +110,7 @@ impl Job {
             Some(Task::Shell(_)) | None => RunKind::Shell,
             Some(Task::Sql(_)) => RunKind::Sql,
             Some(Task::Load(_)) => RunKind::Load,
+            Some(Task::Transfer(_)) => RunKind::Transfer,
             Some(Task::Purge(_)) => RunKind::Purge,
         }
     }
@@ -110,21 +122,42 @@ impl Job {
     pub fn connection(&self) -> Option<&str> {
         let named = match self.task()? {
             Task::Sql(sql) => &sql.connection,
-            Task::Load(load) => &load.into.connection,
-            Task::Shell(_) | Task::Purge(_) => return None,
+            Task::Load(load) => &load.table()?.connection,
+            Task::Shell(_) | Task::Transfer(_) | Task::Purge(_) => return None,
         };
         Some(named.as_deref().unwrap_or(DEFAULT_CONNECTION))
     }
 
-    pub fn has_transaction(&self) -> bool {
-        self.load.is_some() || self.sql.as_ref().is_some_and(Sql::has_transaction)
+    /// Where its load puts its rows, unless that is a file.
+    pub fn table(&self) -> Option<&TableTarget> {
+        self.load.as_ref()?.table()
+    }
+
+    /// The settings that may hold `{{ name }}`, each with its key.
+    pub fn templates(&self) -> Vec<(String, String)> {
+        let (mut load, mut transfer) = (self.load.clone(), self.transfer.clone());
+        let all = load
+            .iter_mut()
+            .flat_map(Load::templates)
+            .chain(transfer.iter_mut().flat_map(|transfer| transfer.templates()));
+        all.map(|(key, text)| (key, std::mem::take(text))).collect()
+    }
+
+    /// The settings that say where files are, each with its key.
+    pub fn file_addresses(&self) -> Vec<(String, String)> {
+        let is_address =
+            |key: &str| key.ends_with(".file") || ["transfer.from", "transfer.to", "transfer.sentinel"].contains(&key);
+        self.templates().into_iter().filter(|(key, _)| is_address(key)).collect()
     }
 
     /// Whether it may run again after a crash, when nobody knows how far it got.
     pub fn is_safe_to_repeat(&self) -> bool {
         let declared = self.shell.as_ref().is_some_and(|shell| shell.idempotent)
             || self.sql.as_ref().is_some_and(|sql| sql.idempotent);
-        declared || self.has_transaction()
+        declared
+            || self.load.is_some()
+            || self.transfer.is_some()
+            || self.sql.as_ref().is_some_and(Sql::has_transaction)
     }
 
     /// The pause after the given number of failures, or none when the retries are used up. It doubles each time.

@@ -8,8 +8,12 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::values::one_or_more;
+use super::sieve::Sieve;
+use super::transfer::Verify;
+use super::values::{file_address, one_or_more};
 use crate::model::column::{ColumnType, column_name};
+use crate::model::conversion::Wrapping;
+use crate::model::file_address::FileAddress;
 use crate::model::state::words;
 use crate::model::table::TableName;
 
@@ -24,12 +28,36 @@ pub struct Load {
     pub from: BTreeMap<String, FileSource>,
     #[serde(default)]
     pub checks: Vec<Check>,
-    pub into: TableTarget,
+    pub into: LoadTarget,
+}
+
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum LoadTarget {
+    Table(Box<TableTarget>),
+    File(FileTarget),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct FileTarget {
+    #[serde(deserialize_with = "file_address")]
+    pub file: String,
+    pub format: Option<Format>,
+    pub header: Option<bool>,
+    pub delimiter: Option<char>,
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub recipients: Vec<String>,
+    #[serde(default)]
+    pub armor: bool,
+    #[serde(default)]
+    pub verify: Verify,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileSource {
+    #[serde(deserialize_with = "file_address")]
     pub file: String,
     pub format: Option<Format>,
     #[serde(default)]
@@ -180,6 +208,45 @@ impl fmt::Display for ColumnName {
     }
 }
 
+impl Load {
+    pub fn table(&self) -> Option<&TableTarget> {
+        if let LoadTarget::Table(table) = &self.into { Some(table) } else { None }
+    }
+
+    pub fn file(&self) -> Option<&FileTarget> {
+        if let LoadTarget::File(file) = &self.into { Some(file) } else { None }
+    }
+
+    /// The settings that may hold `{{ name }}`, each with its key.
+    pub fn templates(&mut self) -> Vec<(String, &mut String)> {
+        let mut all: Vec<_> =
+            self.from.iter_mut().map(|(name, source)| (format!("load.from.{name}.file"), &mut source.file)).collect();
+        match &mut self.into {
+            LoadTarget::Table(target) => {
+                all.push(("load.into.table".to_owned(), &mut target.table));
+                let lookups = target.lookups.iter_mut().enumerate();
+                all.extend(
+                    lookups
+                        .map(|(index, lookup)| (format!("load.into.lookups.{index}.dimension"), &mut lookup.dimension)),
+                );
+            }
+            LoadTarget::File(target) => {
+                all.push(("load.into.file".to_owned(), &mut target.file));
+                all.extend(
+                    target.recipients.iter_mut().map(|recipient| ("load.into.recipients".to_owned(), recipient)),
+                );
+            }
+        }
+        all
+    }
+}
+
+impl FileTarget {
+    pub fn is_encrypted(&self) -> bool {
+        !self.recipients.is_empty() || Wrapping::of(FileAddress::parse(&self.file).name()).0.is_encrypted
+    }
+}
+
 impl FileSource {
     pub fn has_header(&self) -> bool {
         self.header.unwrap_or(true)
@@ -208,6 +275,39 @@ impl TableTarget {
             references.extend(lookup.as_of.iter().map(|column| (format!("lookups.{index}.as_of"), column)));
         }
         references
+    }
+}
+
+impl<'de> Deserialize<'de> for LoadTarget {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct TableOrFile;
+
+        impl<'de> Visitor<'de> for TableOrFile {
+            type Value = LoadTarget;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a table with `table` or `file`")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<LoadTarget, A::Error> {
+                let mut sieve =
+                    Sieve::new(map, &["file", "format", "header", "delimiter", "recipients", "armor", "verify"]);
+                let table = Deserialize::deserialize(MapAccessDeserializer::new(&mut sieve));
+                match (sieve.caught.keys().next(), &sieve.first_passed) {
+                    (None, _) => table.map(LoadTarget::Table),
+                    (Some(_), None) => {
+                        FileTarget::deserialize(sieve.caught).map(LoadTarget::File).map_err(de::Error::custom)
+                    }
+                    (Some(_), Some(other)) if sieve.caught.contains_key("file") => {
+                        Err(de::Error::custom(format!("`{other}` is not a key of a target that is a `file`")))
+                    }
+                    (Some(own), Some(_)) => {
+                        Err(de::Error::custom(format!("`{own}` is only for a target that is a `file`")))
+                    }
+                }
+            }
+        }
+        deserializer.deserialize_map(TableOrFile)
     }
 }
 

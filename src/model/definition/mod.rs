@@ -5,6 +5,8 @@
 pub mod batch;
 pub mod calendar;
 pub mod environment;
+pub mod file_server;
+pub mod inbox;
 pub mod job;
 pub mod load;
 pub mod mart;
@@ -12,5 +14,7 @@ pub mod notify;
 pub mod policy;
 pub mod schedule;
 pub mod settings;
+mod sieve;
 pub mod signal;
+pub mod transfer;
 pub mod values;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use super::values::Span;
+use super::values::{Span, optional_file_address};
 use crate::model::connection::DEFAULT_CONNECTION;
 
 /// The parameter that holds a signal's path, or its row's first value.
@@ -13,6 +13,8 @@ pub const SIGNAL_PARAM: &str = "signal";
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_SETTLE: Duration = Duration::from_millis(500);
+const DEFAULT_SETTLE_ON_A_SERVER: Duration = Duration::from_secs(2);
+const DEFAULT_EVERY_ON_A_SERVER: Duration = Duration::from_secs(5);
 const DEFAULT_EVERY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Deserialize)]
@@ -20,13 +22,14 @@ const DEFAULT_EVERY: Duration = Duration::from_secs(2);
 pub struct Signal {
     /// What is awaited, for the arrival board: "the carrier's delivery file".
     pub description: Option<String>,
+    #[serde(default, deserialize_with = "optional_file_address")]
     pub file: Option<String>,
     /// How long a file must stay as it is.
     pub settle: Option<Span>,
     pub max_age: Option<Span>,
     pub query: Option<String>,
     pub connection: Option<String>,
-    /// How often the query is asked.
+    /// How often the query is asked, or a file server looked at.
     pub every: Option<Span>,
     /// Only for a wait.
     pub timeout: Option<Span>,
@@ -42,8 +45,8 @@ pub enum SignalUse {
 }
 
 impl Signal {
-    pub fn settle(&self) -> Duration {
-        self.settle.map_or(DEFAULT_SETTLE, |span| span.0)
+    pub fn settle(&self, is_local: bool) -> Duration {
+        self.settle.map_or(if is_local { DEFAULT_SETTLE } else { DEFAULT_SETTLE_ON_A_SERVER }, |span| span.0)
     }
 
     pub fn max_age(&self) -> Duration {
@@ -51,7 +54,7 @@ impl Signal {
     }
 
     pub fn every(&self) -> Duration {
-        self.every.map_or(DEFAULT_EVERY, |span| span.0)
+        self.every.map_or(if self.file.is_some() { DEFAULT_EVERY_ON_A_SERVER } else { DEFAULT_EVERY }, |span| span.0)
     }
 
     /// A wait always ends, so that somebody hears of a signal that never comes.

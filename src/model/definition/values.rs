@@ -5,7 +5,7 @@ use std::fmt::{self, Display};
 use std::time::Duration;
 
 use serde::de::{Error as _, Unexpected};
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::model::decimal::significant_digits;
 use crate::model::param::{Param, ParamType, Params};
@@ -27,6 +27,12 @@ impl<'de> Deserialize<'de> for Span {
     }
 }
 
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl Display for Span {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_duration(self.0).fmt(f)
@@ -44,6 +50,27 @@ pub fn one_or_more<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) 
         other => Err(D::Error::invalid_type(Unexpected::Other(other.type_str()), &"text, or a list of texts")),
     };
     items.into_iter().map(text).collect()
+}
+
+/// Reads `{ connection = "erp", path = "a.csv" }` as `"erp:a.csv"`.
+pub fn file_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, deny_unknown_fields)]
+    enum Written {
+        Text(String),
+        Parts { connection: String, path: String },
+    }
+    match Written::deserialize(deserializer) {
+        Ok(Written::Text(text)) => Ok(text),
+        Ok(Written::Parts { connection, path }) => Ok(format!("{connection}:{path}")),
+        Err(_) => {
+            Err(D::Error::custom("write a path, a URL, or a file server's connection and a path: \"erp:out/*.csv\""))
+        }
+    }
+}
+
+pub fn optional_file_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    file_address(deserializer).map(Some)
 }
 
 /// Reads `[params]`, where each value keeps the type that TOML gave it.

@@ -22,7 +22,7 @@ pub fn check(findings: &mut Findings<'_>) {
         check_settings(findings);
     }
     for (name, file, environment) in project.environments.iter() {
-        for (name, text) in &environment.connections {
+        for (name, text) in &environment.connections.databases {
             let place = at(file, format!("connections.{name}"));
             findings.expect(place.clone(), template::references(text));
             check_address(findings, file, &format!("connections.{name}"), text);

@@ -5,6 +5,7 @@ use super::loads;
 use crate::model::definition::environment::Environment;
 use crate::model::definition::job::{Job, Shell, Sql, Task};
 use crate::model::name::{check_variable, hint, quoted_list};
+use crate::model::template;
 use crate::project::contents::Project;
 use crate::project::facts::{sql_in, sql_text};
 use crate::project::problem::Problem;
@@ -20,13 +21,16 @@ pub fn check(findings: &mut Findings<'_>) {
             );
         }
         if job.tasks().count() != 1 {
-            findings.error(at(file, ""), "a job has exactly one of [shell], [sql], [load] and [purge]");
+            findings.error(at(file, ""), "a job has exactly one of [shell], [sql], [load], [transfer] and [purge]");
         }
         if job.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
             findings
                 .error(at(file, "timeout"), "a `timeout` of zero would end every attempt; leave it out for no limit");
         }
         check_environments(findings, file, job);
+        for (key, text) in job.templates() {
+            findings.expect(at(file, key), template::references(&text));
+        }
         for task in job.tasks() {
             match task {
                 Task::Shell(shell) => check_shell(findings, file, shell),
@@ -39,7 +43,7 @@ pub fn check(findings: &mut Findings<'_>) {
                     let hint = hint(&purge.policy, project.policies.files.keys());
                     findings.error(at(file, "purge.policy"), format!("unknown policy `{}`{hint}", purge.policy));
                 }
-                Task::Purge(_) => {}
+                Task::Transfer(_) | Task::Purge(_) => {}
             }
         }
     }
@@ -67,17 +71,21 @@ fn check_environments(findings: &mut Findings<'_>, file: &str, job: &Job) {
 
 pub(super) fn check_connection(findings: &mut Findings<'_>, file: &str, key: &str, connection: &str) {
     let project = findings.project;
-    let lacking = environments(project).filter(|(_, environment)| !environment.connections.contains_key(connection));
+    let lacking =
+        environments(project).filter(|(_, environment)| !environment.connections.databases.contains_key(connection));
     if let names @ [_, ..] = &lacking.map(|(name, _)| name).collect::<Vec<_>>()[..] {
-        let hint = hint(connection, project.environments.items[names[0]].connections.keys());
+        let hint = hint(connection, project.environments.items[names[0]].connections.databases.keys());
         findings.error(
             at(file, key),
-            format!("unknown connection `{connection}`: it is not under [connections] in {}{hint}", quoted_list(names)),
+            format!(
+                "unknown connection `{connection}`: it is no database under [connections] in {}{hint}",
+                quoted_list(names)
+            ),
         );
     }
 }
 
-fn environments(project: &Project) -> impl Iterator<Item = (&String, &Environment)> {
+pub(super) fn environments(project: &Project) -> impl Iterator<Item = (&String, &Environment)> {
     project.settings.environments.iter().filter_map(|name| project.environments.items.get_key_value(name))
 }
 

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use super::findings::{Findings, at};
 use crate::model::column::{column_name, heading_key};
-use crate::model::definition::load::{FileSource, Load, Lookup, Mode, TableTarget};
-use crate::model::layout::Layout;
+use crate::model::definition::load::{FileSource, FileTarget, Load, LoadTarget, Lookup, Mode, TableTarget};
+use crate::model::layout::{Layout, OTHER_FORMATS, format_ending};
 use crate::model::name::{hint, nearest};
 use crate::model::table::TableName;
 use crate::model::template;
-use crate::project::facts::templates_in;
 use crate::sql::query::{columns_in, parse_condition, parse_query};
 use crate::sql::tables::read_by;
 
@@ -18,9 +17,6 @@ const MAX_NAME_BYTES: usize = 63;
 const LEAST_MEMORY_MB: u32 = 32;
 
 pub fn check(findings: &mut Findings<'_>, file: &str, load: &Load) {
-    for (key, text) in templates_in(load) {
-        findings.expect(at(file, key), template::references(text));
-    }
     for (name, source) in &load.from {
         check_source(findings, file, &format!("load.from.{name}"), source);
     }
@@ -31,8 +27,24 @@ pub fn check(findings: &mut Findings<'_>, file: &str, load: &Load) {
     if load.memory_mb.is_some_and(|megabytes| megabytes < LEAST_MEMORY_MB) {
         findings.error(at(file, "load.memory_mb"), format!("`memory_mb` is at least {LEAST_MEMORY_MB}"));
     }
-    check_target(findings, file, &load.into);
-    check_lookups(findings, file, &load.into);
+    match &load.into {
+        LoadTarget::Table(target) => {
+            check_target(findings, file, target);
+            check_lookups(findings, file, target);
+        }
+        LoadTarget::File(target) => check_file_target(findings, file, target),
+    }
+}
+
+fn check_file_target(findings: &mut Findings<'_>, file: &str, target: &FileTarget) {
+    let ending = format_ending(&target.file);
+    if target.format.is_none() && OTHER_FORMATS.contains(&ending.as_str()) {
+        findings
+            .error(at(file, "load.into.file"), format!("this version writes only delimited text, not .{ending} files"));
+    }
+    if target.delimiter.is_some_and(|delimiter| !delimiter.is_ascii() || "\"\r\n".contains(delimiter)) {
+        findings.error(at(file, "load.into.delimiter"), "`delimiter` is one ASCII character, and no quote");
+    }
 }
 
 fn check_source(findings: &mut Findings<'_>, file: &str, key: &str, source: &FileSource) {
@@ -81,13 +93,14 @@ fn check_columns(findings: &mut Findings<'_>, file: &str, load: &Load, source: &
         let of_its_job = || Some(findings.project.dimension(&lookup.dimension.as_str().into())?.surrogate());
         Some(lookup.into.clone().or(lookup.surrogate.clone()).or_else(of_its_job)?.to_string())
     };
-    let looked_up: Option<Vec<String>> = load.into.lookups.iter().map(filled_by).collect();
+    let looked_up: Option<Vec<String>> =
+        load.table().iter().flat_map(|target| &target.lookups).map(filled_by).collect();
     let mut expect = |key: String, column: &str| {
         if !own.iter().any(|name| name == column) {
             findings.error(at(file, key), format!("unknown column `{column}`{}", hint(column, &own)));
         }
     };
-    for (key, column) in load.into.column_references() {
+    for (key, column) in load.table().iter().flat_map(|target| target.column_references()) {
         let may_be_looked_up = !key.starts_with("lookups")
             && key != "effective"
             && looked_up.as_ref().is_none_or(|names| names.iter().any(|name| *name == **column));

@@ -3,6 +3,7 @@
 mod batches;
 mod ddl;
 mod environments;
+mod files;
 mod findings;
 mod jobs;
 mod loads;
@@ -22,6 +23,7 @@ pub fn checked(snapshot: Snapshot) -> Project {
     let mut findings = Findings::new(&project);
     environments::check(&mut findings);
     jobs::check(&mut findings);
+    files::check(&mut findings);
     let plans = batches::check(&mut findings);
     schedules::check(&mut findings);
     signals::check(&mut findings);

@@ -9,6 +9,7 @@ use super::findings::{Findings, at};
 use crate::model::batch_id::BatchId;
 use crate::model::definition::signal::{SIGNAL_PARAM, SignalUse};
 use crate::model::error::{Error, Result};
+use crate::model::file_address::FileAddress;
 use crate::model::name::{check_variable, nearest, quoted_list};
 use crate::model::param::{BUILT_IN, Params, Values, built_in};
 use crate::model::plan::Plan;
@@ -16,7 +17,7 @@ use crate::model::scope::{Inputs, Scope};
 use crate::model::template;
 use crate::model::window::Window;
 use crate::project::contents::Project;
-use crate::project::facts::{Use, templates_in, uses_of};
+use crate::project::facts::{Use, uses_of};
 
 /// A parameter that a job or a signal would lack.
 pub struct Gap<'a> {
@@ -135,13 +136,23 @@ pub fn gaps<'a>(
             resolved &= result.is_ok();
             note(&used.key, &used.name, result);
         }
-        for (key, text) in
-            job.load.iter().flat_map(templates_in).filter(|(_, text)| resolved && template::references(text).is_ok())
-        {
-            note(&key, "", scope.render(text));
+        for (key, text) in job.templates().iter().filter(|(_, text)| resolved && template::references(text).is_ok()) {
+            note(key, "", scope.render(text));
+            let named = scope
+                .render(text)
+                .ok()
+                .and_then(|text| Some(FileAddress::parse(&text.param.value).connection()?.to_owned()));
+            let server =
+                named.and_then(|name| project.environments.items.get(environment)?.connections.file_servers.get(&name));
+            for (_, setting) in
+                server.iter().flat_map(|server| server.texts()).filter(|(_, text)| template::references(text).is_ok())
+            {
+                note(key, "", scope.render(&setting).map_err(|error| error.within("in its connection")));
+            }
         }
-        let address =
-            job.connection().and_then(|name| project.environments.items.get(environment)?.connections.get(name));
+        let address = job
+            .connection()
+            .and_then(|name| project.environments.items.get(environment)?.connections.databases.get(name));
         if let Some(address) = address.filter(|address| template::references(address).is_ok()) {
             note("", "", scope.render_connection(address).map_err(|error| error.within("in its connection")));
         }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::files::check_address;
 use super::findings::{Findings, at};
 use super::jobs::{check_connection, check_no_template};
+use crate::model::connection::redacted;
 use crate::model::definition::signal::{Signal, SignalUse};
 use crate::model::template;
 use crate::sql::script::split;
@@ -24,10 +26,16 @@ pub fn check(findings: &mut Findings<'_>) {
 fn check_signal(findings: &mut Findings<'_>, file: &str, usage: SignalUse, signal: &Signal) {
     let place = |key: &str| at(file, format!("{usage}.{key}"));
     match (&signal.file, &signal.query) {
-        (Some(path), None) if path.trim().is_empty() || path.contains("://") => {
-            findings.error(place("file"), "`file` is a path or a pattern on the server's machine");
+        (Some(path), None) if redacted(path) != *path => {
+            findings.error(
+                place("file"),
+                "a signal's path is shown to everyone; put its password in a file server's connection",
+            );
         }
-        (Some(path), None) => drop(findings.expect(place("file"), template::references(path))),
+        (Some(path), None) => {
+            findings.expect(place("file"), template::references(path));
+            check_address(findings, place("file"), path);
+        }
         (None, Some(query)) => {
             check_connection(findings, file, &format!("{usage}.connection"), signal.connection());
             check_no_template(findings, file, &format!("{usage}.query"), query, ':');
@@ -42,8 +50,12 @@ fn check_signal(findings: &mut Findings<'_>, file: &str, usage: SignalUse, signa
     let (is_file, is_wait) = (signal.file.is_some(), usage == SignalUse::Wait);
     let misplaced = [
         ("settle", signal.settle.is_some() && !is_file, "a `file`"),
-        ("connection", signal.connection.is_some() && is_file, "a `query`"),
-        ("every", signal.every.is_some() && is_file, "a `query`"),
+        ("connection", signal.connection.is_some() && is_file, "a `query`; a file on a server is \"CONNECTION:PATH\""),
+        (
+            "every",
+            signal.every.is_some() && signal.file.as_ref().is_some_and(|path| !path.contains([':', '{'])),
+            "a `query` or a file on a server",
+        ),
         ("timeout", signal.timeout.is_some() && !is_wait, "a [wait]"),
         ("business_date_offset", signal.business_date_offset.is_some() && is_wait, "a [trigger]"),
     ];

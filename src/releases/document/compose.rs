@@ -177,11 +177,17 @@ fn environments(candidate: &Candidate<'_>) -> Section {
             (
                 "Database names".to_owned(),
                 lines(
-                    own.connections.iter().map(|(name, text)| (name.clone(), database(text))).collect(),
+                    own.connections.databases.iter().map(|(name, text)| (name.clone(), database(text))).collect(),
                     "None".to_owned(),
                 ),
             ),
         ];
+        let url = |text: &String| {
+            hide_passwords(&with_environment(project, name, |scope| parameters::in_general(scope, text)))
+        };
+        let servers: Vec<_> =
+            own.connections.file_servers.iter().map(|(name, server)| (name.clone(), url(&server.url))).collect();
+        facts.extend((!servers.is_empty()).then(|| ("File servers".to_owned(), lines(servers, String::new()))));
         facts.extend(about(&|key| !is_server(key) && !is_location(key)));
         Some(facts)
     };

@@ -207,11 +207,10 @@ fn flat_files(candidate: &Candidate<'_>) -> Result<Vec<Block>> {
         (&candidate.project, candidate.program_location(candidate.target), BTreeSet::new());
     for placement in project.placements()?.iter().filter(|placement| candidate.affected.contains_key(placement.job())) {
         let (job, root) = (placement.job(), &placement.plan.nodes[0].step.run);
-        let read = project.jobs.items[job]
-            .load
+        let addresses = project.jobs.items[job].file_addresses();
+        let read = addresses
             .iter()
-            .flat_map(|load| load.from.values())
-            .map(|source| (job, "reads", &source.file));
+            .map(|(key, address)| (job, if key.contains(".from") { "reads" } else { "writes" }, address));
         let around = placement.plan.lineage(placement.node).map(|node| placement.plan.nodes[node].step.run.as_str());
         let awaited = around.filter_map(|name| Some((name, "waits for", project.wait_of(name)?.file.as_ref()?)));
         let trigger =

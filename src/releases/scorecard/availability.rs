@@ -82,12 +82,7 @@ fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet
     let is_an_idle_fact = |table: &TableName| {
         let writers = project.supplies().writers(table);
         let is_a_fact = |job: &String| {
-            project
-                .jobs
-                .items
-                .get(job)
-                .and_then(|job| job.load.as_ref())
-                .is_some_and(|load| load.into.mode == Mode::Fact)
+            project.jobs.items.get(job).and_then(|job| job.table()).is_some_and(|target| target.mode == Mode::Fact)
         };
         writers.iter().any(is_a_fact) && !writers.iter().any(|job| unattended.contains(job))
     };

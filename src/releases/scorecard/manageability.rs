@@ -7,6 +7,7 @@ use super::subject::Subject;
 use crate::model::definition::job::Job;
 use crate::model::definition::policy::FOREVER;
 use crate::model::error::Result;
+use crate::model::file_address::FileAddress;
 use crate::model::param::Params;
 use crate::model::wording::count;
 use crate::project::contents::Project;
@@ -134,13 +135,11 @@ fn hard_coded(subject: &Subject<'_>) -> Vec<Finding> {
         let (job, batch) = (project.jobs.items.get(name), project.batches.items.get(name));
         let signals =
             [project.wait_of(name), project.trigger_of(name)].into_iter().flatten().flat_map(|signal| &signal.file);
-        let files = job
-            .into_iter()
-            .flat_map(|job| &job.load)
-            .flat_map(|load| load.from.values())
-            .map(|source| &source.file)
-            .chain(signals);
-        let mut found: BTreeSet<String> = files.flat_map(|file| hard_coded::find(file, Language::Setting)).collect();
+        let files =
+            job.into_iter().flat_map(|job| job.file_addresses()).map(|(_, address)| address).chain(signals.cloned());
+        // A path on a connection is that connection's business, and the same in every environment.
+        let files = files.filter(|address| FileAddress::parse(address).connection().is_none());
+        let mut found: BTreeSet<String> = files.flat_map(|file| hard_coded::find(&file, Language::Setting)).collect();
         let steps =
             batch.into_iter().flat_map(|batch| batch.steps.iter().map(|step| &step.params).chain([&batch.params]));
         found.extend(job.map(|job| &job.params).into_iter().chain(steps).flat_map(in_params));

@@ -26,9 +26,9 @@ const RESTARTS: Rule = Rule {
 };
 
 pub fn checks(subject: &Subject<'_>) -> Result<Vec<Check>> {
-    let facts = subject
-        .jobs()
-        .filter_map(|(name, job)| Some((name, job.load.as_ref().filter(|load| load.into.mode == Mode::Fact)?)));
+    let facts = subject.jobs().filter_map(|(name, job)| {
+        Some((name, job.load.as_ref().filter(|load| load.table().is_some_and(|target| target.mode == Mode::Fact))?))
+    });
     let checked = facts.map(|(name, load)| match load.checks.len() {
         0 => Finding::bad(format!("{name} has no check"), subject.definition(name)),
         checks => Finding::good(format!("{name} has {}", count(checks as i64, "check")), subject.definition(name)),
@@ -83,24 +83,18 @@ fn out_of_order(subject: &Subject<'_>, plan: &Plan) -> Vec<Finding> {
             }));
         }
         // A fact may hold a dimension's key without a lookup, so the two are also compared within a mart.
-        let Some(dimension) = job
-            .load
-            .as_ref()
-            .map(|load| &load.into)
-            .filter(|into| into.mode == Mode::Dimension)
-            .map(|into| into.table())
-        else {
+        let Some(dimension) = job.table().filter(|into| into.mode == Mode::Dimension).map(|into| into.table()) else {
             continue;
         };
         for earlier in plan.earlier(index).into_iter().map(|earlier| &plan.nodes[earlier]) {
-            let fact = project.jobs.items.get(&earlier.step.run).and_then(|job| job.load.as_ref()).filter(|load| {
-                load.into.mode == Mode::Fact && !project.facts[&earlier.step.run].tables.reads.contains(&dimension)
+            let fact = project.jobs.items.get(&earlier.step.run).and_then(|job| job.table()).filter(|target| {
+                target.mode == Mode::Fact && !project.facts[&earlier.step.run].tables.reads.contains(&dimension)
             });
             if fact.is_some_and(|fact| {
                 subject
                     .marts
                     .iter()
-                    .any(|(_, mart)| mart.tables.contains(&dimension) && mart.tables.contains(&fact.into.table()))
+                    .any(|(_, mart)| mart.tables.contains(&dimension) && mart.tables.contains(&fact.table()))
             }) {
                 faults.insert(format!(
                     "in {batch}, the fact {} loads before the dimension {}",

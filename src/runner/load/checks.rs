@@ -40,13 +40,13 @@ impl<'a> Checks<'a> {
                     CheckFailure::Warn => self.warnings[index] += 1,
                     CheckFailure::Reject => rejected_by = rejected_by.or(Some(check)),
                     CheckFailure::Fail => {
-                        return Err(Error::invalid(self.reason(check, &values(rows.columns(), row)?)));
+                        return Err(self.reason(check, &values(rows.columns(), row)?));
                     }
                 }
             }
             if let Some(check) = rejected_by {
                 let values = values(rows.columns(), row)?;
-                rejects.add_row(&self.reason(check, &values), &self.names, values)?;
+                rejects.add_row(self.reason(check, &values), &self.names, values)?;
                 *keep = false;
             }
         }
@@ -58,12 +58,13 @@ impl<'a> Checks<'a> {
         failed.map(|(check, rows)| format!("{} failed the check `{}`", count(*rows, "row"), check.name)).collect()
     }
 
-    fn reason(&self, check: &Check, values: &[Option<String>]) -> String {
+    fn reason(&self, check: &Check, values: &[Option<String>]) -> Error {
         let quote = |(name, value): (&String, &Option<String>)| {
             format!("{name} = {}", value.as_deref().map_or("NULL".into(), excerpt))
         };
         let quoted: Vec<String> = self.names.iter().zip(values).take(VALUES_QUOTED).map(quote).collect();
-        format!("the check `{}` fails for {}", check.name, quoted.join(", "))
+        let fails_for = |row: &str| format!("the check `{}` fails for {row}", check.name);
+        Error::invalid(fails_for(&quoted.join(", "))).or_discreetly(fails_for("a row"))
     }
 }
 

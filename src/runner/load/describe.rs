@@ -30,5 +30,7 @@ fn columns(attempt: &Arc<Attempt>, load: &Load, params: &Params) -> Result<Colum
     }
     let rejects = Arc::new(Rejects::new(attempt, 0));
     let sources = load.from.iter().map(|(name, settings)| Source::declared(name, settings, attempt, &rejects));
-    Ok(Query::plan(load, &sources.collect::<Result<Vec<_>>>()?, attempt, params)?.columns)
+    let query =
+        sources.collect::<Result<Vec<_>>>().and_then(|sources| Query::plan(load, &sources, attempt, params, false));
+    query.map(|query| query.columns).map_err(|error| rejects.conceal(error))
 }

@@ -29,7 +29,8 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
         true => "; use a wider decimal",
         false => "",
     };
-    Err(Error::invalid(format!("`{}` does not fit {} exactly{advice}", excerpt(&value), name_of(to))))
+    Err(Error::invalid(format!("`{}` does not fit {} exactly{advice}", excerpt(&value), name_of(to)))
+        .or_discreetly(format!("a value does not fit {} exactly{advice}", name_of(to))))
 }
 
 /// A value that does not fit becomes NULL.

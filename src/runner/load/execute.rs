@@ -1,17 +1,18 @@
 //! Leads a load from its sources to its commit.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 
 use super::checks::{Checks, values};
-use super::exact;
 use super::query::{Query, with_large_stack};
 use super::rejects::Rejects;
 use super::sample::{Phase, Stopwatch};
 use super::source::Source;
+use super::{exact, file_target};
 use crate::model::column::ColumnType;
-use crate::model::definition::load::Load;
+use crate::model::definition::load::{FileTarget, Load, LoadTarget, TableTarget};
 use crate::model::error::{Error, Result};
 use crate::model::report::{Body, Changes, Outcome, Preview, Target};
 use crate::model::wording::count;
@@ -43,33 +44,43 @@ struct Flow<'a> {
 }
 
 pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
-    with_large_stack(|| lead(attempt, load))
+    usage::start_the_clock();
+    let rejects = Arc::new(Rejects::new(attempt, load.max_rejects));
+    let outcome = with_large_stack(|| match &load.into {
+        LoadTarget::Table(target) => into_table(attempt, load, target, &rejects),
+        LoadTarget::File(target) => Ok(into_file(attempt, load, target, &rejects)?),
+    });
+    outcome.map_err(|failure| {
+        let _ = rejects.close();
+        Failure { error: rejects.conceal(failure.error), ..failure }
+    })
 }
 
-fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
+fn into_table(
+    attempt: &Arc<Attempt>,
+    load: &Load,
+    target: &TableTarget,
+    rejects: &Arc<Rejects>,
+) -> Result<Outcome, Failure> {
     let order = &attempt.order;
-    usage::start_the_clock();
     // A first attempt finds a missing file or a wrong query before it touches the warehouse. A later one asks the
     // ledger first, since the files of a committed load may be gone.
-    let early = (order.attempt == 1).then(|| Flow::open(attempt, load)).transpose()?;
-    let warehouse = &mut *transaction::connect(order)?;
-    if let Some(recorded) = transaction::begin(warehouse, attempt)? {
+    let early = (order.attempt == 1).then(|| Flow::open(attempt, load, rejects)).transpose()?;
+    let warehouse = &mut *transaction::connect(order).map_err(Error::quoting_nothing)?;
+    if let Some(recorded) = transaction::begin(warehouse, attempt).map_err(Error::quoting_nothing)? {
         return Ok(recorded);
     }
-    let mut flow = early.map_or_else(|| Flow::open(attempt, load), Ok)?;
-
-    let unloaded = if order.dry_run { missing_dimension(warehouse, &load.into)? } else { None };
+    let mut flow = early.map_or_else(|| Flow::open(attempt, load, rejects), Ok)?;
+    let unloaded = if order.dry_run { missing_dimension(warehouse, target)? } else { None };
     let changes = match &unloaded {
         Some(_) => flow.discard().map(|()| None),
-        None => flow.write(warehouse, load).map(Some),
+        None => flow.write(warehouse, load, target).map(Some),
     };
-    if order.sample_rows.is_some() {
-        attempt.reporter.send(Body::Phases(flow.stopwatch.stop()));
-    }
-    if let Some(preview) = flow.preview.take() {
-        attempt.reporter.send(Body::Preview(preview));
-    }
-    let mut outcome = flow.outcome(load, changes?)?;
+    flow.report_trial();
+    let changes = changes?;
+    let mut outcome = flow.outcome(&target.table(), changes)?;
+    outcome.targets =
+        vec![Target { connection: Some(order.warehouse()?.connection.clone()), table: target.table(), changes }];
     if let Some(dimension) = unloaded {
         outcome.note = Some(format!(
             "{dimension} does not exist yet, so the {} were not tried against the table",
@@ -83,27 +94,54 @@ fn lead(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
     transaction::commit(warehouse, attempt, outcome)
 }
 
+/// It needs no ledger: a second attempt only writes the same file again.
+fn into_file(attempt: &Arc<Attempt>, load: &Load, target: &FileTarget, rejects: &Arc<Rejects>) -> Result<Outcome> {
+    if target.is_encrypted() {
+        rejects.make_confidential();
+    }
+    let mut flow = Flow::open(attempt, load, rejects)?;
+    let (names, kinds): (Vec<_>, Vec<_>) = flow.query.columns.iter().cloned().unzip();
+    let written = match attempt.order.dry_run {
+        true => flow.discard().map(|()| "its file".to_owned()),
+        false => file_target::write(attempt, target, &names, &mut || match flow.next(&kinds)? {
+            None => flow.finish_reading().and_then(|()| rejects.close()).map(|()| None),
+            rows => Ok(rows),
+        }),
+    };
+    flow.report_trial();
+    let (offered, rejected) = (flow.offered, flow.rejected_by_checks);
+    flow.outcome(&written?, Some(Changes { offered, rejected, inserted: offered - rejected, ..Changes::default() }))
+}
+
+/// For errors from before any row is read. Without `columns`, the names in them come from a file's first line.
+fn about_definition(load: &Load) -> impl Fn(Error) -> Error {
+    let is_declared = load.from.values().all(|source| !source.columns.is_empty());
+    move |error| if is_declared { error.quoting_nothing() } else { error }
+}
+
 impl<'a> Flow<'a> {
-    fn open(attempt: &'a Arc<Attempt>, load: &'a Load) -> Result<Self> {
+    fn open(attempt: &'a Arc<Attempt>, load: &'a Load, rejects: &Arc<Rejects>) -> Result<Self> {
         let mut stopwatch = Stopwatch::start();
-        let rejects = Arc::new(Rejects::new(attempt, load.max_rejects));
+        rejects.forget_earlier_attempts();
         let sources = load
             .from
             .iter()
-            .map(|(name, settings)| Source::open(name, settings, attempt, &rejects))
+            .map(|(name, settings)| Source::open(name, settings, attempt, rejects))
             .collect::<Result<Vec<_>>>()?;
-        let query = Query::plan(load, &sources, attempt, &attempt.order.params)?;
+        let query = Query::plan(load, &sources, attempt, &attempt.order.params, rejects.is_confidential())
+            .map_err(about_definition(load))?;
         if let Some(rows) = attempt.order.sample_rows.filter(|_| attempt.order.dry_run) {
             stopwatch.retrieve(&sources, rows)?;
         }
         let names: Vec<String> = query.columns.iter().map(|(name, _)| name.clone()).collect();
-        let preview = attempt.order.dry_run.then(|| Preview { columns: names.clone(), rows: Vec::new() });
+        let preview = (attempt.order.dry_run && !rejects.is_confidential())
+            .then(|| Preview { columns: names.clone(), rows: Vec::new() });
         Ok(Self {
             attempt,
             sources,
             query,
             checks: Checks::new(&load.checks, names),
-            rejects,
+            rejects: Arc::clone(rejects),
             offered: 0,
             rejected_by_checks: 0,
             warning: None,
@@ -112,12 +150,11 @@ impl<'a> Flow<'a> {
         })
     }
 
-    fn write(&mut self, warehouse: &mut dyn Connection, load: &Load) -> Result<Changes> {
+    fn write(&mut self, warehouse: &mut dyn Connection, load: &Load, target: &TableTarget) -> Result<Changes> {
         let order = &self.attempt.order;
-        let shape = Shape::fit(warehouse, &load.into, &self.query.columns)?;
+        let shape = Shape::fit(warehouse, target, &self.query.columns).map_err(about_definition(load))?;
         let kinds: Vec<ColumnType> = shape.incoming.iter().map(|column| column.kind.unwrap_or_default()).collect();
-        let slice =
-            load.into.slice.as_deref().map(|condition| self.slice(condition, warehouse.dialect())).transpose()?;
+        let slice = target.slice.as_deref().map(|condition| self.slice(condition, warehouse.dialect())).transpose()?;
         let mut loader = Loader { warehouse, shape: &shape, order, slice, changes: Changes::default() };
 
         loader.receive(&mut || self.next(&kinds))?;
@@ -186,13 +223,21 @@ impl<'a> Flow<'a> {
         Ok((format!("({text})"), params))
     }
 
-    fn outcome(&self, load: &Load, changes: Option<Changes>) -> Result<Outcome> {
+    fn report_trial(&mut self) {
+        if self.attempt.order.sample_rows.is_some() {
+            self.attempt.reporter.send(Body::Phases(self.stopwatch.stop()));
+        }
+        if let Some(preview) = self.preview.take() {
+            self.attempt.reporter.send(Body::Preview(preview));
+        }
+    }
+
+    fn outcome(&self, target: &dyn Display, changes: Option<Changes>) -> Result<Outcome> {
         let order = &self.attempt.order;
         let mut outcome = self.attempt.found().clone();
         outcome.sources.sort_by(|a, b| a.source.cmp(&b.source));
         outcome.reads.clone_from(&order.reads);
-        let connection = Some(order.warehouse()?.connection.clone());
-        outcome.targets = vec![Target { connection, table: load.into.table(), changes }];
+        self.rejects.close()?;
 
         let mut notes = self.checks.warnings();
         notes.extend(self.warning.clone());
@@ -200,7 +245,7 @@ impl<'a> Flow<'a> {
         notes.extend(self.rejects.note());
         if let Some(changes) = changes {
             outcome.counts.rows_written = changes.written();
-            self.attempt.reporter.log(format!("{}: {changes}", load.into.table()));
+            self.attempt.reporter.log(format!("{target}: {changes}"));
             match changes {
                 _ if changes.written() > 0 => {}
                 Changes { deleted: 1.., .. } => {

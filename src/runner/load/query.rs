@@ -7,6 +7,7 @@ use arrow::datatypes::DataType;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::{Column, DataFusionError, TableReference};
+use datafusion::execution::disk_manager::DiskManagerBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
@@ -21,6 +22,7 @@ use tokio::runtime::Runtime;
 use super::arithmetic::ExactNumbers;
 use super::microseconds::Microseconds;
 use super::source::Source;
+use super::spill::ScrambledSpills;
 use crate::model::column::{ColumnType, column_name};
 use crate::model::definition::load::{Check, Load};
 use crate::model::error::{Error, Result};
@@ -48,13 +50,19 @@ pub fn with_large_stack<T: Send, E: Send + From<Error>>(work: impl FnOnce() -> R
 }
 
 impl Query {
-    pub fn plan(load: &Load, sources: &[Source], attempt: &Attempt, params: &Params) -> Result<Self> {
+    pub fn plan(
+        load: &Load,
+        sources: &[Source],
+        attempt: &Attempt,
+        params: &Params,
+        is_confidential: bool,
+    ) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_stack_size(STACK_BYTES)
             .enable_all()
             .build()
             .map_err(Error::internal)?;
-        let session = session(load, sources, attempt)?;
+        let session = session(load, sources, attempt, is_confidential)?;
         let frame = match (&load.query, sources) {
             (Some(text), _) => {
                 let mut query = parse_query(text)?;
@@ -108,7 +116,7 @@ impl Query {
     }
 }
 
-fn session(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<SessionContext> {
+fn session(load: &Load, sources: &[Source], attempt: &Attempt, is_confidential: bool) -> Result<SessionContext> {
     let memory = (load.memory_mb.unwrap_or(DEFAULT_MEMORY_MB) as usize) << 20;
     // Two partitions are the fewest with which the engine will merge-join. Without round robin, rows keep their order.
     let mut config = SessionConfig::new().with_target_partitions(2).with_round_robin_repartition(false);
@@ -118,10 +126,18 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt) -> Result<Session
     options.sql_parser.parse_float_as_decimal = true;
     options.execution.sort_spill_reservation_bytes = memory / 32;
     // A hash join is quicker but cannot spill, so it is only for sources that surely fit.
-    options.optimizer.prefer_hash_join = sources.iter().map(Source::bytes).sum::<u64>() < memory as u64 / 32;
+    options.optimizer.prefer_hash_join =
+        sources.iter().map(Source::content_bytes).sum::<Option<u64>>().is_some_and(|bytes| bytes < memory as u64 / 32);
     let runtime = RuntimeEnvBuilder::new()
         .with_memory_pool(Arc::new(FairSpillPool::new(memory)))
         .with_temp_file_path(&attempt.workspace.folder);
+    let runtime = match is_confidential {
+        true => runtime.with_disk_manager_builder(
+            DiskManagerBuilder::default()
+                .with_temp_file_factory(Arc::new(ScrambledSpills(attempt.workspace.folder.clone()))),
+        ),
+        false => runtime,
+    };
     let session = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
     session.add_analyzer_rule(Arc::new(Microseconds));
     session.add_analyzer_rule(Arc::new(ExactNumbers));

@@ -1,15 +1,23 @@
 //! The rows that a load turns away: counted, written to a file of JSON lines, and held against `max_rejects`.
+//!
+//! Once the load is known to handle encrypted data, that file is encrypted too, and no value gets into a report.
 
-use std::fs::{DirBuilder, File, OpenOptions};
-use std::io::{BufWriter, Write};
+use std::fs::{DirBuilder, OpenOptions};
+use std::io::BufWriter;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use nix::sys::resource::{Resource, setrlimit};
 use serde_json::{Value, json};
 
+use crate::crypto::recipients::Recipients;
 use crate::files::delimited::BadRecord;
-use crate::model::error::{Error, Result};
+use crate::files::store::operations::Sink;
+use crate::files::wrapping::put_on;
+use crate::model::error::{Error, Fault, Result};
+use crate::model::rejects::RejectFiles;
 use crate::model::wording::{count, number};
 use crate::runner::attempt::{Attempt, locked};
 
@@ -20,78 +28,135 @@ const LOGGED: u64 = 10;
 pub struct Rejects {
     attempt: Arc<Attempt>,
     limit: u64,
-    path: Option<PathBuf>,
+    files: Option<RejectFiles>,
+    is_confidential: AtomicBool,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
     count: u64,
-    first: Option<String>,
-    file: Option<BufWriter<File>>,
+    first: Option<Error>,
+    file: Option<Box<dyn Sink>>,
+    is_closed: bool,
 }
 
 impl Rejects {
     pub fn new(attempt: &Arc<Attempt>, limit: u64) -> Self {
         let order = &attempt.order;
-        let path = order.rejects.as_ref().filter(|_| !order.dry_run).map(|path| order.project_dir.join(path));
-        if let Some(of_earlier_attempt) = &path {
-            let _ = std::fs::remove_file(of_earlier_attempt);
-        }
-        Self { attempt: Arc::clone(attempt), limit, path, state: Mutex::default() }
+        let files =
+            order.rejects.as_ref().filter(|_| !order.dry_run).map(|path| RejectFiles::at(order.project_dir.join(path)));
+        Self { attempt: Arc::clone(attempt), limit, files, is_confidential: false.into(), state: Mutex::default() }
     }
 
-    pub fn add_record(&self, file: &Path, BadRecord { line, reason, fields }: BadRecord) -> Result<()> {
-        self.add(&reason, json!({ "reason": reason, "file": file.to_string_lossy(), "line": line, "fields": fields }))
+    pub fn forget_earlier_attempts(&self) {
+        self.files.iter().flat_map(RejectFiles::all).for_each(|path| drop(std::fs::remove_file(path)));
     }
 
-    pub fn add_row(&self, reason: &str, names: &[String], values: Vec<Option<String>>) -> Result<()> {
+    /// Before the first byte of such data is read.
+    pub fn make_confidential(&self) {
+        self.is_confidential.store(true, Ordering::Relaxed);
+        // A core dump and the message of a crash would hold values too.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        std::panic::set_hook(Box::new(|crash| eprintln!("crashed at {:?}", crash.location())));
+    }
+
+    pub fn is_confidential(&self) -> bool {
+        self.is_confidential.load(Ordering::Relaxed)
+    }
+
+    pub fn add_record(&self, file: &str, BadRecord { line, reason, fields }: BadRecord) -> Result<()> {
+        let entry = json!({ "reason": reason.message, "file": file, "line": line, "fields": fields });
+        self.add(reason, entry)
+    }
+
+    pub fn add_row(&self, reason: Error, names: &[String], values: Vec<Option<String>>) -> Result<()> {
         let row: serde_json::Map<_, _> = names.iter().cloned().zip(values.into_iter().map(Value::from)).collect();
-        self.add(reason, json!({ "reason": reason, "row": row }))
+        let entry = json!({ "reason": reason.message, "row": row });
+        self.add(reason, entry)
     }
 
     /// An error if there are too many so far.
     pub fn verdict(&self) -> Result<()> {
-        self.judge(&mut locked(&self.state))
+        self.judge(&locked(&self.state))
+    }
+
+    /// Makes the file whole and durable. It takes no more rows.
+    pub fn close(&self) -> Result<()> {
+        let state = &mut *locked(&self.state);
+        state.is_closed = true;
+        state
+            .file
+            .take()
+            .zip(self.path())
+            .map_or(Ok(()), |(file, path)| file.finish().map_err(Error::file("write", path)))
     }
 
     pub fn note(&self) -> Option<String> {
         let rejected = locked(&self.state).count;
-        let place = self.path.as_ref().map(|path| format!(", into {}", path.display())).unwrap_or_default();
+        let place = self.path().map(|path| format!(", into {}", path.display())).unwrap_or_default();
         (rejected > 0).then(|| format!("rejected {}{place}", count(rejected as i64, "row")))
     }
 
-    fn add(&self, reason: &str, mut entry: Value) -> Result<()> {
+    /// The error as it may be reported. Whatever blames the data is taken to quote it, unless it says otherwise.
+    pub fn conceal(&self, error: Error) -> Error {
+        if !self.is_confidential() || error.fault != Fault::Invalid || error.discreet.as_ref() == Some(&error.message) {
+            return error;
+        }
+        let entry = json!({ "failure": self.attempt.reporter.mask.apply(&error.message) });
+        let keep = |path: &PathBuf| {
+            let mut file = self.create(path).ok()?;
+            writeln!(file, "{entry}").and_then(|()| file.finish()).ok()
+        };
+        let way = match self.files.as_ref().and_then(|files| keep(&files.failure)) {
+            Some(()) => format!("`backroom history rejects {}` shows the values", self.attempt.order.batch_id),
+            None => "a real run keeps the values, encrypted".to_owned(),
+        };
+        Error::invalid(format!(
+            "{}; {way}",
+            error.discreet.as_deref().unwrap_or("the load has failed for a reason that may quote its encrypted data")
+        ))
+    }
+
+    fn path(&self) -> Option<&PathBuf> {
+        self.files.as_ref().map(|files| if self.is_confidential() { &files.encrypted } else { &files.clear })
+    }
+
+    fn add(&self, reason: Error, mut entry: Value) -> Result<()> {
         let state = &mut *locked(&self.state);
         state.count += 1;
-        state.first.get_or_insert_with(|| reason.to_owned());
         self.attempt.found().counts.rows_rejected += 1;
         if state.count <= LOGGED {
-            self.attempt.reporter.log(format!("rejected: {reason}"));
+            let words =
+                if self.is_confidential() { reason.discreet.as_deref().unwrap_or("a row") } else { &reason.message };
+            self.attempt.reporter.log(format!("rejected: {words}"));
         }
-        if let Some(path) = &self.path {
+        state.first.get_or_insert(reason);
+        if let Some(path) = self.path().filter(|_| !state.is_closed) {
             self.attempt.reporter.hide(&mut entry);
             let file = match &mut state.file {
                 Some(file) => file,
-                empty => empty.insert(create(path).map_err(Error::file("write", path))?),
+                empty => empty.insert(self.create(path)?),
             };
-            writeln!(file, "{entry}").map_err(Error::file("write", path))?;
+            file.write_all(format!("{entry}\n").as_bytes()).map_err(Error::file("write", path))?;
         }
         if state.count > self.limit.saturating_add(READ_ON) { self.judge(state) } else { Ok(()) }
     }
 
-    fn judge(&self, state: &mut State) -> Result<()> {
-        if let Some((file, path)) = state.file.as_mut().zip(self.path.as_ref()) {
-            file.flush().and_then(|()| file.get_ref().sync_data()).map_err(Error::file("write", path))?;
-        }
+    fn judge(&self, state: &State) -> Result<()> {
         let Some(first) = state.first.as_ref().filter(|_| state.count > self.limit) else { return Ok(()) };
         let at_least = if state.count > self.limit.saturating_add(READ_ON) { "at least " } else { "" };
         let (rejected, limit) = (count(state.count as i64, "row"), number(self.limit as i64));
-        Err(Error::invalid(format!("{first} ({at_least}{rejected} rejected, and `max_rejects` is {limit})")))
+        let tally = |reason: &str| format!("{reason} ({at_least}{rejected} rejected, and `max_rejects` is {limit})");
+        Err(Error::invalid(tally(&first.message))
+            .or_discreetly(tally(first.discreet.as_deref().unwrap_or("a row is wrong"))))
     }
-}
 
-fn create(path: &Path) -> std::io::Result<BufWriter<File>> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path))?;
-    Ok(BufWriter::new(OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?))
+    fn create(&self, path: &Path) -> Result<Box<dyn Sink>> {
+        let recipients = if self.is_confidential() { self.attempt.recipients(&[])? } else { Recipients::default() };
+        let folder = DirBuilder::new().recursive(true).mode(0o700).create(path.parent().unwrap_or(path));
+        let file =
+            folder.and_then(|()| OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path));
+        put_on(None, &recipients, false, Box::new(BufWriter::new(file.map_err(Error::file("write", path))?)))
+    }
 }

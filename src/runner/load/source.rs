@@ -5,7 +5,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::JoinHandle;
 
@@ -18,9 +17,13 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
+use super::input::Input;
 use super::rejects::Rejects;
+use crate::crypto::keyring::Keyring;
 use crate::files::delimited::{DelimitedFile, schema_of};
-use crate::files::paths;
+use crate::files::file_path::FilePath;
+use crate::files::store::operations::Entry;
+use crate::model::conversion::Wrapping;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
 use crate::model::report;
@@ -33,13 +36,14 @@ pub struct Source(Arc<Shared>);
 struct Shared {
     name: String,
     settings: FileSource,
-    files: Vec<PathBuf>,
+    files: Vec<(FilePath, Entry)>,
+    keyring: Keyring,
     schema: SchemaRef,
     row_bytes: usize,
     attempt: Arc<Attempt>,
     rejects: Arc<Rejects>,
     /// The first file, opened to learn the columns. The scan that takes it is the one that counts.
-    opened: Mutex<Option<DelimitedFile>>,
+    opened: Mutex<Option<Input>>,
     /// Each gives its files' hashes.
     scans: Mutex<Vec<JoinHandle<Result<Vec<String>>>>>,
     /// For an estimate: the rows that stand for the files.
@@ -48,9 +52,12 @@ struct Shared {
 
 impl Source {
     pub fn open(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
-        let files = paths::matching(&settings.file, &attempt.order.project_dir)?;
-        let first = DelimitedFile::open(&files[0], settings)?;
-        let source = Self::new(name, settings, (attempt, rejects), files, Some(first));
+        let (files, keyring) = (attempt.locator().locate(&settings.file)?.matching()?, attempt.keyring()?);
+        if files.iter().any(|(path, _)| Wrapping::of(&path.name()).0.is_encrypted) {
+            rejects.make_confidential();
+        }
+        let first = Input::open(&files[0], settings, &keyring)?;
+        let source = Self::new(name, settings, (attempt, rejects), (files, keyring), Some(first));
         attempt.found().counts.bytes_to_read += source.bytes() as i64;
         Ok(source)
     }
@@ -59,7 +66,7 @@ impl Source {
     pub fn declared(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
         match settings.columns.is_empty() {
             true => Self::open(name, settings, attempt, rejects),
-            false => Ok(Self::new(name, settings, (attempt, rejects), Vec::new(), None)),
+            false => Ok(Self::new(name, settings, (attempt, rejects), Default::default(), None)),
         }
     }
 
@@ -67,16 +74,18 @@ impl Source {
         name: &str,
         settings: &FileSource,
         (attempt, rejects): (&Arc<Attempt>, &Arc<Rejects>),
-        files: Vec<PathBuf>,
-        first: Option<DelimitedFile>,
+        (files, keyring): (Vec<(FilePath, Entry)>, Keyring),
+        first: Option<Input>,
     ) -> Self {
-        let schema = first.as_ref().map_or_else(|| schema_of(&settings.columns), |first| Arc::clone(&first.schema));
+        let schema =
+            first.as_ref().map_or_else(|| schema_of(&settings.columns), |first| Arc::clone(&first.file.schema));
         Self(Arc::new(Shared {
             name: name.to_owned(),
             settings: settings.clone(),
             files,
+            keyring,
             schema: in_zone(&schema, &attempt.order.timezone),
-            row_bytes: first.as_ref().map_or(0, |first| first.row_bytes),
+            row_bytes: first.as_ref().map_or(0, |first| first.file.row_bytes),
             attempt: Arc::clone(attempt),
             rejects: Arc::clone(rejects),
             opened: Mutex::new(first),
@@ -90,7 +99,16 @@ impl Source {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.files.iter().filter_map(|file| Some(file.metadata().ok()?.len())).sum()
+        self.0.files.iter().filter_map(|(_, entry)| entry.bytes).sum()
+    }
+
+    /// The size of its content. None where it is compressed, or the store does not say.
+    pub fn content_bytes(&self) -> Option<u64> {
+        self.0
+            .files
+            .iter()
+            .map(|(path, entry)| entry.bytes.filter(|_| Wrapping::of(&path.name()).0.compression.is_none()))
+            .sum()
     }
 
     /// An estimate, from the start of the first file.
@@ -118,7 +136,7 @@ impl Source {
             .into_iter()
             .map(|scan| scan.join().unwrap_or_else(|_| Err(Error::internal("reading a source crashed"))));
         if hashes.collect::<Result<BTreeSet<_>>>()?.len() > 1 {
-            return Err(Error::unavailable(format!("{} changed while it was being read", self.0.settings.file)));
+            return Err(Error::unavailable(format!("the source `{}` changed while it was being read", self.0.name)));
         }
         Ok(())
     }
@@ -143,30 +161,31 @@ impl Source {
 impl Shared {
     fn scan(
         &self,
-        mut opened: Option<DelimitedFile>,
+        mut opened: Option<Input>,
         mut rows_wanted: i64,
         deliver: &dyn Fn(RecordBatch),
     ) -> Result<Vec<String>> {
         let counts = opened.is_some();
         let mut hashes = Vec::new();
-        for path in &self.files {
-            let mut file = opened.take().map_or_else(|| DelimitedFile::open(path, &self.settings), Ok)?;
-            let order = self.column_order(&file).ok_or_else(|| {
-                Error::invalid(format!(
-                    "{} has other columns than {}; list the `columns` to read",
-                    path.display(),
-                    self.files[0].display()
-                ))
+        for found in &self.files {
+            let (name, mut input) = (
+                found.0.to_string(),
+                opened.take().map_or_else(|| Input::open(found, &self.settings, &self.keyring), Ok)?,
+            );
+            let order = self.column_order(&input.file).ok_or_else(|| {
+                Error::invalid(format!("{name} has other columns than {}; list the `columns` to read", self.files[0].0))
+                    .quoting_nothing()
             })?;
             let (mut delivered, mut counted) = (0, (0, 0));
             loop {
-                let batch =
-                    file.next_batch(&mut |record| if counts { self.rejects.add_record(path, record) } else { Ok(()) });
+                let batch = input
+                    .file
+                    .next_batch(&mut |record| if counts { self.rejects.add_record(&name, record) } else { Ok(()) });
                 if counts {
                     let totals = &mut self.attempt.found().counts;
-                    totals.rows_read += file.rows_read - counted.0;
-                    totals.bytes_read += file.bytes_read() - counted.1;
-                    counted = (file.rows_read, file.bytes_read());
+                    totals.rows_read += input.file.rows_read - counted.0;
+                    totals.bytes_read += input.stored.bytes() - counted.1;
+                    counted = (input.file.rows_read, input.stored.bytes());
                 }
                 let Some(batch) = batch? else { break };
                 delivered += batch.num_rows() as i64;
@@ -177,17 +196,18 @@ impl Shared {
                 deliver(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?);
                 rows_wanted -= batch.num_rows() as i64;
                 if rows_wanted <= 0 {
-                    let taken = file.bytes_taken()?;
+                    let taken = input.bytes_taken()?;
                     self.attempt.found().counts.bytes_read += taken - counted.1;
                     return Ok(hashes);
                 }
             }
-            let (rows_read, rows_rejected, bytes) = (file.rows_read, file.rows_rejected, file.bytes_read());
+            let (rows_read, rows_rejected, bytes) =
+                (input.file.rows_read, input.file.rows_rejected, input.stored.bytes());
             if rows_read != delivered + rows_rejected {
-                return Err(Error::internal(format!("the rows of {} do not balance", path.display())));
+                return Err(Error::internal(format!("the rows of {name} do not balance")));
             }
-            let titles = file.titles;
-            let (name, sha256) = (path.display().to_string(), file.sha256());
+            let titles = input.file.titles;
+            let sha256 = input.content.as_ref().unwrap_or(&input.stored).sha256();
             hashes.push(sha256.clone());
             if counts {
                 let above = if titles > 0 {
@@ -200,6 +220,7 @@ impl Shared {
                     source: self.name.clone(),
                     name,
                     sha256,
+                    stored_sha256: input.content.is_some().then(|| input.stored.sha256()),
                     bytes,
                     rows_read,
                     rows_rejected,

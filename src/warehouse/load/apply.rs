@@ -133,7 +133,8 @@ impl Loader<'_> {
             outside => Err(Error::invalid(format!(
                 "the load has {} outside the slice that `where` replaces; filter them out in the query",
                 count(outside, "row")
-            ))),
+            ))
+            .quoting_nothing()),
         }
     }
 }

@@ -146,9 +146,7 @@ impl Dimension<'_> {
         let latest = warehouse.value(&loads, &[Param::text(shape.table.identity())])?;
         match latest.filter(|latest| *latest > business_date.to_string()) {
             Some(latest) => Err(Error::invalid(format!(
-                "{} was already loaded for {latest}, and this older extract, for {business_date}, differs from it; run it for {latest} or later",
-                shape.table
-            ))),
+                "{} was already loaded for {latest}, and this older extract, for {business_date}, differs from it; run it for {latest} or later", shape.table)).quoting_nothing()),
             None => Ok(()),
         }
     }
@@ -163,13 +161,12 @@ impl Dimension<'_> {
             return Err(Error::invalid(format!(
                 "{} already has later versions than this extract, for {keys}; give these changes a later date",
                 shape.table
-            )));
+            ))
+            .or_discreetly(format!("{} already has later versions than this extract", shape.table)));
         }
         if warehouse.count(&format!("backroom_missing where valid_from > {}", self.date(*business_date)))? > 0 {
             return Err(Error::invalid(format!(
-                "{} has versions that began after {business_date}, which this extract would close; run it for a later date",
-                shape.table
-            )));
+                "{} has versions that began after {business_date}, which this extract would close; run it for a later date", shape.table)).quoting_nothing());
         }
         Ok(())
     }
@@ -183,9 +180,7 @@ impl Dimension<'_> {
         }
         Err(Error::invalid(format!(
             "the extract lacks {missing} of the {current} current members of {}, over the `max_closed_share` of {limit}; \
-             if it is really complete, raise that",
-            self.shape.table
-        )))
+             if it is really complete, raise that", self.shape.table)).quoting_nothing())
     }
 
     fn change_rows(&self, warehouse: &mut dyn Connection, changes: &mut Changes) -> Result<()> {

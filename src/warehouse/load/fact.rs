@@ -31,14 +31,16 @@ pub fn apply(
         changes.unchanged +=
             warehouse.count(STAGE)? - stage::replace(warehouse, &format!("select distinct * from {STAGE}"))?;
         if let Some(duplicates) = stage::duplicates(warehouse, &keys)? {
-            return Err(Error::invalid(format!("{duplicates}; their rows differ")));
+            return Err(Error::invalid(format!("{duplicates}; their rows differ"))
+                .or_discreetly("the source has duplicate keys, whose rows differ"));
         }
     }
     let attributes = shape.attributes();
     match rule {
         OnDuplicate::Fail => {
             if let Some(keys) = stage::examples(warehouse, &keys, &format!("{STAGE} s where {}", is_loaded(shape)))? {
-                return Err(Error::invalid(format!("{} already has rows with these keys: {keys}", shape.table)));
+                return Err(Error::invalid(format!("{} already has rows with these keys: {keys}", shape.table))
+                    .or_discreetly(format!("{} already has rows with some of the keys", shape.table)));
             }
         }
         OnDuplicate::Update if !attributes.is_empty() => {

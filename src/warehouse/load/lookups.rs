@@ -45,7 +45,8 @@ pub fn resolve(
         return Err(Error::invalid(format!(
             "a row matches more than one member of {}; `on` must cover the dimension's whole key",
             tables.join(" or ")
-        )));
+        ))
+        .quoting_nothing());
     }
 
     let mut rejected = 0;
@@ -53,7 +54,8 @@ pub fn resolve(
         let sought = |name: &str| join.lookup.on.keys().chain(&join.lookup.as_of).any(|used| **used == *name);
         let reason = |names: &[String], row: &Row| {
             let values = names.iter().map(String::as_str).zip(row).filter(|(name, _)| sought(name));
-            format!("{} has no member for {}", join.table, stage::describe(values))
+            Error::invalid(format!("{} has no member for {}", join.table, stage::describe(values)))
+                .or_discreetly(format!("{} has no member for a row", join.table))
         };
         rejected += stage::reject_where(warehouse, &format!("{} is null", quote(&join.into)), &reason, reject)?;
     }

@@ -11,7 +11,7 @@ pub const STAGE: &str = "backroom_stage";
 const EXAMPLES: usize = 5;
 
 /// Takes a row that will not be loaded: why, the columns' names, and their values.
-pub type Reject<'a> = dyn FnMut(&str, &[String], Row) -> Result<()> + 'a;
+pub type Reject<'a> = dyn FnMut(Error, &[String], Row) -> Result<()> + 'a;
 
 /// Gives the number of rows.
 pub fn fill(warehouse: &mut dyn Connection, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
@@ -44,7 +44,8 @@ fn narrow(warehouse: &mut dyn Connection, column: &TableColumn, interim: &str) -
             "select cast({name} as text) from {STAGE} where cast(cast({converted} as {way}) as {interim}) <> {name} limit 1"
         );
         if let Some(value) = warehouse.value(&changed, &[])? {
-            return Err(Error::invalid(format!("`{value}` does not fit {declared} exactly")));
+            return Err(Error::invalid(format!("`{value}` does not fit {declared} exactly"))
+                .or_discreetly(format!("a value does not fit {declared} exactly")));
         }
     }
     warehouse.run(&format!("alter table {STAGE} alter column {name} type {declared} using {converted}")).map(drop)
@@ -74,12 +75,12 @@ pub fn replace(warehouse: &mut dyn Connection, query: &str) -> Result<i64> {
 pub fn reject_where(
     warehouse: &mut dyn Connection,
     condition: &str,
-    reason: &dyn Fn(&[String], &Row) -> String,
+    reason: &dyn Fn(&[String], &Row) -> Error,
     reject: &mut Reject<'_>,
 ) -> Result<i64> {
     let names: Vec<String> = warehouse.columns(&STAGE.into())?.into_iter().map(|column| column.name).collect();
     let sql = format!("select {} from {STAGE} where {condition}", as_text("", &names));
-    warehouse.each_row(&sql, &[], &mut |row| reject(&reason(&names, &row), &names, row))?;
+    warehouse.each_row(&sql, &[], &mut |row| reject(reason(&names, &row), &names, row))?;
     warehouse.run(&format!("delete from {STAGE} where {condition}"))
 }
 
@@ -89,7 +90,7 @@ pub fn reject_null_keys(warehouse: &mut dyn Connection, keys: &[&str], reject: &
         rejected += reject_where(
             warehouse,
             &format!("{} is null", quote(key)),
-            &|_, _| format!("`{key}` is NULL, but must identify or date the row"),
+            &|_, _| Error::invalid(format!("`{key}` is NULL, but must identify or date the row")).quoting_nothing(),
             reject,
         )?;
     }
@@ -99,7 +100,9 @@ pub fn reject_null_keys(warehouse: &mut dyn Connection, keys: &[&str], reject: &
 /// An error that names the keys that the stage holds more than once, if it does.
 pub fn duplicates(warehouse: &mut dyn Connection, keys: &[&str]) -> Result<Option<Error>> {
     let named = examples(warehouse, keys, &format!("{STAGE} s group by {} having count(*) > 1", list("s.", keys)))?;
-    Ok(named.map(|keys| Error::invalid(format!("the source has duplicate keys: {keys}"))))
+    Ok(named.map(|keys| {
+        Error::invalid(format!("the source has duplicate keys: {keys}")).or_discreetly("the source has duplicate keys")
+    }))
 }
 
 /// Some of the keys of the rows `s` that `from` gives, in words. None if there are no rows.

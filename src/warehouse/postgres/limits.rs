@@ -26,6 +26,9 @@ pub fn check(TableColumn { name, declared, .. }: &TableColumn, values: &ArrayRef
         "integer" => too_large(|number| i32::try_from(number).is_ok()),
         _ => too_long(),
     };
-    misfit
-        .map_or(Ok(()), |value| Err(Error::invalid(format!("the column `{name}`: `{value}` does not fit {declared}"))))
+    misfit.map_or(Ok(()), |value| {
+        Err(Error::invalid(format!("`{value}` does not fit {declared}"))
+            .or_discreetly(format!("a value does not fit {declared}"))
+            .within(format!("the column `{name}`")))
+    })
 }

@@ -25,7 +25,7 @@ pub fn show(request: &Request, error: &Error) -> Result<Reply> {
         Fault::NotFound => "Not found",
         Fault::Unauthenticated => "Not signed in",
         Fault::Forbidden => "Not allowed",
-        Fault::Conflict => "That cannot be done now",
+        Fault::Conflict | Fault::TooLarge | Fault::TooOften => "That cannot be done now",
         Fault::Unavailable => "Something is out of reach",
         Fault::Internal => "Backroom has a fault",
     };

@@ -19,13 +19,14 @@ use crate::web::request::Request;
 
 /// Those that the public has too.
 const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 12] = [
+const SECTIONS: [(&str, &str); 13] = [
     ("Arrivals", "/arrivals"),
     ("Timetable", "/timetable"),
     ("Marts", "/marts"),
     ("Runs", "/runs"),
     ("Calendar", "/calendar"),
     ("Schedules", "/schedules"),
+    ("Transfers", "/transfers"),
     ("Notices", "/notices"),
     ("Jobs", "/jobs"),
     ("Batches", "/batches"),

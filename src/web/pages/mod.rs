@@ -36,4 +36,6 @@ pub mod sign_in;
 pub mod snapshot;
 pub mod timetable;
 pub mod trace_show;
+pub mod transfer_list;
+pub mod transfer_show;
 pub mod welcome;

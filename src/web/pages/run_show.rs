@@ -6,11 +6,13 @@ use super::pager::Pager;
 use super::run_log::Tail;
 use super::shapes::Shaped;
 use crate::model::error::Result;
-use crate::model::listing::{Paging, Tabular};
+use crate::model::listing::{Page, Paging, Tabular};
 use crate::model::role::Right;
 use crate::model::state::{RunKind, RunState};
 use crate::runs::cancel;
 use crate::runs::history::{self, Run, RunSummary};
+use crate::transfers;
+use crate::transfers::history::{RecordedTransfer, TransferFilter};
 use crate::web::drawing::timeline::Timeline;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
@@ -30,6 +32,7 @@ struct RunShow<'a> {
     timeline: Timeline,
     /// Whether the outermost run has stopped with something left to do.
     can_restart: bool,
+    transfers: Page<RecordedTransfer>,
     log: Option<Tail<'a>>,
 }
 
@@ -54,6 +57,12 @@ pub fn show(request: &Request) -> Result<Reply> {
         timeline: Timeline::of(&run, Utc::now().into()),
         can_restart: has_stopped && run.walk().iter().any(is_undone),
         log: shows_log.then(|| Tail::latest(request, &run)).transpose()?,
+        transfers: transfers::history::list(
+            &request.context,
+            &run.environment,
+            &TransferFilter { run: Some(run.id) },
+            &Paging::default(),
+        )?,
         frame,
         run: &run,
         part_of: &part_of,

@@ -1,6 +1,7 @@
 //! A state is a word and a shape, as well as a colour.
 
 use crate::model::arrival::ArrivalStatus;
+use crate::model::file_transfer::TransferState;
 use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::model::state::{AttemptState, RunState};
 use crate::schedule::overview::ScheduleState;
@@ -77,6 +78,16 @@ impl Shaped for ArrivalStatus {
             Self::AtRisk => "doubtful",
             Self::Late => "bad",
             Self::Arrived => "good",
+        }
+    }
+}
+
+impl Shaped for TransferState {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Running => "going",
+            Self::Succeeded => "good",
+            Self::Failed => "bad",
         }
     }
 }

@@ -3,10 +3,12 @@
 pub mod browser;
 pub mod client;
 pub mod database;
+pub mod file_servers;
 pub mod mailpit;
 pub mod noon;
 pub mod process;
 pub mod project;
+pub mod relay;
 pub mod server;
 pub mod shop;
 

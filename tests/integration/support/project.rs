@@ -144,6 +144,23 @@ impl Project {
         self.call(&format!("{arguments} --json")).exited(1).json()
     }
 
+    /// Runs other programs in the project's folder. They must succeed.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        Running::start(Command::new("sh").args(["-ec", script]).current_dir(self.path("")), "").wait().exited(0).stdout
+    }
+
+    /// Writes `server.crt`, which is its own authority, and `server.key`.
+    pub fn certify(&self) {
+        self.sh("openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost -addext subjectAltName=DNS:localhost -keyout server.key -out server.crt");
+    }
+
+    #[track_caller]
+    pub fn secret(&self, name: &str, value: &str) -> &Self {
+        self.call_with(&format!("secret set {name}"), value, |call| call).exited(0);
+        self
+    }
+
     pub fn token(&self, role: &str) -> String {
         self.ok(&format!("user create {role} --role {role}"));
         text(&self.ok(&format!("token create {role}"))["token"]).to_owned()

@@ -1,0 +1,14 @@
+//! The places that hold files, each behind the same few operations.
+
+mod ftp;
+mod ftp_tls;
+mod host_key;
+mod http;
+mod local;
+pub mod operations;
+pub mod pool;
+mod s3;
+mod s3_client;
+mod server;
+mod sftp;
+pub mod web_client;

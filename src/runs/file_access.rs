@@ -1,0 +1,75 @@
+//! Gives an order the file servers that its work names, and the environment's keys only if it may need them.
+
+use crate::context::Context;
+use crate::model::conversion::Wrapping;
+use crate::model::definition::file_server::FileServer;
+use crate::model::definition::load::Load;
+use crate::model::definition::transfer::{OWN_KEY, Transfer};
+use crate::model::error::Result;
+use crate::model::file_address::{FileAddress, has_wildcard};
+use crate::model::order::{FileAccess, Work};
+use crate::secrets::keys;
+
+#[derive(Default)]
+struct Needs<'a> {
+    addresses: Vec<&'a String>,
+    may_decrypt: bool,
+    may_encrypt_to_itself: bool,
+}
+
+/// `server` gives the file server of a name, with its templates filled in.
+pub fn file_access(
+    context: &Context,
+    environment: &str,
+    work: &Work,
+    mut server: impl FnMut(&str) -> Result<Option<FileServer>>,
+) -> Result<FileAccess> {
+    let mut needs = Needs::default();
+    match work {
+        Work::Load(load) => needs.add_load(load),
+        Work::Describe(loads) => loads
+            .iter()
+            .filter(|(load, _)| load.from.values().any(|source| source.columns.is_empty()))
+            .for_each(|(load, _)| needs.add_load(load)),
+        Work::Transfer(transfer) => needs.add_transfer(transfer),
+        Work::Shell { .. } | Work::Sql { .. } | Work::Ddl(_) | Work::Fence => {}
+    }
+    let mut access = FileAccess::default();
+    for address in needs.addresses.into_iter().map(|text| FileAddress::parse(text)) {
+        if let Some(name) = address.connection().filter(|name| !access.servers.contains_key(*name)) {
+            access.servers.extend(server(name)?.map(|server| (name.to_owned(), server)));
+        }
+    }
+    if needs.may_decrypt || needs.may_encrypt_to_itself {
+        access.recipient = Some(keys::recipient(context, environment)?);
+    }
+    if needs.may_decrypt {
+        access.identities = keys::identities(context, environment)?;
+    }
+    Ok(access)
+}
+
+impl<'a> Needs<'a> {
+    fn add_load(&mut self, load: &'a Load) {
+        self.addresses
+            .extend(load.from.values().map(|source| &source.file).chain(load.file().map(|target| &target.file)));
+        self.may_decrypt |= load.from.values().any(|source| may_be_encrypted(&source.file));
+        // For its rejects, if not for its file.
+        self.may_encrypt_to_itself |= load.file().is_some_and(|target| target.is_encrypted());
+    }
+
+    fn add_transfer(&mut self, transfer: &'a Transfer) {
+        self.addresses.extend([&transfer.from, &transfer.to].into_iter().chain(&transfer.sentinel));
+        let may_be_a_folder = |text: &str| !FileAddress::parse(text).name().contains('.');
+        let only_copies =
+            transfer.recipients.is_empty() && transfer.decrypt != Some(true) && may_be_a_folder(&transfer.to);
+        self.may_decrypt = !only_copies && (may_be_encrypted(&transfer.from) || may_be_a_folder(&transfer.from));
+        self.may_encrypt_to_itself = may_be_encrypted(&transfer.to)
+            || transfer.recipients.iter().flat_map(|text| text.lines()).any(|line| line.trim() == OWN_KEY);
+    }
+}
+
+fn may_be_encrypted(address: &str) -> bool {
+    let address = FileAddress::parse(address);
+    Wrapping::of(address.name()).0.is_encrypted || has_wildcard(address.name().rsplit('.').next().unwrap_or_default())
+}

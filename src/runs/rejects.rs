@@ -1,0 +1,51 @@
+//! What a load has turned away, decrypted if need be.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use crate::context::{Action, Context, STATE_FOLDER};
+use crate::files::store::operations::Stream;
+use crate::files::wrapping::take_off;
+use crate::model::batch_id::BatchId;
+use crate::model::conversion::Wrapping;
+use crate::model::error::{Error, Result};
+use crate::model::rejects::RejectFiles;
+use crate::model::role::Right;
+use crate::secrets::keys;
+
+/// From the project's folder.
+pub fn path(environment: &str, batch_id: BatchId) -> PathBuf {
+    format!("{STATE_FOLDER}/rejects/{environment}/{batch_id}.jsonl").into()
+}
+
+/// JSON lines. Opening encrypted ones is audited.
+pub fn read(context: &Context, id: BatchId) -> Result<Vec<Stream>> {
+    let environment = context.repository.read(|db| db.run(id))?.environment;
+    context.require(Right::ReadLogs, Some(&environment))?;
+    let files = RejectFiles::at(context.folder.join(path(&environment, id)));
+    let found: Vec<&PathBuf> = files.all().into_iter().filter(|path| path.exists()).collect();
+    if found.is_empty() {
+        return Err(Error::not_found(format!(
+            "run {id} has left no rejects on this machine; give the batch ID of the load itself"
+        )));
+    }
+    let is_encrypted = found != [&files.clear];
+    if is_encrypted {
+        let object = format!("run {id}");
+        context.change(
+            Action {
+                right: Right::ReadLogs,
+                name: "rejects.decrypt",
+                object: &object,
+                environment: Some(&environment),
+            },
+            |_| Ok(()),
+        )?;
+    }
+    let keyring = is_encrypted.then(|| keys::all(context, &environment)).transpose()?.unwrap_or_default();
+    let open = |path: &PathBuf| {
+        let file = File::open(path).map_err(Error::file("read", path))?;
+        take_off(Wrapping::of(&path.to_string_lossy()).0, Box::new(file), &keyring).map_err(Error::file("read", path))
+    };
+    found.into_iter().map(open).collect()
+}
