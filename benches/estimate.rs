@@ -4,13 +4,9 @@
 
 mod support;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
 use std::time::Instant;
 
-use rand::rngs::ChaCha8Rng;
-use rand::{RngExt, SeedableRng};
-use support::{Result, Scratch};
+use support::{Result, Scratch, write_sales};
 
 const ROWS: u32 = 5_000_000;
 const PRODUCTS: u32 = 20_000;
@@ -59,13 +55,5 @@ fn write_sources(project: &Scratch) -> Result<()> {
         "products.csv",
         &(0..PRODUCTS).fold("sku,name\n".to_owned(), |text, product| text + &format!("P{product},Product {product}\n")),
     )?;
-    let (mut file, mut random) =
-        (BufWriter::new(File::create(project.path("sales.csv"))?), ChaCha8Rng::seed_from_u64(1));
-    writeln!(file, "line,sold_on,sku,quantity,price")?;
-    for line in 0..ROWS {
-        let [month, day, product, quantity, cents] =
-            [1..13, 1..29, 0..PRODUCTS, 1..10, 50..20_000].map(|range| random.random_range(range));
-        writeln!(file, "{line},2024-{month:02}-{day:02},P{product},{quantity},{}.{:02}", cents / 100, cents % 100)?;
-    }
-    Ok(file.into_inner()?.sync_all()?)
+    write_sales(project, ROWS, PRODUCTS)
 }

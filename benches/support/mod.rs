@@ -4,10 +4,13 @@
 
 use std::error::Error;
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rand::rngs::ChaCha8Rng;
+use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -99,4 +102,17 @@ pub fn percentiles(values: &mut [f64]) -> [f64; 3] {
 /// A batch's key `steps`.
 pub fn steps(names: impl IntoIterator<Item = String>) -> String {
     format!("steps = [{}]", names.into_iter().map(|name| format!("{{ run = '{name}' }},")).collect::<String>())
+}
+
+/// Seeded lines in `sales.csv`.
+pub fn write_sales(project: &Scratch, rows: u32, products: u32) -> Result<()> {
+    let (mut file, mut random) =
+        (BufWriter::new(File::create(project.path("sales.csv"))?), ChaCha8Rng::seed_from_u64(1));
+    writeln!(file, "line,sold_on,sku,quantity,price")?;
+    for line in 0..rows {
+        let [month, day, product, quantity, cents] =
+            [1..13, 1..29, 0..products, 1..10, 50..20_000].map(|range| random.random_range(range));
+        writeln!(file, "{line},2024-{month:02}-{day:02},P{product},{quantity},{}.{:02}", cents / 100, cents % 100)?;
+    }
+    Ok(file.into_inner()?.sync_all()?)
 }

@@ -202,7 +202,9 @@ impl FilePath {
                         && !paths::is_lock_file(name.as_ref())
                         && !matches!(&**name, "" | "." | "..")
                 });
-                entries.sort_by(|a, b| a.0.cmp(&b.0));
+                entries.sort_by(|a, b| (&a.0, a.1.is_folder).cmp(&(&b.0, b.1.is_folder)));
+                // A folder that changes while it is listed may give a name twice.
+                entries.dedup_by(|a, b| (&a.0, a.1.is_folder) == (&b.0, b.1.is_folder));
                 for (name, entry) in entries {
                     found.push((folder.file(&name).map_err(folder.failure("list"))?, entry));
                 }
@@ -212,7 +214,7 @@ impl FilePath {
     }
 
     fn try_to<T>(&self, verb: &str, work: impl FnOnce(&mut dyn Store, &str) -> Result<T>) -> Result<T> {
-        self.pool.with(|store| work(store, &self.resolved())).map_err(self.failure(verb))
+        self.pool.with(|store| work(store, &self.resolved()).map_err(self.failure(verb)))
     }
 
     fn resolved(&self) -> String {

@@ -16,7 +16,8 @@ pub struct Secured(SslStream<TcpStream>);
 
 pub struct Resuming {
     connector: SslConnector,
-    latest: Arc<Mutex<Option<SslSession>>>,
+    /// As bytes, since OpenSSL uses a session up, and an upload reads no new one.
+    latest: Arc<Mutex<Option<Vec<u8>>>>,
 }
 
 impl Resuming {
@@ -37,7 +38,7 @@ impl Resuming {
         let kept = Arc::clone(&latest);
         builder.set_session_cache_mode(SslSessionCacheMode::CLIENT);
         builder.set_new_session_callback(move |_, session| {
-            *kept.lock().unwrap_or_else(PoisonError::into_inner) = Some(session)
+            *kept.lock().unwrap_or_else(PoisonError::into_inner) = session.to_der().ok()
         });
         Ok(Self { connector: builder.build(), latest })
     }
@@ -49,9 +50,10 @@ impl TlsConnector for Resuming {
     fn connect(&self, domain: &str, stream: TcpStream) -> FtpResult<Secured> {
         let refuse = |error: &dyn std::fmt::Display| FtpError::SecureError(error.to_string());
         let mut tls = self.connector.configure().map_err(|error| refuse(&error))?;
-        if let Some(session) = self.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref() {
-            // SAFETY: the session was made by this connector's own context.
-            unsafe { tls.set_session(session) }.map_err(|error| refuse(&error))?;
+        if let Some(bytes) = self.latest.lock().unwrap_or_else(PoisonError::into_inner).as_ref() {
+            let session = SslSession::from_der(bytes).map_err(|error| refuse(&error))?;
+            // SAFETY: the session must belong to no other context, and this copy belongs to none.
+            unsafe { tls.set_session(&session) }.map_err(|error| refuse(&error))?;
         }
         tls.connect(domain, stream).map(Secured).map_err(|error| refuse(&error))
     }
@@ -73,7 +75,7 @@ impl TlsStream for Secured {
     }
 }
 
-/// Without this, a server takes an upload for cut short, and OpenSSL forgets the session.
+/// Without this, a server takes an upload for cut short.
 impl Drop for Secured {
     fn drop(&mut self) {
         let _ = self.0.shutdown();

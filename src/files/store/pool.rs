@@ -79,19 +79,26 @@ impl Pool {
     fn take(&self) -> Result<Box<dyn Store>> {
         let Some(server) = &self.server else { return Ok(Box::new(Local)) };
         let rested = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        Ok(match (rested.filter(|(_, since)| since.elapsed() < LONGEST_REST), server.scheme) {
-            (Some((store, _)), _) => store,
-            (None, Scheme::Sftp) => Box::new(Sftp::connect(server)?),
-            (None, Scheme::Ftp | Scheme::Ftps) => Box::new(Ftp::connect(server)?),
-            (None, Scheme::Http | Scheme::Https) => Box::new(Http::new(server)?),
-            (None, Scheme::S3) => Box::new(S3::new(server)?),
-        })
+        match rested.filter(|(_, since)| since.elapsed() < LONGEST_REST) {
+            Some((store, _)) => Ok(store),
+            None => connect(server)
+                .map_err(|error| Error::unavailable(format!("cannot connect to {}: {error}", server.origin()))),
+        }
     }
 
     fn give_back(&self, store: Option<Box<dyn Store>>) {
         let store = store.filter(|_| self.server.is_some());
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).extend(store.map(|store| (store, Instant::now())));
     }
+}
+
+fn connect(server: &Server) -> Result<Box<dyn Store>> {
+    Ok(match server.scheme {
+        Scheme::Sftp => Box::new(Sftp::connect(server)?),
+        Scheme::Ftp | Scheme::Ftps => Box::new(Ftp::connect(server)?),
+        Scheme::Http | Scheme::Https => Box::new(Http::new(server)?),
+        Scheme::S3 => Box::new(S3::new(server)?),
+    })
 }
 
 impl Read for Borrowing<Stream> {

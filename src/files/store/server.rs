@@ -87,8 +87,7 @@ impl Server {
     }
 
     pub fn dial(&self, usual_port: u16) -> Result<TcpStream> {
-        dial((self.host_name(), self.port.unwrap_or(usual_port)), self.settings.timeout())
-            .map_err(|error| Error::unavailable(format!("no connection to {}: {error}", self.host)))
+        dial((self.host_name(), self.port.unwrap_or(usual_port)), self.settings.timeout()).map_err(Error::unavailable)
     }
 }
 

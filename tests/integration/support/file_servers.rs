@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use nix::unistd::{Gid, Uid};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tempfile::TempDir;
 
 use super::process::{Running, eventually, free_port};
@@ -131,12 +132,12 @@ impl FileServer {
             "--header",
             "x-amz-content-sha256: UNSIGNED-PAYLOAD",
         ];
-        let mut url = url::Url::parse(&format!("http://127.0.0.1:{}/warehouse/", self.port)).unwrap();
-        url.path_segments_mut().unwrap().pop().extend(key.split('/'));
+        const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+        let url = format!("http://127.0.0.1:{}/warehouse/{}", self.port, utf8_percent_encode(key, RESERVED));
         let mut curl = Command::new("curl");
         curl.args(["--silent", "--fail", "--noproxy", "*", "--header", "content-type: application/octet-stream"])
             .args(signing);
-        Some(curl.args(arguments.split_whitespace()).arg(url.as_str()).output().unwrap())
+        Some(curl.args(arguments.split_whitespace()).arg(url).output().unwrap())
             .filter(|output| output.status.success())
             .map(|output| output.stdout)
     }
@@ -194,6 +195,7 @@ fn vsftpd(home: &Path, port: u16, kind: Kind) -> Command {
     let settings = format!(
         "{}listen_address=127.0.0.1
         listen_port={port}
+        ftp_username=nobody
         seccomp_sandbox=NO
         isolate=NO
         isolate_network=NO

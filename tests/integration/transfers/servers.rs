@@ -85,8 +85,14 @@ fn pull_by_pattern(project: &Project, server: &FileServer) {
         .ok("run across");
     assert_eq!([server.names("outgoing"), server.names("other")], [[".d.csv"], ["c.txt"]]);
 
-    server.put("odd/..\\evil.csv", "");
-    assert_has(&project.transfer("odd", "far:odd/.*.csv", "landing/", "").error_of("odd"), "cannot be a file's name");
+    // SeaweedFS takes a backslash for a slash.
+    if server.kind != Kind::S3 {
+        server.put("odd/..\\evil.csv", "");
+        assert_has(
+            &project.transfer("odd", "far:odd/.*.csv", "landing/", "").error_of("odd"),
+            "cannot be a file's name",
+        );
+    }
 }
 
 fn a_pull_resumes(project: &Project, server: &FileServer) {
