@@ -9,7 +9,7 @@ use chrono::{NaiveDate, TimeDelta};
 use super::evidence::Evidence;
 use super::supply::{Origin, Position};
 use super::underway::Underway;
-use crate::files::paths;
+use crate::files::file_path::local_files;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::forecast::durations::{Expectation, Sample};
@@ -271,10 +271,9 @@ fn input_size(book: &OrderBook<'_>, node: usize) -> Option<f64> {
     let load = book.project.jobs.items.get(&book.plan.nodes[node].step.run)?.load.as_ref()?;
     book.with_scope(node, BatchId(0), &Values::new(), |scope| {
         let files = load.from.values().map(|source| {
-            paths::existing(&book.context.folder.join(scope.render(&source.file).ok()?.param.value))
-                .ok()
+            Some(local_files(&scope.render(&source.file).ok()?.param.value, &book.context.folder))
                 .filter(|files| !files.is_empty())
         });
-        files.collect::<Option<Vec<_>>>()?.concat().iter().map(|file| Some(file.metadata().ok()?.len() as f64)).sum()
+        files.collect::<Option<Vec<_>>>()?.concat().iter().map(|file| Some(file.bytes? as f64)).sum()
     })
 }

@@ -12,6 +12,7 @@ use super::arguments::{Key, Window};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret, table};
 use crate::model::error::{Error, Result};
+use crate::model::file_transfer::TransferState;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count, duration, number};
 use crate::secrets::keys;
@@ -142,9 +143,10 @@ fn in_full(transfer: &RecordedTransfer, zone: Tz) -> String {
     lines.extend(transfer.inbox.is_some().then(|| format!("Sent by {}.", transfer.by)));
     for (label, end) in [("From", &file.from), ("To", &file.to)] {
         lines.push(format!(
-            "{label} {} ({} bytes){}",
+            "{label} {} ({} bytes{}){}",
             end.name,
             number(end.bytes),
+            if file.state == TransferState::Succeeded { "" } else { " so far" },
             cell(end.sha256.as_ref().map(|sha256| format!("\n  SHA-256 {sha256}")))
         ));
     }

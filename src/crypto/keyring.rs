@@ -57,6 +57,11 @@ impl Keyring {
                 "wrong key: the file is encrypted with a passphrase, and not to a recipient",
             ));
         }
+        if self.identities.is_empty() {
+            return Err(Error::unavailable(
+                "the job was given no key, since its source does not look encrypted; end a folder with /",
+            ));
+        }
         let file_key = OnceCell::new();
         let observed: Vec<_> = self.identities.iter().map(|identity| Observed(&**identity, &file_key)).collect();
         match (decryptor.decrypt(observed.iter().map(|one| one as _)).map(drop), file_key.get()) {

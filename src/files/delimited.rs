@@ -76,6 +76,16 @@ impl DelimitedFile {
             .build(Cursor::new(mark).chain(stream));
         let mut opening = Vec::new();
         text.by_ref().take(OPENING_BYTES).read_to_end(&mut opening).map_err(Error::file("read", path))?;
+        if let Some(ending) = [(&b"\x1f\x8b"[..], "gz"), (b"\x28\xb5\x2f\xfd", "zst")]
+            .iter()
+            .find_map(|(magic, ending)| opening.starts_with(magic).then_some(ending))
+        {
+            return Err(Error::invalid(format!(
+                "{} is compressed, so its name needs the ending .{ending}",
+                path.display()
+            ))
+            .quoting_nothing());
+        }
         if opening.iter().take(512).filter(|byte| **byte == 0).count() > opening.len().min(512) / 8 {
             let advice = "it may be a spreadsheet or an archive, or UTF-16, for which set `encoding = \"utf-16le\"`";
             return Err(Error::invalid(format!("{} is not plain text: {advice}", path.display())).quoting_nothing());

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Display};
-use std::io::{self, Read};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
 use super::paths;
-use super::store::operations::{Entry, Sink, Store, Stream, join};
+use super::store::local;
+use super::store::operations::{Entry, Sink, Store, Stream, join, of_known_size, rename_over};
 use super::store::pool::Pool;
 use crate::model::definition::file_server::FileServer;
 use crate::model::error::{Error, Result};
 use crate::model::file_address::{FileAddress, Host, Scheme, check_file_name, has_wildcard};
 use crate::model::secret::url_encoded;
-use crate::model::wording::number;
 
 /// It shows as a path or a URL, with no password.
 #[derive(Clone)]
@@ -32,25 +32,13 @@ pub struct Locator<'a> {
     pools: HashMap<Host, Arc<Pool>>,
 }
 
-/// Fails where it would end at another size than the store has given.
-struct OfKnownSize {
-    stream: Stream,
-    position: u64,
-    expected: u64,
-}
-
 impl<'a> Locator<'a> {
     pub fn new(servers: &'a BTreeMap<String, FileServer>, project_dir: &'a Path) -> Self {
         Self { servers, project_dir, pools: HashMap::new() }
     }
 
     pub fn locate(&mut self, text: &str) -> Result<FilePath> {
-        let mut address = FileAddress::parse(text);
-        if address.host == Host::Local {
-            let whole: PathBuf = self.project_dir.join(&address.path).components().collect();
-            let whole = whole.to_string_lossy();
-            address.path = if text.ends_with('/') { join(&whole, "") } else { whole.into_owned() };
-        }
+        let address = absolute(text, self.project_dir)?;
         if !self.pools.contains_key(&address.host) {
             self.pools.insert(address.host.clone(), Pool::to(&address.host, self.servers, self.project_dir)?.into());
         }
@@ -87,13 +75,15 @@ impl FilePath {
     /// The folder that it is in, or itself where it is written as one.
     pub fn folder(&self) -> Self {
         let path = self.without_query();
-        self.at(&path[..path.rfind('/').map_or(0, |slash| slash + 1)])
+        self.at(&format!("{}{}", &path[..path.rfind('/').map_or(0, |slash| slash + 1)], self.query()))
     }
 
     /// Whatever the name, it stays inside this folder.
     pub fn file(&self, name: &str) -> Result<Self> {
         check_file_name(name)?;
-        Ok(self.at(&join(&self.address.path, &if self.is_on_the_web() { url_encoded(name) } else { name.to_owned() })))
+        Ok(self
+            .at(&(join(self.without_query(), &if self.is_on_the_web() { url_encoded(name) } else { name.to_owned() })
+                + self.query())))
     }
 
     /// Another path in the same store.
@@ -108,22 +98,17 @@ impl FilePath {
         self.try_to("look for", |store, path| store.entry(path))
     }
 
-    /// The file, or those that match, in name order. A file that really has a wildcard in its name wins.
+    /// The file, or those that match, in name order. A file that really has a `?` in its name wins.
     pub fn existing(&self) -> Result<Vec<(Self, Entry)>> {
-        let mut found = if self.is_local() {
-            let paths = paths::existing(Path::new(&self.address.path))?
-                .into_iter()
-                .map(|path| self.at(&path.to_string_lossy()));
-            paths
-                .filter_map(|path| path.entry().map(|entry| Some((path, entry?))).transpose())
-                .collect::<Result<_>>()?
-        } else if self.is_pattern() {
+        let mut found = if self.is_pattern() {
             self.search()?
         } else {
             Vec::from_iter(self.entry()?.map(|entry| (self.clone(), entry)))
         };
         found.retain(|(_, entry)| !entry.is_folder);
-        if let Some(exact) = found.iter().position(|(path, _)| path.address == self.address) {
+        if let Some(exact) =
+            found.iter().position(|(path, _)| path.address == self.address && !path.address.path.contains('*'))
+        {
             found = vec![found.swap_remove(exact)];
         }
         Ok(found)
@@ -132,8 +117,12 @@ impl FilePath {
     /// The same, where none is an error.
     pub fn matching(&self) -> Result<Vec<(Self, Entry)>> {
         match self.existing()? {
+            files if files.len() > 1 && files.iter().any(|(path, _)| path.address == self.address) => {
+                Err(Error::unavailable(format!(
+                    "{self} is both one file's name and a pattern that matches others; rename that file"
+                )))
+            }
             files if !files.is_empty() => Ok(files),
-
             _ if self.is_a_folder()? => {
                 Err(Error::invalid(format!("{self} is a folder; name a file, or a pattern such as *.csv"))
                     .quoting_nothing())
@@ -142,11 +131,36 @@ impl FilePath {
         }
     }
 
+    /// Whether the two are surely one file. On a server, other spellings may be too.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let real = |path: &Self| {
+            Path::new(&path.folder().address.path)
+                .canonicalize()
+                .ok()
+                .filter(|_| path.is_local())
+                .map(|folder| folder.join(path.name()))
+        };
+        self.address == other.address
+            || (self.is_on_the_web() && self.to_string() == other.to_string())
+            || (real(self).is_some() && real(self) == real(other))
+    }
+
     pub fn missing(&self) -> Error {
+        let path = self.without_query();
+        let advice = match self.pool.scheme() {
+            _ if path.contains("**") || path.contains('{') || (self.is_pattern() && path.contains('[')) => {
+                "; only * and ? are wildcards, each within one folder"
+            }
+            None if path.split('/').any(|part| part.contains('@') && part.contains(':')) => {
+                "; a file on a server is written sftp://USER@HOST/PATH"
+            }
+            Some(Scheme::Ftp | Scheme::Ftps) => ", as far as this login may see",
+            _ => "",
+        };
         Error::unavailable(if self.is_pattern() {
-            format!("no file matches {self}")
+            format!("no file matches {self}{advice}")
         } else {
-            format!("the file {self} does not exist")
+            format!("the file {self} does not exist{advice}")
         })
     }
 
@@ -156,9 +170,9 @@ impl FilePath {
             return Ok(Box::new(io::empty()));
         }
         let stream = self.pool.open(&self.resolved(), offset).map_err(self.failure("read"))?;
-        // A web server may make the file anew for each request, and its protocol marks the end.
+        // A web server may make the file anew for each request, so its store sees to the size.
         Ok(match size.filter(|_| offset > 0 || !self.is_on_the_web()) {
-            Some(expected) => Box::new(OfKnownSize { stream, position: offset, expected }),
+            Some(expected) => of_known_size(stream, offset, expected),
             None => stream,
         })
     }
@@ -173,7 +187,7 @@ impl FilePath {
 
     /// `to` is in the same store.
     pub fn rename(&self, to: &Self) -> Result<()> {
-        self.try_to("rename", |store, path| store.rename(path, &to.resolved()))
+        self.try_to("rename", |store, path| rename_over(store, path, &to.resolved()))
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -201,13 +215,14 @@ impl FilePath {
                     paths::is_match(pattern.as_ref(), name.as_ref())
                         && !paths::is_lock_file(name.as_ref())
                         && !matches!(&**name, "" | "." | "..")
+                        && !name.contains('/')
                 });
                 entries.sort_by(|a, b| (&a.0, a.1.is_folder).cmp(&(&b.0, b.1.is_folder)));
                 // A folder that changes while it is listed may give a name twice.
                 entries.dedup_by(|a, b| (&a.0, a.1.is_folder) == (&b.0, b.1.is_folder));
-                for (name, entry) in entries {
-                    found.push((folder.file(&name).map_err(folder.failure("list"))?, entry));
-                }
+                found.extend(
+                    entries.into_iter().map(|(name, entry)| (self.at(&join(&folder.address.path, &name)), entry)),
+                );
             }
         }
         Ok(found)
@@ -219,6 +234,11 @@ impl FilePath {
 
     fn resolved(&self) -> String {
         self.pool.resolve(&self.address.path)
+    }
+
+    /// With its question mark.
+    fn query(&self) -> &str {
+        &self.address.path[self.without_query().len()..]
     }
 
     fn without_query(&self) -> &str {
@@ -233,16 +253,22 @@ impl Display for FilePath {
     }
 }
 
-impl Read for OfKnownSize {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let length = self.stream.read(buffer)?;
-        self.position += length as u64;
-        if length == 0 && !buffer.is_empty() && self.position != self.expected {
-            let [got, expected] = [self.position, self.expected].map(|bytes| number(bytes as i64));
-            return Err(io::Error::other(Error::unavailable(format!(
-                "it has ended after {got} bytes, and not {expected}; it was cut off, or is being written"
-            ))));
+/// The local files at an address. One on a server has none.
+pub fn local_files(address: &str, project_dir: &Path) -> Vec<Entry> {
+    let path = Locator::new(&BTreeMap::new(), project_dir).locate(address).ok().filter(FilePath::is_local);
+    path.and_then(|path| path.existing().ok()).into_iter().flatten().map(|(_, entry)| entry).collect()
+}
+
+/// Makes a local path absolute.
+pub fn absolute(text: &str, project_dir: &Path) -> Result<FileAddress> {
+    let mut address = FileAddress::parse(text);
+    if address.host == Host::Local {
+        // It would be the project's own folder.
+        if text.trim().is_empty() {
+            return Err(Error::invalid("a path is empty").quoting_nothing());
         }
-        Ok(length)
+        let whole = local::path_of(&address.path, project_dir).components().collect::<PathBuf>().display().to_string();
+        address.path = if text.ends_with('/') { join(&whole, "") } else { whole };
     }
+    Ok(address)
 }

@@ -1,28 +1,12 @@
-//! Patterns of paths, and the local files that match them.
+//! Patterns of paths, in which only `*` and `?` are wildcards.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use glob::{MatchOptions, Pattern};
-
-use crate::model::error::{Error, Result};
 
 /// A name that starts with a dot is usually a copy that is still being written.
 const MATCHING: MatchOptions =
     MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
-
-/// Only `*` and `?` are wildcards, and a file that really has that name wins. Matches come in name order.
-pub fn existing(path: &Path) -> Result<Vec<PathBuf>> {
-    if !path.to_string_lossy().contains(['*', '?']) || path.exists() {
-        return Ok(Vec::from_iter((path.exists() && !path.is_dir()).then(|| path.to_owned())));
-    }
-    // The walk's own option for leading dots panics at a name that is not UTF-8.
-    let matches = glob::glob(&escaped(path)).map_err(Error::file("search", path))?;
-    let mut files = matches.collect::<Result<Vec<_>, _>>().map_err(Error::file("search", path))?;
-    let pattern = Pattern::new(&escaped(path)).map_err(Error::file("search", path))?;
-    files.retain(|file| pattern.matches_path_with(file, MATCHING));
-    files.retain(|file| !file.is_dir() && !is_lock_file(file));
-    Ok(files)
-}
 
 /// Excel keeps one beside each file that it has open.
 pub fn is_lock_file(path: &Path) -> bool {

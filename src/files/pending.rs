@@ -1,12 +1,13 @@
 //! Writes a file under a hidden name, checks it, and only then gives it its own.
 
-use std::fs::File;
+use std::fs::{File, Permissions, TryLockError};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::file_path::FilePath;
 use super::meter::Meter;
+use super::store::local::open_for_writing;
 use super::store::operations::Sink;
 use super::wrapping::BUFFER_BYTES;
 use crate::crypto::digest::sha256;
@@ -28,6 +29,8 @@ pub struct PendingFile {
     verify: Verify,
     is_resumable: bool,
     is_ours_to_delete: bool,
+    /// Keeps other runs off a local file until it has its name.
+    lock: Option<File>,
 }
 
 /// A local file is read back against this, which is many times quicker than SHA-256.
@@ -45,23 +48,36 @@ struct Summing {
 }
 
 impl PendingFile {
-    /// A later copy with the same `key` finds what this one has left.
-    pub fn new(target: &FilePath, key: &str, verify: Verify, is_resumable: bool) -> Result<Self> {
+    /// `nonce` keeps it apart from other writers. A later copy with the same `fingerprint` finds what this one has left.
+    pub fn new(target: &FilePath, nonce: &str, verify: Verify, fingerprint: Option<&str>) -> Result<Self> {
         let folder = target.folder();
         folder.make_folder()?;
-        let name = format!("{}{:.12}{HIDDEN_END}", start_for(target), sha256(key));
-        let hidden = if target.is_on_the_web() { target.clone() } else { folder.file(&name)? };
         // On a server, only reading it back can show that the two halves belong together.
-        let is_resumable = is_resumable && (target.is_local() || verify == Verify::Hash) && !target.is_on_the_web();
+        let fingerprint =
+            fingerprint.filter(|_| (target.is_local() || verify == Verify::Hash) && !target.is_on_the_web());
+        let name = format!("{}{:.12}{HIDDEN_END}", start_for(target), sha256(fingerprint.unwrap_or(nonce)));
+        let hidden = if target.is_on_the_web() { target.clone() } else { folder.file(&name)? };
+        let (meter, checksum, lock) = Default::default();
         Ok(Self {
             target: target.clone(),
             hidden,
-            meter: Meter::default(),
-            checksum: Arc::default(),
+            meter,
+            checksum,
             verify,
-            is_resumable,
+            is_resumable: fingerprint.is_some(),
             is_ours_to_delete: false,
+            lock,
         })
+    }
+
+    /// Whether it is to take the place of this very file, however differently the two are spelled.
+    pub fn would_replace(&self, other: &FilePath) -> bool {
+        let is_beside =
+            || other.folder().file(&self.hidden.name()).and_then(|twin| twin.entry()).is_ok_and(|twin| twin.is_some());
+        !self.target.is_on_the_web()
+            && !other.is_on_the_web()
+            && other.name().to_lowercase() == self.target.name().to_lowercase()
+            && is_beside()
     }
 
     /// Takes up what an interrupted copy of the original has left. Gives the offset from which to go on.
@@ -88,6 +104,17 @@ impl PendingFile {
     }
 
     pub fn sink(&mut self) -> Result<Box<dyn Sink>> {
+        if self.target.is_local() {
+            let file = open_for_writing(&self.hidden.address.path).map_err(self.target.failure("write"))?;
+            if is_locked(&file) {
+                return Err(self.target.failure("write")("another run is writing it"));
+            }
+            // What it replaces may have been kept from other users.
+            let _ = std::fs::metadata(&self.target.address.path).map(|old| {
+                old.is_file().then(|| file.set_permissions(Permissions::from_mode(old.mode() & 0o777 | 0o600)))
+            });
+            self.lock = Some(file);
+        }
         let sink = self.hidden.create(self.meter.bytes() as u64).map_err(self.target.failure("write"))?;
         self.is_ours_to_delete = !self.is_resumable && !self.target.is_on_the_web();
         if !self.target.is_local() {
@@ -103,10 +130,25 @@ impl PendingFile {
 
     /// The sink must have been finished. False if what lies there is not what was written, and has been deleted.
     pub fn is_intact(&mut self) -> Result<bool> {
+        let (is_intact, synced) = std::thread::scope(|scope| {
+            let syncing = self.lock.as_ref().map(|file| scope.spawn(|| file.sync_data()));
+            (
+                self.reads_back(),
+                syncing.map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
+            )
+        });
+        let synced = synced.transpose().map_err(self.target.failure("write"));
+        if synced.is_err() || is_intact == Ok(false) {
+            self.discard();
+        }
+        synced.and(is_intact)
+    }
+
+    fn reads_back(&self) -> Result<bool> {
         let advice = |error: Error| {
             Error::unavailable(format!("{error}; if the server lets nobody read what they have sent, set `verify`"))
         };
-        let is_intact = match self.verify {
+        Ok(match self.verify {
             Verify::None => true,
             Verify::Size => {
                 self.hidden.entry().map_err(advice)?.and_then(|entry| entry.bytes) == Some(self.meter.bytes() as u64)
@@ -120,11 +162,7 @@ impl PendingFile {
                 found.drain(self.hidden.open(0, None).map_err(advice)?).map_err(self.target.failure("read back"))?;
                 found.sha256() == self.meter.sha256()
             }
-        };
-        if !is_intact {
-            self.discard();
-        }
-        Ok(is_intact)
+        })
     }
 
     pub fn damaged(&self) -> Error {
@@ -135,7 +173,7 @@ impl PendingFile {
     }
 
     /// Gives the checked file its name, in place of any other.
-    pub fn name(mut self) -> Result<TransferEnd> {
+    pub fn put_in_place(mut self) -> Result<TransferEnd> {
         if !self.target.is_on_the_web() {
             self.hidden.rename(&self.target)?;
         }
@@ -146,7 +184,7 @@ impl PendingFile {
 
     /// Checks it, and gives it its name.
     pub fn publish(mut self) -> Result<TransferEnd> {
-        if self.is_intact()? { self.name() } else { Err(self.damaged()) }
+        if self.is_intact()? { self.put_in_place() } else { Err(self.damaged()) }
     }
 
     pub fn discard(&mut self) {
@@ -181,8 +219,16 @@ pub fn clear_leftovers(published: &[FilePath]) {
     let hidden =
         folder.file(&format!("{HIDDEN_START}*{HIDDEN_END}")).and_then(|pattern| pattern.existing()).unwrap_or_default();
     for (leftover, _) in hidden.iter().filter(|(path, _)| starts.iter().any(|start| path.name().starts_with(start))) {
-        let _ = leftover.remove();
+        let own = leftover.address.path.replace(&format!("{HIDDEN_END}.sum"), "");
+        if !(leftover.is_local() && File::open(own).is_ok_and(|file| is_locked(&file))) {
+            let _ = leftover.remove();
+        }
     }
+}
+
+/// If it is not, this handle now holds the lock.
+fn is_locked(file: &File) -> bool {
+    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
 }
 
 fn start_for(target: &FilePath) -> String {
@@ -225,7 +271,8 @@ impl Write for Summing {
 }
 
 impl Sink for Summing {
-    fn finish(self: Box<Self>) -> io::Result<()> {
-        self.sink.finish()
+    /// The check makes it durable.
+    fn finish(mut self: Box<Self>) -> io::Result<()> {
+        self.sink.flush()
     }
 }

@@ -3,6 +3,8 @@
 use super::definition::transfer::{Compression, Transfer};
 use super::error::{Error, Result};
 
+pub const ARMOR_ALONE: &str = "`armor` is for what is encrypted here; name its `recipients`";
+
 /// Compression is inside, and encryption around it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wrapping {
@@ -64,7 +66,7 @@ impl Conversion {
             )));
         }
         let wanted = Wrapping {
-            compression: transfer.compress.or(said.unwrap_or(has).compression),
+            compression: transfer.compress.or(said.unwrap_or(has).compression.filter(|_| !transfer.decompress)),
             is_encrypted: encrypts
                 || transfer.decrypt.map_or(said.unwrap_or(has).is_encrypted, |decrypts| {
                     !decrypts && (has.is_encrypted || said.is_some_and(|said| said.is_encrypted))
@@ -76,7 +78,8 @@ impl Conversion {
         };
         if said.as_ref().is_some_and(contradicts) {
             return Err(Error::invalid(format!(
-                "the name `{}` says otherwise than `compress` or `decrypt`",
+                "with these settings the copy would be like {}, and its name is `{}`",
+                wanted.name(stem),
                 target.unwrap_or_default()
             )));
         }
@@ -86,6 +89,9 @@ impl Conversion {
             return Err(Error::invalid(format!(
                 "to be compressed otherwise, {source} must be encrypted anew; name its `recipients`"
             )));
+        }
+        if transfer.armor && !encrypts && (has.is_encrypted || !wanted.is_encrypted) {
+            return Err(Error::invalid(ARMOR_ALONE));
         }
         Ok(Self {
             take_off: Wrapping { compression: has.compression.filter(|_| repacks), is_encrypted: opens },
@@ -120,9 +126,11 @@ mod tests {
             ("recipients = 'r'\ncompress = 'gzip'", "a.csv.gz.age", None, "-.age +.age a.csv.gz.age"),
             ("recipients = 'r'", "a.csv", Some("b.csv"), "- +.age b.csv"),
             ("decrypt = true", "a.csv.gz.age", None, "-.age + a.csv.gz"),
+            ("decrypt = true\ndecompress = true", "a.csv.gz.age", None, "-.gz.age + a.csv"),
             ("decrypt = false", "a.csv.age", Some("b.csv"), "- + b.csv"),
             ("compress = 'zstd'", "a.csv.age", None, "name its `recipients`"),
-            ("compress = 'zstd'", "a.csv", Some("b.gz"), "says otherwise"),
+            ("compress = 'zstd'", "a.csv", Some("b.gz"), "would be like a.csv.zst"),
+            ("armor = true", "a.csv", None, "`armor` is"),
         ] {
             let transfer: Transfer = toml::from_str(&format!("from = ''\nto = ''\n{keys}")).expect("valid");
             let planned = Conversion::plan(&transfer, source, target).map_or_else(

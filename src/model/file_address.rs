@@ -7,8 +7,7 @@ use super::name::{check_name, hint};
 use super::state::words;
 use super::wording::excerpt;
 
-/// Leaves room for the endings that compressing and encrypting add.
-const MAX_NAME_BYTES: usize = 240;
+const MAX_NAME_BYTES: usize = 255;
 /// What programs call a file until it is whole.
 const TEMPORARY_ENDINGS: [&str; 8] = [".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp", "~"];
 

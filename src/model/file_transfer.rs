@@ -78,13 +78,16 @@ impl FileTransfer {
 
     /// What was done to the bytes on the way.
     pub fn treatment(&self) -> String {
+        if self.state == TransferState::Succeeded && self.to.sha256.is_none() {
+            return "a repeat, not stored again".to_owned();
+        }
         let steps = [
             self.decrypted.then(|| "decrypted".to_owned()),
             self.decompressed.then(|| "decompressed".to_owned()),
             self.compression.map(|kind| format!("compressed with {kind}")),
             (!self.recipients.is_empty()).then(|| "encrypted".to_owned()),
         ];
-        steps.into_iter().flatten().reduce(|all, step| format!("{all}, {step}")).unwrap_or("unchanged".to_owned())
+        steps.into_iter().flatten().reduce(|all, step| format!("{all}, {step}")).unwrap_or("copied as it is".to_owned())
     }
 }
 

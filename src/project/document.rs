@@ -74,6 +74,8 @@ pub fn read<T: DeserializeOwned>(file: &str, content: &[u8], problems: &mut Vec<
                 span.start,
                 format!("unknown key `{subject}` in this table; move it above the file's first [table]"),
             );
+        } else if starts("unknown field") && subject.starts_with("encrypt") && choices.contains(&"recipients") {
+            report(span.start, format!("unknown key `{subject}`; to encrypt, name the `recipients`"));
         } else if starts("unknown field") {
             report(span.start, format!("unknown key `{subject}`{}", hint(subject, &choices)));
         } else if starts("unknown variant") {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::parameters::any_run;
 use crate::context::Context;
 use crate::dispatch::ddl::Site;
-use crate::files::paths;
+use crate::files::file_path::local_files;
 use crate::model::connection::is_postgres;
 use crate::model::ddl::{Description, Fitting, Inspection, Migration};
 use crate::model::definition::load::{Load, Mode};
@@ -66,7 +66,7 @@ fn as_it_last_ran(context: &Context, project: &Project, placement: &Placement, l
         for (name, source) in load.from.iter_mut().filter(|(_, source)| {
             source.columns.is_empty()
                 && FileAddress::parse(&source.file).host == Host::Local
-                && paths::existing(&context.folder.join(&source.file)).unwrap_or_default().is_empty()
+                && local_files(&source.file, &context.folder).is_empty()
         }) {
             source.file =
                 sources.iter().find(|read| read.source == *name).map_or(source.file.clone(), |read| read.name.clone());

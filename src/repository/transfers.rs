@@ -166,7 +166,7 @@ impl Db<'_> {
     pub fn upload_to(&mut self, environment: &str, name: &str) -> Result<Option<TransferRow>> {
         let own =
             transfers::environment.eq(environment).and(transfers::to_name.eq(name)).and(transfers::inbox.is_not_null());
-        let stored = transfers::table.filter(own.and(transfers::state.eq("succeeded"))).order(transfers::id.desc());
+        let stored = transfers::table.filter(own.and(transfers::to_sha256.is_not_null())).order(transfers::id.desc());
         Ok(stored.select(TransferRow::as_select()).first(self.connection).optional()?)
     }
 }

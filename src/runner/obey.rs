@@ -5,6 +5,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
+use nix::sys::resource::{Resource, setrlimit};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
@@ -31,6 +32,11 @@ pub fn obey_standard_input() -> u8 {
             return 2;
         }
     };
+    if order.file_access.recipient.is_some() {
+        // A core dump and the message of a crash would hold keys and clear text.
+        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
+        std::panic::set_hook(Box::new(|crash| eprintln!("crashed at {:?}", crash.location())));
+    }
     let reporter = Reporter::new(order.mask());
     if matches!(order.work, Work::Fence) {
         return report_result(&reporter, fence(&order), Outcome::default());

@@ -63,7 +63,8 @@ impl<'a> Needs<'a> {
         let may_be_a_folder = |text: &str| !FileAddress::parse(text).name().contains('.');
         let only_copies =
             transfer.recipients.is_empty() && transfer.decrypt != Some(true) && may_be_a_folder(&transfer.to);
-        self.may_decrypt = !only_copies && (may_be_encrypted(&transfer.from) || may_be_a_folder(&transfer.from));
+        self.may_decrypt = !only_copies
+            && (transfer.decrypt == Some(true) || may_be_encrypted(&transfer.from) || may_be_a_folder(&transfer.from));
         self.may_encrypt_to_itself = may_be_encrypted(&transfer.to)
             || transfer.recipients.iter().flat_map(|text| text.lines()).any(|line| line.trim() == OWN_KEY);
     }

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 
 use crate::crypto::digest::sha256;
 use crate::files::file_path::FilePath;
+use crate::files::store::local::FilesBeingWritten;
 use crate::files::store::operations::Entry;
 use crate::model::error::Result;
 use crate::model::file_address::{FileAddress, Host, is_unfinished};
@@ -59,21 +60,7 @@ impl SignalFile {
     /// In this order, or else a writer could finish between the two looks. On a server, only its settling can tell.
     pub fn is_whole(&self) -> bool {
         self.address.host != Host::Local
-            || (!is_open_for_writing(self.address.path.as_ref())
+            || (!FilesBeingWritten::now().has(&self.address.path)
                 && Self::local(self.address.clone()).as_ref() == Some(self))
     }
-}
-
-/// Sees the processes that `/proc` shows: on Linux, those of this user, or for root all.
-fn is_open_for_writing(path: &Path) -> bool {
-    let Ok(path) = path.canonicalize() else { return false };
-    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_process =
-        |folder: &PathBuf| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0].is_ascii_digit());
-    let mut descriptors = entries("/proc".into()).filter(is_process).flat_map(|process| entries(process.join("fd")));
-    // The mode of the link says how the file was opened.
-    descriptors.any(|link| {
-        link.read_link().is_ok_and(|target| target == path)
-            && link.symlink_metadata().is_ok_and(|link| link.mode() & 0o200 != 0)
-    })
 }

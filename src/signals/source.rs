@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use chrono::NaiveDate;
 
 use super::files::SignalFile;
+use crate::files::file_path::absolute;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords};
 use crate::model::definition::file_server::FileServer;
 use crate::model::definition::signal::Signal;
 use crate::model::error::{Error, Result};
-use crate::model::file_address::{FileAddress, Host, Scheme};
+use crate::model::file_address::{FileAddress, Scheme};
 use crate::model::param::{Params, Values};
 use crate::model::scope::Scope;
 use crate::model::secret::Secret;
@@ -99,11 +100,7 @@ fn address_in(book: &OrderBook<'_>, scope: &Scope<'_>, signal: &Signal) -> Resul
     if !path.secrets.is_empty() || !passwords(&path.param.value).is_empty() {
         return Err(Error::invalid("a signal's path is shown to everyone, so it cannot hold a secret"));
     }
-    let mut address = FileAddress::parse(&path.param.value);
-    if address.host == Host::Local {
-        address.path = book.context.folder.join(address.path).components().collect::<PathBuf>().display().to_string();
-    }
-    Ok(Some(address))
+    absolute(&path.param.value, &book.context.folder).map(Some)
 }
 
 fn query(book: &OrderBook<'_>, scope: &Scope<'_>, signal: &Signal) -> Result<Query> {

@@ -16,7 +16,7 @@ use crate::repository::transfers::TransferRow;
 use crate::runs::history::withhold;
 
 /// An upload that has not been heard from for this long has lost its server.
-pub const LONGEST_SILENCE: Duration = Duration::from_secs(90);
+pub const LOST_AFTER: Duration = Duration::from_secs(90);
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct RecordedTransfer {
@@ -59,7 +59,7 @@ impl RecordedTransfer {
         let mut file = row.content.0;
         if row.inbox.is_some()
             && file.state == TransferState::Running
-            && Moment::from(Utc::now()).since(row.heard_at) > LONGEST_SILENCE
+            && Moment::from(Utc::now()).since(row.heard_at) > LOST_AFTER
         {
             file.end(row.heard_at, Some("the server that was taking it has stopped".to_owned()));
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::LONGEST_SILENCE;
+use super::history::LOST_AFTER;
 use crate::access::inbox_tokens;
 use crate::context::Context;
 use crate::model::definition::inbox::Inbox;
@@ -117,7 +117,7 @@ impl OpenInbox {
     }
 
     pub fn running(&self, db: &mut Db<'_>) -> Result<Vec<String>> {
-        let since = db.now()?.before(LONGEST_SILENCE);
+        let since = db.now()?.before(LOST_AFTER);
         db.uploads_running(&self.environment, &self.name, since)
     }
 }

@@ -37,6 +37,9 @@ pub struct Parcel<'a> {
 pub fn send(parcel: Parcel<'_>, mut progress: impl FnMut(u64)) -> Result<Value> {
     let (inbox, named) = inbox_in(parcel.url)?;
     let name = named.as_deref().unwrap_or(parcel.name);
+    if name.is_empty() {
+        return Err(Error::invalid("the file needs a name: add /NAME to the URL"));
+    }
     check_file_name(name)?;
     if inbox.scheme() == "http" && !is_loopback(&inbox) && parcel.recipient.is_none() {
         return Err(Error::invalid(
@@ -66,7 +69,11 @@ pub fn send(parcel: Parcel<'_>, mut progress: impl FnMut(u64)) -> Result<Value> 
     .map_err(Error::invalid)?;
 
     let (read, own_name) = (Meter::default(), parcel.name);
-    let content = read.reading(if is_encrypted { parcel.content } else { refuse_if_encrypted(parcel.content)? });
+    let content = read.reading(if is_encrypted {
+        parcel.content
+    } else {
+        refuse_if_encrypted(parcel.content).map_err(|error| error.within(format!("cannot read {own_name}")))?
+    });
     let (mut upload, report) = (client.put(&url)?, || progress(read.bytes() as u64));
     let blame = (
         |error: Error| error.within(format!("cannot read {own_name}")),

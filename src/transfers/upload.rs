@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::time::{Duration, Instant};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use chrono::Utc;
 use schemars::JsonSchema;
@@ -25,14 +26,16 @@ use crate::files::wrapping::{pour, put_on, refuse_if_encrypted, take_off};
 use crate::model::conversion::Wrapping;
 use crate::model::definition::transfer::{OWN_KEY, Verify};
 use crate::model::error::{Error, Fault, Result};
-use crate::model::file_address::{FileAddress, check_file_name};
-use crate::model::file_transfer::{FileTransfer, TransferEnd};
+use crate::model::file_address::{FileAddress, check_file_name, has_wildcard};
+use crate::model::file_transfer::{FileTransfer, TransferState};
 use crate::model::role::Right;
-use crate::repository::transfers::NewTransfer;
+use crate::repository::transfers::{NewTransfer, TransferRow};
 use crate::runs::surroundings::Surroundings;
 use crate::secrets::keys;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
+/// The same file within this time is a sender that has not heard the answer, and not the next delivery.
+const REPEAT_WITHIN: Duration = Duration::from_secs(3600);
 
 pub struct Upload<'a> {
     pub name: &'a str,
@@ -63,8 +66,10 @@ struct Limited(Stream, i64, i64);
 pub fn receive(context: &Context, environment: &str, inbox: &str, upload: Upload<'_>) -> Result<RecordedTransfer> {
     let inbox = &OpenInbox::find(context, environment, inbox)?;
     check_file_name(upload.name)?;
-    if upload.name.starts_with('.') {
-        return Err(Error::invalid("a file's name cannot start with a dot, since no pattern would find it"));
+    if upload.name.starts_with(['.', '~']) || has_wildcard(upload.name) {
+        return Err(Error::invalid(
+            "for the sake of patterns, a file's name cannot start with `.` or `~`, or hold `*` or `?`",
+        ));
     }
     let (is_encrypted, max_bytes) = (Wrapping::of(upload.name).0.is_encrypted, inbox.settings.max_bytes());
     // Armour makes an encrypted file a good third longer than its content.
@@ -115,54 +120,87 @@ fn destination(surroundings: &mut Surroundings<'_>, inbox: &OpenInbox, name: &st
 
 impl Reception<'_> {
     fn store(&mut self, upload: Upload<'_>, target: &FilePath, recipients: &Recipients) -> Result<()> {
-        let Self { context, inbox, id, transfer } = self;
+        let (read, mut pending) = (Meter::default(), PendingFile::new(target, &nonce(), Verify::Hash, None)?);
+        let (written, (alive, ended)) = (pending.meter.clone(), mpsc::channel::<()>());
+        let (context, id, mut shown) = (self.context, self.id, self.transfer.clone());
+        std::thread::scope(|scope| {
+            let (read, written) = (&read, &written);
+            // By the clock, so that a slow upload keeps its place and its name.
+            scope.spawn(move || {
+                while ended.recv_timeout(PROGRESS_EVERY) == Err(RecvTimeoutError::Timeout) {
+                    (shown.from.bytes, shown.to.bytes) = (read.bytes(), written.bytes());
+                    let _ = context.repository.write(|db| db.update_transfer(id, &shown));
+                }
+            });
+            let _alive = alive;
+            self.take_in(upload, read, &mut pending, recipients)
+        })?;
+        self.transfer.from.sha256 = Some(read.sha256());
+        if let Some(earlier) = self.repeated(target)? {
+            (self.transfer.to.bytes, self.transfer.note) =
+                (0, Some(format!("the inbox has had this very file in transfer {earlier}")));
+            return Ok(());
+        }
+        // Should the server stop between the next two steps, the sender's retry is then known for what it is.
+        self.transfer.to.sha256 = Some(written.sha256());
+        context.repository.write(|db| db.update_transfer(id, &self.transfer))?;
+        pending.put_in_place().inspect_err(|_| self.transfer.to.sha256 = None)?;
+        clear_leftovers(std::slice::from_ref(target));
+        Ok(())
+    }
+
+    fn take_in(
+        &mut self,
+        upload: Upload<'_>,
+        read: &Meter,
+        pending: &mut PendingFile,
+        recipients: &Recipients,
+    ) -> Result<()> {
+        let Self { context, inbox, transfer, .. } = self;
         let senders_fault =
             |error: Error| if error.fault == Fault::Unavailable { Error::invalid(error) } else { error };
         let (wrapping, keyring) =
             (Wrapping { is_encrypted: transfer.decrypted, compression: None }, keys::all(context, &inbox.environment)?);
         let content = take_off(wrapping, upload.body, &keyring).and_then(refuse_if_encrypted).map_err(senders_fault)?;
-        let (read, max_bytes) = (Meter::default(), inbox.settings.max_bytes());
-        let mut pending = PendingFile::new(target, &nonce(), Verify::Hash, false)?;
-        let (sink, mut reported_at) = (put_on(None, recipients, false, pending.sink()?)?, Instant::now());
-        pour(read.reading(Limited(content, 0, max_bytes)), sink, (senders_fault, target.failure("write")), || {
-            (transfer.from.bytes, transfer.to.bytes) = (read.bytes(), pending.meter.bytes());
-            if reported_at.elapsed() >= PROGRESS_EVERY {
-                let _ = context.repository.write(|db| db.update_transfer(*id, transfer));
-                reported_at = Instant::now();
-            }
-        })?;
+        let sink = put_on(None, recipients, false, pending.sink()?)?;
+        let poured = pour(
+            read.reading(Limited(content, 0, inbox.settings.max_bytes())),
+            sink,
+            (senders_fault, pending.target.failure("write")),
+            || {},
+        );
+        (transfer.from.bytes, transfer.to.bytes) = (read.bytes(), pending.meter.bytes());
+        poured?;
         if upload.claims.sha256.is_some_and(|claimed| !claimed.trim().eq_ignore_ascii_case(&read.sha256())) {
             return Err(Error::invalid(format!(
                 "what has arrived has the SHA-256 {}, and not the one that was given",
                 read.sha256()
             )));
         }
-        let there = target
-            .entry()?
-            .map(|entry| {
-                context.repository.read(|db| Ok((entry, db.upload_to(&inbox.environment, &transfer.to.name)?)))
-            })
-            .transpose()?;
-        transfer.to = match there {
-            // A sender that has not heard the answer sends again, and that must not start a batch again.
-            Some((entry, Some(earlier)))
-                if earlier.content.0.from.sha256 == Some(read.sha256())
-                    && entry.bytes == Some(earlier.content.0.to.bytes as u64) =>
-            {
-                transfer.note = Some(format!("the inbox has had this very file since transfer {}", earlier.id));
-                earlier.content.0.to
-            }
-            Some(_) if !inbox.settings.replace => {
-                return Err(Error::conflict(format!(
-                    "the inbox has a different {} already; send it under another name",
-                    transfer.from.name
-                )));
-            }
-            _ => TransferEnd { name: transfer.to.name.clone(), ..pending.publish()? },
+        pending.is_intact()?.then_some(()).ok_or_else(|| pending.damaged())
+    }
+
+    /// The earlier transfer of the same file, which must not start a batch again. An error if the name is another's.
+    fn repeated(&self, target: &FilePath) -> Result<Option<i64>> {
+        let Self { context, inbox, transfer, .. } = self;
+        let (there, earlier) =
+            (target.entry()?, context.repository.read(|db| db.upload_to(&inbox.environment, &transfer.to.name))?);
+        let is_repeated = |earlier: &TransferRow| {
+            let file = &earlier.content.0;
+            let is_there = there.as_ref().is_some_and(|entry| entry.bytes == Some(file.to.bytes as u64));
+            let is_recent = transfer.started_at.since(earlier.heard_at) < REPEAT_WITHIN;
+            let has_arrived = is_there || (there.is_none() && file.state == TransferState::Succeeded);
+            file.from.sha256 == transfer.from.sha256
+                && has_arrived
+                && (is_recent || (is_there && !inbox.settings.replace))
         };
-        transfer.from.sha256 = Some(read.sha256());
-        clear_leftovers(std::slice::from_ref(target));
-        Ok(())
+        match earlier.filter(is_repeated) {
+            None if there.is_some() && !inbox.settings.replace => Err(Error::conflict(format!(
+                "the inbox has a different {} already; send it under another name",
+                transfer.from.name
+            ))),
+            earlier => Ok(earlier.map(|earlier| earlier.id)),
+        }
     }
 
     fn conclude(mut self, outcome: Result<()>) -> Result<RecordedTransfer> {

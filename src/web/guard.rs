@@ -7,6 +7,7 @@ use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::secret::Secret;
+use crate::transfers::inbox::ROUTE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Gate {
@@ -62,7 +63,12 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
 
 fn identify(request: &Request, token: Option<&Secret>) -> Result<Context> {
     match (token, &request.session) {
-        (Some(token), _) => tokens::authenticate(&request.context, token),
+        (Some(token), _) => tokens::authenticate(&request.context, token).or_else(|error| {
+            let only_its_inbox = Error::forbidden(format!(
+                "this token may only write to its inbox, at {ROUTE}NAME/FILE, with no folder before FILE"
+            ));
+            Err(inbox_tokens::authenticate(&request.context, token)?.map_or(error, |_| only_its_inbox))
+        }),
         (None, Some(session)) => sessions::authenticate(&request.context, session),
         (None, None) => Err(Error::unauthenticated("sign in, or send `Authorization: Bearer TOKEN`")),
     }

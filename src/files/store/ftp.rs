@@ -7,7 +7,7 @@ use suppaftp::types::FileType;
 use suppaftp::{FtpError, FtpResult, ImplFtpStream, Mode, Status, TransferStream};
 
 use super::ftp_tls::{Resuming, Secured};
-use super::operations::{Entry, Sink, Store, Stream, folders_down_to, join};
+use super::operations::{Entry, Sink, Store, Stream, folders_down_to, join, tls_failure};
 use super::server::{Server, dial};
 use crate::files::paths::is_match;
 use crate::model::error::{Error, Result};
@@ -111,15 +111,13 @@ impl Store for Ftp {
         Ok(Box::new(self.control.put_with_stream(path)?))
     }
 
-    /// Some servers cannot rename over a file, so the old one steps aside until that is done.
     fn rename(&mut self, from: &str, to: &str) -> Result<()> {
-        let Err(refusal) = self.control.rename(from, to) else { return Ok(()) };
-        let aside = format!("{from}.old.part");
-        if self.control.size(to).is_err() || self.control.rename(to, &aside).is_err() {
-            return Err(refusal.into());
-        }
-        self.control.rename(from, to).inspect_err(|_| drop(self.control.rename(aside.as_str(), to)))?;
-        self.remove(&aside)
+        Ok(self.control.rename(from, to)?)
+    }
+
+    /// Some servers do.
+    fn renames_over_files(&self) -> bool {
+        false
     }
 
     fn remove(&mut self, path: &str) -> Result<()> {
@@ -175,9 +173,7 @@ impl From<FtpError> for Error {
             FtpError::ConnectionError(error) if error.kind() == io::ErrorKind::WouldBlock => {
                 Self::unavailable("the server has been silent for longer than its `timeout`")
             }
-            FtpError::SecureError(why) => {
-                Self::unavailable(format!("TLS has failed: {}", why.trim_start_matches("Secure error: ")))
-            }
+            FtpError::SecureError(why) => tls_failure(why),
             other => Self::unavailable(other),
         }
     }

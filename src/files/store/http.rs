@@ -2,14 +2,16 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use ureq::http::{Method, StatusCode};
+use flate2::read::MultiGzDecoder;
+use ureq::http::{Method, StatusCode, header};
 use url::Url;
 
-use super::operations::{Entry, Sink, Store, Stream};
+use super::operations::{Entry, Sink, Store, Stream, of_known_size};
 use super::server::Server;
 use super::web_client::{Answer, Client, accepted, entry_of, stream_of};
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
+use crate::model::wording::excerpt;
 
 pub struct Http {
     client: Client,
@@ -62,7 +64,28 @@ impl Store for Http {
     }
 
     fn open(&mut self, path: &str, offset: u64) -> Result<Stream> {
-        stream_of(accepted(self.ask(Method::GET, path, offset)?)?, offset)
+        let answer = accepted(self.ask(Method::GET, path, offset)?)?;
+        let encoding =
+            answer.headers().get(header::CONTENT_ENCODING).and_then(|value| value.to_str().ok()).map(str::to_lowercase);
+        let is_named_so = path.split('?').next().is_some_and(|path| path.ends_with("gz"));
+        match encoding.as_deref() {
+            None | Some("identity") => {}
+            // Servers say this of a file that is itself gzip.
+            Some("gzip" | "x-gzip") if is_named_so => {}
+            Some("gzip" | "x-gzip") if offset == 0 => return Ok(Box::new(MultiGzDecoder::new(stream_of(answer, 0)?))),
+            Some(other) => {
+                return Err(Error::unavailable(format!("the server has encoded it with {}, unasked", excerpt(other))));
+            }
+        }
+        // Such an answer ends when the line does, so only a size from elsewhere can show that it is whole.
+        let has_no_end =
+            [header::CONTENT_LENGTH, header::TRANSFER_ENCODING].iter().all(|name| !answer.headers().contains_key(name));
+        let head = has_no_end.then(|| self.ask(Method::HEAD, path, 0).and_then(accepted).ok()).flatten();
+        let stream = stream_of(answer, offset)?;
+        Ok(match head.and_then(|head| entry_of(&head).bytes).filter(|bytes| *bytes > 0) {
+            Some(bytes) => of_known_size(stream, offset, bytes),
+            None => stream,
+        })
     }
 
     fn create(&mut self, path: &str, _: u64) -> Result<Box<dyn Sink>> {

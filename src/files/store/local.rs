@@ -1,20 +1,26 @@
 //! This machine's disks.
 
+use std::collections::HashSet;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use chrono::{DateTime, Utc};
 
 use super::operations::{Entry, Sink, Store, Stream};
+use crate::files::paths::is_match;
 use crate::model::error::{Error, Result};
 
 pub struct Local;
 
 impl Store for Local {
-    fn list(&mut self, folder: &str, _: &str) -> Result<Vec<(String, Entry)>> {
-        let files = unless_missing(fs::read_dir(folder))?.into_iter().flatten().flatten();
+    fn list(&mut self, folder: &str, pattern: &str) -> Result<Vec<(String, Entry)>> {
+        let files = unless_missing(fs::read_dir(folder))?
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|file| is_match(pattern.as_ref(), file.file_name().as_ref()));
         Ok(files
             .filter_map(|file| Some((file.file_name().into_string().ok()?, entry_of(&file.path().metadata().ok()?))))
             .collect())
@@ -34,20 +40,25 @@ impl Store for Local {
     }
 
     fn create(&mut self, path: &str, offset: u64) -> Result<Box<dyn Sink>> {
-        // Whoever else may write to the folder must not be able to lead the bytes out of it.
-        let opened =
-            OpenOptions::new().write(true).create(true).truncate(false).custom_flags(nix::libc::O_NOFOLLOW).open(path);
-        let mut file = opened.map_err(Error::unavailable)?;
-        if matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock)) {
-            return Err(Error::conflict("another run is writing it"));
-        }
+        let mut file = open_for_writing(path).map_err(Error::unavailable)?;
+
         file.set_len(offset).and_then(|()| file.seek(SeekFrom::Start(offset))).map_err(Error::unavailable)?;
         Ok(Box::new(file))
     }
 
     fn rename(&mut self, from: &str, to: &str) -> Result<()> {
         let folder = Path::new(to).parent().unwrap_or(Path::new("/"));
-        fs::rename(from, to).and_then(|()| File::open(folder)?.sync_all()).map_err(Error::unavailable)
+        let by_copying = || {
+            let copy = tempfile::NamedTempFile::new_in(folder)?;
+            fs::copy(from, copy.path()).and_then(|_| copy.as_file().sync_all())?;
+            copy.persist(to)?;
+            File::open(folder)?.sync_all().and_then(|()| fs::remove_file(from))
+        };
+        match fs::rename(from, to) {
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => by_copying(),
+            renamed => renamed.and_then(|()| File::open(folder)?.sync_all()),
+        }
+        .map_err(Error::unavailable)
     }
 
     fn remove(&mut self, path: &str) -> Result<()> {
@@ -56,6 +67,42 @@ impl Store for Local {
 
     fn make_folder(&mut self, path: &str) -> Result<()> {
         fs::create_dir_all(path).map_err(Error::unavailable)
+    }
+}
+
+/// A relative path starts at the project's folder, and `~/` at the user's.
+pub fn path_of(written: &str, project_dir: &Path) -> PathBuf {
+    written
+        .strip_prefix("~/")
+        .zip(std::env::home_dir())
+        .map_or_else(|| project_dir.join(written), |(rest, home)| home.join(rest))
+}
+
+/// Whoever else may write to the folder must not be able to lead the bytes out of it with a link.
+pub fn open_for_writing(path: &str) -> io::Result<File> {
+    OpenOptions::new().write(true).create(true).truncate(false).custom_flags(nix::libc::O_NOFOLLOW).open(path)
+}
+
+/// Of the processes that `/proc` shows: on Linux, those of this user, or for root all.
+pub struct FilesBeingWritten(HashSet<PathBuf>);
+
+impl FilesBeingWritten {
+    pub fn now() -> Self {
+        let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        let is_process =
+            |folder: &PathBuf| folder.file_name().is_some_and(|name| name.as_encoded_bytes()[0].is_ascii_digit());
+        let descriptors = entries("/proc".into()).filter(is_process).flat_map(|process| entries(process.join("fd")));
+        // The mode of the link says how the file was opened.
+        Self(
+            descriptors
+                .filter(|link| link.symlink_metadata().is_ok_and(|link| link.mode() & 0o200 != 0))
+                .flat_map(|link| link.read_link())
+                .collect(),
+        )
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        fs::canonicalize(path).is_ok_and(|path| self.0.contains(&path))
     }
 }
 

@@ -4,7 +4,7 @@ mod ftp;
 mod ftp_tls;
 mod host_key;
 mod http;
-mod local;
+pub mod local;
 pub mod operations;
 pub mod pool;
 mod s3;

@@ -2,8 +2,9 @@
 
 use std::io::{self, BufWriter, Read, Write};
 
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
+use crate::model::wording::number;
 
 /// What a store says of a file or a folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -39,8 +40,11 @@ pub trait Store: Send {
         Ok(self.entry(path)?.and_then(|entry| entry.bytes).unwrap_or(0))
     }
 
-    /// Replaces a file that has the new name.
     fn rename(&mut self, from: &str, to: &str) -> Result<()>;
+
+    fn renames_over_files(&self) -> bool {
+        true
+    }
 
     /// A file that is not there is no failure.
     fn remove(&mut self, path: &str) -> Result<()>;
@@ -79,4 +83,57 @@ pub fn folders_down_to(path: &str) -> impl Iterator<Item = &str> {
         .map(|(slash, _)| &path[..slash])
         .chain([path])
         .filter(|folder| !folder.is_empty() && !folder.ends_with('/'))
+}
+
+/// Where a store cannot rename over a file, the old one steps aside until the new one has its name.
+pub fn rename_over(store: &mut dyn Store, from: &str, to: &str) -> Result<()> {
+    let Err(refusal) = store.rename(from, to) else { return Ok(()) };
+    let aside = format!("{from}.old.part");
+    if store.renames_over_files()
+        || store.entry(to)?.is_none_or(|old| old.is_folder)
+        || store.rename(to, &aside).is_err()
+    {
+        return Err(refusal);
+    }
+    store.rename(from, to).inspect_err(|_| drop(store.rename(&aside, to)))?;
+    store.remove(&aside)
+}
+
+pub fn of_known_size(stream: Stream, position: u64, expected: u64) -> Stream {
+    Box::new(OfKnownSize { stream, position, expected })
+}
+
+/// Fails where it would end at another size than the store has given.
+struct OfKnownSize {
+    stream: Stream,
+    position: u64,
+    expected: u64,
+}
+
+impl Read for OfKnownSize {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.stream.read(buffer)?;
+        self.position += length as u64;
+        if length == 0 && !buffer.is_empty() && self.position != self.expected {
+            let [got, expected] = [self.position, self.expected].map(|bytes| number(bytes as i64));
+            return Err(io::Error::other(Error::unavailable(format!(
+                "it has ended after {got} bytes, and not {expected}; it was cut off, or is being written"
+            ))));
+        }
+        Ok(length)
+    }
+}
+
+/// OpenSSL's own words name its source files.
+pub fn tls_failure(cause: impl std::fmt::Display) -> Error {
+    let cause = cause.to_string();
+    match cause.split_once("certificate verify failed") {
+        Some((_, rest)) => {
+            let why = rest.rsplit(':').next().unwrap_or_default().trim().trim_matches(['(', ')']);
+            Error::unavailable(format!(
+                "the server's certificate is not trusted ({why}); is its name the URL's, and does it need a `ca_file`?"
+            ))
+        }
+        None => Error::unavailable(format!("TLS has failed: {}", cause.trim_start_matches("Secure error: "))),
+    }
 }

@@ -22,7 +22,7 @@ const BOOKMARK: &str = ".upload.part";
 
 pub struct S3(Arc<Client>);
 
-struct Upload {
+struct Multipart {
     client: Arc<Client>,
     key: String,
     id: Option<String>,
@@ -36,8 +36,8 @@ impl S3 {
         Client::new(server).map(Self)
     }
 
-    fn upload_to(&self, key: &str) -> Result<Upload> {
-        Ok(Upload {
+    fn upload_to(&self, key: &str) -> Result<Multipart> {
+        Ok(Multipart {
             client: Arc::clone(&self.0),
             key: checked(key)?.to_owned(),
             id: None,
@@ -55,9 +55,9 @@ impl S3 {
     }
 
     /// The upload as far as it has come without a gap, and its size.
-    fn interrupted(&self, key: &str) -> Result<(Upload, u64)> {
+    fn interrupted(&self, key: &str) -> Result<(Multipart, u64)> {
         let Client { bucket, credentials, .. } = &*self.0;
-        let (mut upload, mut bytes) = (Upload { id: self.bookmarked(key)?, ..self.upload_to(key)? }, 0);
+        let (mut upload, mut bytes) = (Multipart { id: self.bookmarked(key)?, ..self.upload_to(key)? }, 0);
         while let Some(id) = &upload.id {
             let mut listing = bucket.list_parts(credentials.as_ref(), key, id);
             listing.set_part_number_marker(upload.tags.len() as u16);
@@ -165,13 +165,13 @@ impl Store for S3 {
     fn remove(&mut self, path: &str) -> Result<()> {
         let key = path.strip_suffix(BOOKMARK).unwrap_or(path);
         if key.ends_with(".part") {
-            Upload { id: self.bookmarked(key)?, ..self.upload_to(key)? }.abandon()?;
+            Multipart { id: self.bookmarked(key)?, ..self.upload_to(key)? }.abandon()?;
         }
         delete(&self.0, checked(path)?)
     }
 }
 
-impl Upload {
+impl Multipart {
     fn part_bytes(&self) -> usize {
         FIRST_PART_BYTES << (self.tags.len() / PARTS_OF_ONE_SIZE)
     }
@@ -226,7 +226,7 @@ impl Upload {
     }
 }
 
-impl Write for Upload {
+impl Write for Multipart {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let taken = bytes.len().min(self.part_bytes() - self.pending.len());
         self.pending.extend_from_slice(&bytes[..taken]);
@@ -241,7 +241,7 @@ impl Write for Upload {
     }
 }
 
-impl Sink for Upload {
+impl Sink for Multipart {
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         self.complete()
             .and_then(|()| self.id.iter().try_for_each(|_| delete(&self.client, &format!("{}{BOOKMARK}", self.key))))

@@ -50,7 +50,11 @@ impl Server {
 
     /// The path as the server knows it.
     pub fn resolve(&self, path: &str) -> String {
-        let whole = if self.base.is_empty() { path.to_owned() } else { join(&self.base, path.trim_start_matches('/')) };
+        let (base, query) = self.base.split_once('?').filter(|_| self.scheme.is_web()).unwrap_or((&self.base, ""));
+        let mut whole = if base.is_empty() { path.to_owned() } else { join(base, path.trim_start_matches('/')) };
+        if !query.is_empty() {
+            whole += &format!("{}{query}", if path.contains('?') { '&' } else { '?' });
+        }
         match self.scheme {
             Scheme::Sftp => ["/~/", "~/"].iter().find_map(|home| whole.strip_prefix(home)).unwrap_or(&whole).to_owned(),
             // As for curl, a path starts where the login does, unless it has a second slash.
@@ -76,9 +80,7 @@ impl Server {
 
     /// A file that a setting names.
     pub fn local_file(&self, path: &str) -> PathBuf {
-        path.strip_prefix("~/")
-            .zip(std::env::home_dir())
-            .map_or_else(|| self.project_dir.join(path), |(rest, home)| home.join(rest))
+        super::local::path_of(path, &self.project_dir)
     }
 
     /// Without the brackets of an IPv6 address.

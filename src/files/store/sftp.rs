@@ -22,7 +22,7 @@ const USUAL_KEYS: [&str; 3] = ["~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/i
 
 pub struct Sftp(ssh2::Sftp);
 
-struct Upload(ssh2::File);
+struct Writing(ssh2::File);
 
 /// Many servers take a password only as the answer to a question.
 struct Answer<'a>(&'a str);
@@ -119,19 +119,15 @@ impl Store for Sftp {
         let flags = if offset == 0 { OpenFlags::WRITE | OpenFlags::TRUNCATE } else { OpenFlags::WRITE };
         let mut file = self.0.open_mode(path, flags, 0o666, OpenType::File)?;
         file.seek(SeekFrom::Start(offset)).map_err(Error::unavailable)?;
-        Ok(Box::new(BufWriter::with_capacity(WINDOW_BYTES, Upload(file))))
+        Ok(Box::new(BufWriter::with_capacity(WINDOW_BYTES, Writing(file))))
     }
 
-    /// The version of SFTP that servers speak cannot rename over a file, so the old one steps aside until that is done.
     fn rename(&mut self, from: &str, to: &str) -> Result<()> {
-        let rename = |from: &str, to: &str| self.0.rename(Path::new(from), Path::new(to), None);
-        let Err(refusal) = rename(from, to) else { return Ok(()) };
-        let aside = format!("{from}.old.part");
-        if !self.0.stat(Path::new(to)).is_ok_and(|old| old.is_file()) || rename(to, &aside).is_err() {
-            return Err(refusal.into());
-        }
-        rename(from, to).inspect_err(|_| drop(rename(&aside, to)))?;
-        self.remove(&aside)
+        Ok(self.0.rename(Path::new(from), Path::new(to), None)?)
+    }
+
+    fn renames_over_files(&self) -> bool {
+        false
     }
 
     fn remove(&mut self, path: &str) -> Result<()> {
@@ -147,7 +143,7 @@ impl Store for Sftp {
     }
 }
 
-impl Write for Upload {
+impl Write for Writing {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write(bytes)
     }
@@ -157,7 +153,7 @@ impl Write for Upload {
     }
 }
 
-impl Sink for Upload {
+impl Sink for Writing {
     fn finish(mut self: Box<Self>) -> io::Result<()> {
         // It is an extension, which not every server has.
         let _ = self.0.fsync();

@@ -13,7 +13,7 @@ use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, Defaul
 use ureq::{Agent, Body, SendBody};
 use url::Url;
 
-use super::operations::{Entry, Sink, Stream};
+use super::operations::{Entry, Sink, Stream, tls_failure};
 use crate::model::error::{Error, Result};
 use crate::model::secret::Secret;
 use crate::model::wording::excerpt;
@@ -30,7 +30,7 @@ pub struct Client {
 }
 
 /// A request whose body is written bit by bit. One that is dropped breaks off, so that no server takes it for whole.
-pub struct Upload {
+pub struct Put {
     body: Option<PipeWriter>,
     is_whole: std::sync::mpsc::Sender<()>,
     request: Option<JoinHandle<Result<Answer>>>,
@@ -119,12 +119,13 @@ impl Client {
             .run(self.agent.configure_request(self.request(method, url, offset)?).max_redirects(redirects).build())?)
     }
 
-    pub fn put(&self, url: &Url) -> Result<Upload> {
-        Upload::start(&self.agent, self.request(Method::PUT, url, 0)?)
+    pub fn put(&self, url: &Url) -> Result<Put> {
+        Put::start(&self.agent, self.request(Method::PUT, url, 0)?)
     }
 
     fn request(&self, method: Method, url: &Url, offset: u64) -> Result<Request<()>> {
-        let mut request = Request::builder().method(method).uri(url.as_str());
+        let mut request =
+            Request::builder().method(method).uri(url.as_str()).header(header::ACCEPT_ENCODING, "identity");
         if let Some(authorization) = &self.authorization {
             request = request.header(header::AUTHORIZATION, authorization.expose());
         }
@@ -135,7 +136,7 @@ impl Client {
     }
 }
 
-impl Upload {
+impl Put {
     fn start(agent: &Agent, request: Request<()>) -> Result<Self> {
         let ((pipe, body), (is_whole, verdict), agent) =
             (io::pipe().map_err(Error::internal)?, std::sync::mpsc::channel(), agent.clone());
@@ -168,7 +169,7 @@ impl Read for Ending {
     }
 }
 
-impl Write for Upload {
+impl Write for Put {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let written = self.body.as_mut().and_then(|body| body.write(bytes).ok());
         written.ok_or_else(|| {
@@ -183,7 +184,7 @@ impl Write for Upload {
     }
 }
 
-impl Sink for Upload {
+impl Sink for Put {
     fn finish(self: Box<Self>) -> io::Result<()> {
         self.answer().and_then(accepted).map(drop).map_err(io::Error::other)
     }
@@ -230,6 +231,7 @@ impl From<ureq::Error> for Error {
         // Some of these quote the URL, whose query may be a signature.
         match error {
             ureq::Error::Io(error) => Self::unavailable(error),
+            ureq::Error::NativeTls(error) => tls_failure(error),
             ureq::Error::Timeout(_) => Self::unavailable("the server has been silent for longer than its `timeout`"),
             ureq::Error::BadUri(_) | ureq::Error::Http(_) => Self::invalid("the URL or a header is not valid"),
             ureq::Error::RequireHttpsOnly(_) => Self::unavailable("the server redirects to plain HTTP"),

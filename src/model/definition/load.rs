@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::sieve::Sieve;
 use super::transfer::Verify;
-use super::values::{file_address, one_or_more};
+use super::values::{file_address, one_or_more, recipients};
 use crate::model::column::{ColumnType, column_name};
 use crate::model::conversion::Wrapping;
 use crate::model::file_address::FileAddress;
@@ -46,7 +46,7 @@ pub struct FileTarget {
     pub format: Option<Format>,
     pub header: Option<bool>,
     pub delimiter: Option<char>,
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
     #[serde(default)]
     pub armor: bool,

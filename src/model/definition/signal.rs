@@ -13,7 +13,7 @@ pub const SIGNAL_PARAM: &str = "signal";
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const DEFAULT_SETTLE: Duration = Duration::from_millis(500);
-const DEFAULT_SETTLE_ON_A_SERVER: Duration = Duration::from_secs(2);
+pub const SETTLE_ON_A_SERVER: Duration = Duration::from_secs(2);
 const DEFAULT_EVERY_ON_A_SERVER: Duration = Duration::from_secs(5);
 const DEFAULT_EVERY: Duration = Duration::from_secs(2);
 
@@ -46,7 +46,7 @@ pub enum SignalUse {
 
 impl Signal {
     pub fn settle(&self, is_local: bool) -> Duration {
-        self.settle.map_or(if is_local { DEFAULT_SETTLE } else { DEFAULT_SETTLE_ON_A_SERVER }, |span| span.0)
+        self.settle.map_or(if is_local { DEFAULT_SETTLE } else { SETTLE_ON_A_SERVER }, |span| span.0)
     }
 
     pub fn max_age(&self) -> Duration {

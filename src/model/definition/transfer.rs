@@ -5,7 +5,7 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use super::values::{file_address, one_or_more};
+use super::values::{file_address, recipients};
 use crate::model::state::words;
 
 /// Among `recipients`, it stands for the environment's own key.
@@ -18,7 +18,7 @@ pub struct Transfer {
     pub from: String,
     #[serde(deserialize_with = "file_address")]
     pub to: String,
-    #[serde(default, deserialize_with = "one_or_more")]
+    #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
     /// Writes what it encrypts as ASCII text.
     #[serde(default)]
@@ -27,6 +27,8 @@ pub struct Transfer {
     pub decrypt: Option<bool>,
     #[serde(default, deserialize_with = "compression")]
     pub compress: Option<Compression>,
+    #[serde(default)]
+    pub decompress: bool,
     pub sentinel: Option<String>,
     #[serde(default, deserialize_with = "after_fetch")]
     pub after_fetch: AfterFetch,

@@ -52,6 +52,13 @@ pub fn one_or_more<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) 
     items.into_iter().map(text).collect()
 }
 
+/// An empty list must not pass for encryption.
+pub fn recipients<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    Some(one_or_more(deserializer)?)
+        .filter(|list| !list.is_empty())
+        .ok_or_else(|| D::Error::custom("list at least one recipient"))
+}
+
 /// Reads `{ connection = "erp", path = "a.csv" }` as `"erp:a.csv"`.
 pub fn file_address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     #[derive(Deserialize)]

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::findings::{Findings, at};
 use crate::model::column::{column_name, heading_key};
+use crate::model::conversion::ARMOR_ALONE;
 use crate::model::definition::load::{FileSource, FileTarget, Load, LoadTarget, Lookup, Mode, TableTarget};
+use crate::model::file_address::FileAddress;
 use crate::model::layout::{Layout, OTHER_FORMATS, format_ending};
 use crate::model::name::{hint, nearest};
 use crate::model::table::TableName;
@@ -41,6 +43,9 @@ fn check_file_target(findings: &mut Findings<'_>, file: &str, target: &FileTarge
     if target.format.is_none() && OTHER_FORMATS.contains(&ending.as_str()) {
         findings
             .error(at(file, "load.into.file"), format!("this version writes only delimited text, not .{ending} files"));
+    }
+    if target.armor && !target.is_encrypted() && !template::is_template(FileAddress::parse(&target.file).name()) {
+        findings.error(at(file, "load.into.armor"), ARMOR_ALONE);
     }
     if target.delimiter.is_some_and(|delimiter| !delimiter.is_ascii() || "\"\r\n".contains(delimiter)) {
         findings.error(at(file, "load.into.delimiter"), "`delimiter` is one ASCII character, and no quote");

@@ -43,7 +43,7 @@ pub fn write(
     };
     let mut record = TransferRecord::new(attempt, attempt.order.transferred.len(), transfer);
 
-    let mut pending = PendingFile::new(&path, &attempt.order.nonce, target.verify, false)?;
+    let mut pending = PendingFile::new(&path, &attempt.order.nonce, target.verify, None)?;
     let content = Meter::default();
     let mut sink = content
         .writing(put_on(compression, &recipients, target.armor, pending.sink()?).map_err(path.failure("write"))?);

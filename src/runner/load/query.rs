@@ -198,9 +198,9 @@ impl From<DataFusionError> for Error {
             DataFusionError::ResourcesExhausted(_) => {
                 Self::unavailable("the query needs more memory than the load's `memory_mb` allows; raise it")
             }
-            root => {
-                Self::invalid(root.message().split_whitespace().collect::<Vec<_>>().join(" ")).within("in the query")
-            }
+            root => Self::invalid(root.message().split_whitespace().collect::<Vec<_>>().join(" "))
+                .or_discreetly("the message may quote its encrypted data")
+                .within("in the query"),
         }
     }
 }

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use nix::sys::resource::{Resource, setrlimit};
 use serde_json::{Value, json};
 
 use crate::crypto::recipients::Recipients;
@@ -56,9 +55,6 @@ impl Rejects {
     /// Before the first byte of such data is read.
     pub fn make_confidential(&self) {
         self.is_confidential.store(true, Ordering::Relaxed);
-        // A core dump and the message of a crash would hold values too.
-        let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-        std::panic::set_hook(Box::new(|crash| eprintln!("crashed at {:?}", crash.location())));
     }
 
     pub fn is_confidential(&self) -> bool {
@@ -109,8 +105,8 @@ impl Rejects {
             writeln!(file, "{entry}").and_then(|()| file.finish()).ok()
         };
         let way = match self.files.as_ref().and_then(|files| keep(&files.failure)) {
-            Some(()) => format!("`backroom history rejects {}` shows the values", self.attempt.order.batch_id),
-            None => "a real run keeps the values, encrypted".to_owned(),
+            Some(()) => format!("`backroom history rejects {}` says more", self.attempt.order.batch_id),
+            None => "a real run keeps the whole message, encrypted".to_owned(),
         };
         Error::invalid(format!(
             "{}; {way}",

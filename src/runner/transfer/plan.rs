@@ -1,15 +1,22 @@
 //! Decides which files go where, and refuses what cannot be right before anything is written.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::time::Duration;
+
+use chrono::Utc;
 
 use crate::crypto::digest::sha256;
 use crate::files::file_path::FilePath;
+use crate::files::store::local::FilesBeingWritten;
 use crate::files::store::operations::Entry;
-use crate::model::conversion::Conversion;
-use crate::model::definition::transfer::Transfer;
+use crate::model::conversion::{Conversion, Wrapping};
+use crate::model::definition::signal::SETTLE_ON_A_SERVER;
+use crate::model::definition::transfer::{AfterFetch, Transfer};
 use crate::model::error::{Error, Result};
 use crate::model::file_address::is_unfinished;
+use crate::model::layout::format_ending;
+use crate::model::moment::Moment;
 
 pub struct Passage {
     pub original: FilePath,
@@ -42,7 +49,14 @@ impl Passage {
 
 /// `from` as a file or a pattern.
 pub fn originals(from: FilePath) -> Result<FilePath> {
-    if from.is_a_folder()? { from.file("*") } else { Ok(from) }
+    let all_in_it = from.file("*")?;
+    // In S3 a folder is only the start of other names.
+    let is_a_prefix = || {
+        Ok::<_, Error>(
+            !from.is_pattern() && !from.is_on_the_web() && from.entry()?.is_none() && !all_in_it.existing()?.is_empty(),
+        )
+    };
+    Ok(if from.is_a_folder()? || is_a_prefix()? { all_in_it } else { from })
 }
 
 /// Empty where nothing matches.
@@ -52,8 +66,15 @@ pub fn passages(transfer: &Transfer, from: &FilePath, to: &FilePath) -> Result<V
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    let looks_like_a_folder =
-        !to.name().contains('.') && !to.is_on_the_web() && (from.is_pattern() || from.name().contains('.'));
+    let looks_like_a_folder = !to.is_on_the_web()
+        && match from.is_pattern() {
+            // How many files have come today must not decide it.
+            true => {
+                Wrapping::of(&to.name()).0.is_bare()
+                    && (!to.name().contains('.') || format_ending(&to.name()) != format_ending(&files[0].0.name()))
+            }
+            false => !to.name().contains('.') && from.name().contains('.'),
+        };
     let is_folder = looks_like_a_folder || to.is_a_folder()?;
     if !is_folder && files.len() > 1 {
         return Err(Error::invalid(format!(
@@ -68,15 +89,32 @@ pub fn passages(transfer: &Transfer, from: &FilePath, to: &FilePath) -> Result<V
         if let Some(other) = taken.insert(target.to_string(), original.to_string()) {
             return Err(Error::invalid(format!("both {other} and {original} would become {target}")));
         }
-        if identity(&original) == identity(&target) {
-            return Err(Error::invalid(format!("{original} would be copied onto itself")));
+        if original.is_same_as(&target) {
+            return Err(onto_itself(&original));
         }
         Ok(Passage { original, entry, target, conversion })
     };
     files.into_iter().map(plan).collect()
 }
 
-fn identity(path: &FilePath) -> String {
-    let real = path.is_local().then(|| Path::new(&path.folder().address.path).canonicalize().ok()).flatten();
-    real.map_or_else(|| path.to_string(), |folder| folder.join(path.name()).display().to_string())
+pub fn onto_itself(original: &FilePath) -> Error {
+    Error::invalid(format!("{original} would be copied onto itself"))
+}
+
+/// A copy of half a file would pass every check, and its original might then be deleted.
+pub fn refuse_unfinished(passages: &[Passage], transfer: &Transfer) -> Result<()> {
+    let (local, remote): (Vec<_>, Vec<_>) = passages
+        .iter()
+        .filter(|passage| passage.entry.bytes.is_some())
+        .partition(|passage| passage.original.is_local());
+    let being_written = LazyCell::new(FilesBeingWritten::now);
+    if let Some(open) = local.iter().find(|passage| being_written.has(&passage.original.address.path)) {
+        return Err(Error::unavailable(format!("{} is still being written", open.original)));
+    }
+    // A server cannot be asked. If a young file grows meanwhile, its copy is refused.
+    let young = Some(Moment::from(Utc::now()).before(Duration::from_secs(60)));
+    if transfer.after_fetch != AfterFetch::Keep && remote.iter().any(|passage| passage.entry.modified > young) {
+        std::thread::sleep(SETTLE_ON_A_SERVER);
+    }
+    Ok(())
 }

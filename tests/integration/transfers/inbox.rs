@@ -65,10 +65,18 @@ fn what_is_sent_is_stored_encrypted_and_starts_a_batch(project: &Project) {
     let before = project.bytes("inbox/b.csv.age");
     assert_has(
         text(&send(&sender, &token, &format!("b.csv {url}")).exited(0).json()["note"]),
-        "this very file since transfer 2",
+        "this very file in transfer 2",
     );
     send(sender.write("b.csv", ORDERS), &token, &format!("b.csv {url}")).refused(1, "a different b.csv already");
-    assert!(project.bytes("inbox/b.csv.age") == before);
+    assert!(project.bytes("inbox/b.csv.age") == before && each(&project.ok("trace 4")["transfers"], "id") == "2");
+
+    project.remove("inbox/a 1+1.csv.age");
+    send(&sender, &token, &format!("- {url}/a%201%2B1.csv")).exited(0);
+    assert_eq!(
+        names_in(&project.path("inbox")),
+        ["b.csv.age"],
+        "a file that has been taken away is not delivered twice"
+    );
 }
 
 #[test]
@@ -79,10 +87,12 @@ fn the_token_may_only_write_there_and_no_name_leaves_the_folder() {
     for (path, methods) in client.get("/api/v1/openapi.json").json()["paths"].as_object().unwrap() {
         for method in methods.as_object().unwrap().keys() {
             let filled = path.replace("{name}", "other").replace(['{', '}'], "");
-            client.send(&method.to_uppercase(), &filled, "").is(if path.contains("/inbox/") { 403 } else { 401 });
+            client.send(&method.to_uppercase(), &filled, "").is(403);
         }
     }
-    for name in ["..%2Fout.csv", "%2Ftmp%2Fout.csv", "..%5Cout.csv", "a%0Ab.csv", ".hidden", &"long".repeat(70), ""] {
+    for name in
+        ["..%2Fout.csv", "%2Ftmp%2Fout.csv", "..%5Cout.csv", "a%0Ab.csv", ".hidden", "*.csv", &"long".repeat(70), ""]
+    {
         client.send("PUT", &format!("{ROUTE}/{name}"), ORDERS).is(400);
     }
     server.with_token("viewer").send("PUT", &format!("{ROUTE}/a.csv"), ORDERS).is(403);

@@ -63,13 +63,17 @@ fn a_row_is_traced_through_each_transfer_that_brought_it(project: &Project) {
 fn what_cannot_be_right_is_refused_before_anything_is_written() {
     let project = Project::new();
     project.write("a/x.csv", "1").write("b/x.csv", "2").write("a/y.csv", "3").write("a/z.age", "").sh("ln -s a link");
+    let _writer = std::fs::File::options().append(true).open(project.path("b/x.csv")).unwrap();
     for (from, to, keys, message) in [
         ("?/x.csv", "out/", "", "would become"),
         ("a/*.csv", "out/one.csv", "", "matches 2 files, but `to` names one"),
         ("a/x.csv", "link/", "after_fetch = 'delete'", "onto itself"),
+        ("a/*.csv", "out/", "sentinel = 'a/x.csv'", "is one of the files that are copied"),
+        ("b/", "out/", "after_fetch = 'delete'", "x.csv is still being written"),
         ("a/*.txt", "out/", "sentinel = 'READY'", "no file matches"),
         ("a/x.csv", "out/", "recipients = '{{ key }}'\n[params]\nkey = ''", "a recipient is empty"),
-        ("a/*.age", "out/z.bin", "", "set `decrypt`"),
+        ("{{ file }}", "out/z.bin", "[params]\nfile = 'a/z.age'", "set `decrypt`"),
+        ("{{ folder }}", "out/", "after_fetch = 'delete'\n[params]\nfolder = ''", "a path is empty"),
     ] {
         assert_has(&project.transfer("job", from, to, keys).error_of("job"), message);
         assert!(!project.path("out").exists() && project.read("a/x.csv") == "1", "{from}");
@@ -122,8 +126,13 @@ fn a_failure_leaves_no_sentinel_and_every_original_and_a_restart_copies_only_the
     assert_has(&project.error_of("fetch"), "truncated");
     assert_eq!((names_in(&project.path("in")), names_in(&project.path("out")).len()), (vec!["a.csv".to_owned()], 2));
 
+    project.fails("restart 2");
+    assert_eq!(each(&project.ok("transfer list --run 2"), "state"), "failed failed succeeded");
+
+    // A copy that has gone is made again before its original is deleted.
+    project.remove("in/a.csv");
     project.write("out/b.csv.age", project.bytes("out/a.csv.age")).ok("restart 2");
-    assert_eq!(each(&project.ok("transfer list --run 2"), "state"), "succeeded failed succeeded");
+    assert_eq!(project.read("in/a.csv"), ORDERS);
     assert_eq!((project.read("in/b.csv").as_str(), project.read("in/READY").lines().count()), (ORDERS, 2));
     assert!(names_in(&project.path("out")).is_empty());
 }
@@ -161,10 +170,11 @@ fn a_link_in_the_target_folder_leads_nothing_out_of_it_and_a_moved_original_repl
         .write("precious", "kept")
         .write("out/a.csv", "new")
         .write("out/done/a.csv", "old")
-        .sh("mkdir in; ln -s ../precious in/a.csv");
+        .sh("mkdir in; ln -s ../precious in/a.csv; chmod 600 precious");
     project.transfer("fetch", "out/a.csv", "in", "after_fetch = { move = 'done' }").ok("run fetch");
     assert_eq!(
-        ["precious", "in/a.csv", "out/done/a.csv", "out/done/a.csv.1"].map(|file| project.read(file)),
+        ["precious", "in/a.csv", "out/done/a.csv", "out/done/a.1.csv"].map(|file| project.read(file)),
         ["kept", "new", "old", "new"]
     );
+    assert_eq!(project.sh("stat -c %a in/a.csv"), "600\n");
 }

@@ -80,10 +80,14 @@ fn pull_by_pattern(project: &Project, server: &FileServer) {
     project
         .job(
             "across",
-            "[transfer]\nfrom = { connection = 'far', path = 'outgoing/' }\nto = 'far:other/'\nafter_fetch = 'delete'",
+            "[transfer]\nfrom = { connection = 'far', path = 'outgoing' }\nto = 'far:other/'\nafter_fetch = 'delete'",
         )
         .ok("run across");
     assert_eq!([server.names("outgoing"), server.names("other")], [[".d.csv"], ["c.txt"]]);
+
+    let twin = if server.kind == Kind::S3 { "far:/other/" } else { "far:./other/" };
+    assert_has(&project.transfer("twin", "far:other/", twin, "").error_of("twin"), "onto itself");
+    assert_eq!(server.names("other"), ["c.txt"]);
 
     // SeaweedFS takes a backslash for a slash.
     if server.kind != Kind::S3 {
@@ -202,7 +206,7 @@ fn the_web(project: &Project, server: &FileServer) {
 
 fn a_strange_certificate_is_refused(project: &Project, server: &FileServer) {
     project.certify();
-    assert_has(&project.error_of("push"), "certificate verify failed");
+    assert_has(&project.error_of("push"), "certificate is not trusted (self-signed certificate)");
     std::fs::copy(server.path("../server.crt"), project.path("server.crt")).unwrap();
 }
 
