@@ -7,7 +7,7 @@ mod support;
 use std::process::Command;
 use std::time::Instant;
 
-use support::{Result, Scratch, percentiles, write_sales};
+use support::{Result, Scratch, mebibytes, percentiles, write_sales};
 
 const ROUNDS: usize = 5;
 const LOAD_ROWS: [u32; 2] = [1_000_000, 4_000_000];
@@ -73,8 +73,4 @@ fn main() -> Result<()> {
         );
     }
     Ok(())
-}
-
-fn mebibytes(run: &serde_json::Value) -> f64 {
-    run["attempts"][0]["peak_memory_bytes"].as_f64().unwrap_or(f64::NAN) / f64::from(1 << 20)
 }

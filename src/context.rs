@@ -14,6 +14,7 @@ use nix::unistd::{Uid, User};
 use serde_json::{Value, json};
 
 use crate::model::connection::Address;
+use crate::model::definition::settings::STATE_FOLDER;
 use crate::model::definition::settings::{DEFAULT_ADDRESS, Settings};
 use crate::model::error::{Error, Result};
 use crate::model::role::{Actor, Right, Role};
@@ -21,8 +22,6 @@ use crate::project::contents::read_settings;
 use crate::repository::db::Db;
 use crate::repository::pool::Repository;
 
-/// Where a project keeps what does not belong in git.
-pub const STATE_FOLDER: &str = ".backroom";
 /// No account can have this name.
 const ANONYMOUS: &str = "(nobody)";
 

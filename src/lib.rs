@@ -4,11 +4,13 @@
 //! imports only from the layers below its own: see `docs/architecture.md`.
 
 mod access;
+mod archive;
 mod arrivals;
 mod audit;
 mod cli;
 mod context;
 mod crypto;
+mod custody;
 mod demo;
 mod dispatch;
 mod files;

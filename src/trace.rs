@@ -6,13 +6,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::custody::archives::{self, RecordedArchive};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::file_transfer::TransferEnd;
+use crate::model::listing::{MAX_PAGE_SIZE, Paging};
 use crate::model::param::Values;
 use crate::model::report::{Source, Target};
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
+use crate::repository::archives::ArchiveFilter;
 use crate::repository::db::Db;
 use crate::repository::transfers::TransferRow;
 use crate::runs::history::{self, Run, RunSummary};
@@ -36,8 +39,8 @@ pub struct Trace {
     pub transfers: Vec<RecordedTransfer>,
     pub reads: Vec<TableName>,
     pub targets: Vec<Traced<Target>>,
-    /// The archives that hold its rows.
-    pub archives: Vec<String>,
+    /// The archives that hold its rows, or that it has made.
+    pub archives: Vec<RecordedArchive>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -53,7 +56,7 @@ pub struct Traced<T> {
 pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     let (part_of, run) = history::show_in_place(context, id)?;
     let (mut sources, mut reads, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-    let mut transfers = BTreeMap::new();
+    let (mut transfers, mut archives) = (BTreeMap::new(), BTreeMap::new());
     for (_, job) in run.walk().into_iter().filter(|(_, run)| run.kind != RunKind::Batch) {
         let lineage = context.repository.read(|db| db.lineage(job.id))?;
         let steps = context.repository.read(|db| transfers_behind(db, job, &lineage.sources))?;
@@ -69,6 +72,13 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
             item,
         }));
         reads.extend(lineage.reads);
+        let holding = archives::list(
+            context,
+            &job.environment,
+            &ArchiveFilter { batch: Some(job.id), ..ArchiveFilter::default() },
+            &Paging::first(MAX_PAGE_SIZE),
+        )?;
+        archives.extend(holding.items.into_iter().map(|archive| (archive.id, archive)));
     }
     reads.sort();
     reads.dedup();
@@ -93,7 +103,7 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
         transfers: transfers.into_values().collect(),
         reads,
         targets,
-        archives: Vec::new(),
+        archives: archives.into_values().collect(),
     })
 }
 

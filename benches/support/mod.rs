@@ -116,3 +116,8 @@ pub fn write_sales(project: &Scratch, rows: u32, products: u32) -> Result<()> {
     }
     Ok(file.into_inner()?.sync_all()?)
 }
+
+/// A job run's peak memory.
+pub fn mebibytes(run: &Value) -> f64 {
+    run["attempts"][0]["peak_memory_bytes"].as_f64().unwrap_or(f64::NAN) / f64::from(1 << 20)
+}

@@ -1,6 +1,7 @@
 //! Every command and flag. The doc comments are the help text.
 
 pub mod board;
+pub mod keeping;
 pub mod releasing;
 pub mod transferring;
 pub mod unattended;
@@ -135,6 +136,19 @@ pub enum Command {
     Inbox(transferring::Inbox),
     /// Encrypt a file and push it to an inbox, with the token in BACKROOM_TOKEN; needs no project
     Send(transferring::Send),
+    /// Archive and delete the rows that are past their policy
+    Purge(keeping::Purge),
+    /// How long each table's rows are kept, and which jobs touch them
+    #[command(subcommand)]
+    Policy(keeping::Policy),
+    /// Legal holds, which keep rows from being deleted or overwritten
+    #[command(subcommand)]
+    Hold(keeping::Hold),
+    /// Make, find, verify, restore, refresh or destroy archives
+    #[command(subcommand)]
+    Archive(keeping::Archive),
+    /// Delete the repository's old logs and detail, and expired extracts, as a server does daily
+    Prune,
     /// List parameters, or override one
     #[command(subcommand)]
     Param(Param),
@@ -174,6 +188,9 @@ pub struct Run {
     /// Set a parameter for this run; may be repeated
     #[arg(long = "param", value_name = "NAME=VALUE", value_parser = assignment)]
     pub params: Vec<(String, String)>,
+    /// Load the extract that an earlier run of this job has kept, and not the source
+    #[arg(long, value_name = "BATCH_ID")]
+    pub from_extract: Option<BatchId>,
     /// Show each load's first rows and counts, and write nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -263,6 +280,8 @@ pub enum Secret {
 pub enum Key {
     /// Print the recipient, which is the key's public half
     Show,
+    /// Print the public key that signs archives, as a line for a file of allowed signers
+    Signer,
     /// Every key that opens files, by its recipient
     List,
     /// Make a new key, and encrypt the secrets to it; the old ones still open what they did

@@ -13,6 +13,7 @@ use super::{
     accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
     serve, transfers,
 };
+use super::{archives, purging};
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
 use crate::model::report::Report;
@@ -65,6 +66,11 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Transfer(command) => transfers::transfer(call, command),
         Command::Inbox(command) => transfers::inbox(call, command),
         Command::Send(arguments) => transfers::send(call, arguments),
+        Command::Purge(arguments) => purging::purge(call, arguments),
+        Command::Policy(command) => purging::policy(call, command),
+        Command::Hold(command) => purging::hold(call, command),
+        Command::Archive(command) => archives::archive(call, command),
+        Command::Prune => purging::prune(call),
         Command::User(command) => accounts::user(call, command),
         Command::Token(command) => accounts::token(call, command),
         Command::Audit(command) => audit::audit(call, command),

@@ -3,6 +3,7 @@
 //! Results go to standard output, and everything else to standard error.
 
 mod accounts;
+mod archives;
 mod arguments;
 mod arrivals;
 mod audit;
@@ -16,6 +17,7 @@ mod notices;
 mod parameters;
 mod progress;
 mod project;
+mod purging;
 mod release_text;
 mod releases;
 mod run_text;

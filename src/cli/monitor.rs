@@ -57,8 +57,13 @@ pub fn estimate(
     arguments::Estimate { name, date, params, sample }: arguments::Estimate,
 ) -> Result<Verdict> {
     let (context, environment) = call.open()?;
-    let request =
-        StartRequest { name, environment: Some(environment), business_date: date, params: values_of(params)? };
+    let request = StartRequest {
+        name,
+        environment: Some(environment),
+        business_date: date,
+        params: values_of(params)?,
+        from_extract: None,
+    };
     let row = |one: &Estimate| {
         let times = [
             one.query_response_seconds,

@@ -100,7 +100,16 @@ pub fn trace(trace: &Trace, zone: Tz) -> String {
             file.treatment()
         )
     });
-    let lineage = transfers.chain(sources).chain(reads).chain(targets).collect::<Vec<_>>().join("\n");
+    let archives = trace.archives.iter().map(|archive| {
+        format!(
+            "Archive {} of {} is {}: {}",
+            archive.id,
+            archive.deposit.table,
+            archive.state,
+            archive.path.as_ref().unwrap_or(&archive.deposit.name)
+        )
+    });
+    let lineage = transfers.chain(sources).chain(reads).chain(targets).chain(archives).collect::<Vec<_>>().join("\n");
     paragraphs([format!("{}{part_of}\n{defined}", heading(&trace.run, zone)), lineage, parameters(&trace.run)])
 }
 

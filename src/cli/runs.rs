@@ -23,6 +23,7 @@ use crate::model::wording::count;
 use crate::repository::leases::Lease;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::restart::RestartRequest;
+use crate::runs::start::{Proposal, start_proposed};
 use crate::runs::start::{StartRequest, start};
 use crate::runs::{self, history, ledgers};
 use crate::service::watch;
@@ -32,8 +33,13 @@ const REDRAW: Duration = Duration::from_millis(200);
 pub fn run(call: &Invocation, arguments: Run) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     let params = values_of(arguments.params)?;
-    let request =
-        StartRequest { name: arguments.name, environment: Some(environment), business_date: arguments.date, params };
+    let request = StartRequest {
+        name: arguments.name,
+        environment: Some(environment),
+        business_date: arguments.date,
+        params,
+        from_extract: arguments.from_extract,
+    };
     if arguments.dry_run {
         let trial = dry_run::dry_run(&context, &request)?;
         call.answer(&trial, run_text::trial)?;
@@ -69,6 +75,20 @@ pub fn backfill(
         false => run_text::list(&runs.iter().map(|run| run.summary.clone()).collect::<Vec<_>>(), context.zone()),
     })?;
     runs.last().filter(|_| !no_wait).map_or(Ok(Verdict::Done), |last| judge(&context, last))
+}
+
+/// For a run that no job defines. `answer` is for one that is done.
+pub fn run_errand(
+    call: &Invocation,
+    context: &Context,
+    proposal: &Proposal,
+    answer: impl FnOnce(&history::Run) -> Result<Verdict>,
+) -> Result<Verdict> {
+    let interrupted = catch_interrupts()?;
+    let lease = start_proposed(context, proposal, Some(&dispatcher::name()))?;
+    see_through(context, &lease, &interrupted)?;
+    let run = history::show(context, lease.run)?;
+    if run.state.is_done() { answer(&run).and_then(|_| judge(context, &run)) } else { conclude(call, context, run.id) }
 }
 
 pub fn values_of(assignments: Vec<(String, String)>) -> Result<Values> {

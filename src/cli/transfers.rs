@@ -11,6 +11,7 @@ use super::arguments::transferring::{Inbox, Send, Transfer};
 use super::arguments::{Key, Window};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret, table};
+use crate::crypto::signing;
 use crate::model::error::{Error, Result};
 use crate::model::file_transfer::TransferState;
 use crate::model::listing::cell;
@@ -115,6 +116,13 @@ pub fn key(call: &Invocation, command: Key) -> Result<Verdict> {
         Key::Show => {
             let recipient = keys::recipient(&context, &environment)?;
             call.answer(&json!({ "recipient": recipient, "environment": environment }), |_| recipient.clone())
+        }
+        Key::Signer => {
+            let signer = signing::public_half(&keys::signing_key(&context, &environment)?)?;
+            call.answer(
+                &json!({ "signer": signer, "principal": signing::PRINCIPAL, "namespace": signing::NAMESPACE }),
+                |_| format!("{} {signer}", signing::PRINCIPAL),
+            )
         }
         Key::List => call.answer_with_table(&keys::list(&context, &environment)?, ""),
         Key::Rotate => call.answer(&keys::rotate(&context, &environment)?, |rotation| {

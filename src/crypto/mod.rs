@@ -9,3 +9,4 @@ pub mod password;
 mod payload;
 pub mod recipients;
 pub mod scrambler;
+pub mod signing;

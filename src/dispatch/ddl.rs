@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use super::dry_run::Deaf;
+use super::executor::Deaf;
 use super::executor::{Heard, execute};
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
-use crate::model::ddl::{Description, Inspection, Migration, RUN_PREFIX};
+use crate::model::ddl::{Description, Inspection, Migration};
 use crate::model::definition::load::Load;
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, Work};
 use crate::model::overrides::Overrides;
 use crate::model::param::{Params, Values};
+use crate::model::state::RunKind;
 use crate::project::contents::Project;
 use crate::repository::leases::Request;
 use crate::runs::file_access::file_access;
@@ -37,7 +38,7 @@ impl Site<'_> {
         let overrides =
             if is_first { context.repository.read(|db| db.overrides(environment))? } else { Overrides::default() };
         let request = Request { overrides, migration: Some(migration), ..Request::default() };
-        let plan = project.plan(&format!("{RUN_PREFIX}{connection}"))?;
+        let plan = project.plan(&RunKind::Ddl.chore(connection))?;
         Ok(Proposal {
             project: Arc::clone(project),
             plan,

@@ -3,15 +3,16 @@
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::executor::{Listener, execute};
+use super::executor::Deaf;
+use super::executor::execute;
+use super::preview;
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::param::Values;
 use crate::model::report::{Counts, Preview, Source, Target};
-use crate::model::state::{RunKind, RunState, Stream};
-use crate::repository::attempts::Measures;
+use crate::model::state::{RunKind, RunState};
 use crate::runs::orders::{OrderBook, Prepared};
 use crate::runs::start::{StartRequest, propose};
 
@@ -32,16 +33,6 @@ pub struct Trial {
     pub targets: Vec<Target>,
     pub preview: Option<Preview>,
     pub children: Vec<Trial>,
-}
-
-pub(super) struct Deaf;
-
-impl Listener for Deaf {
-    fn log(&mut self, _: Stream, _: String) {}
-
-    fn tick(&mut self, _: &Measures) -> bool {
-        false
-    }
 }
 
 pub fn dry_run(context: &Context, request: &StartRequest) -> Result<Trial> {
@@ -71,6 +62,10 @@ fn try_node(book: &OrderBook<'_>, index: usize) -> Trial {
                 (trial.state, trial.error) = (RunState::Failed, Some(error.message));
             }
         }
+        RunKind::Purge => match preview::purge(book, index) {
+            Ok((_, note)) => trial.note = note,
+            Err(error) => (trial.state, trial.error) = (RunState::Failed, Some(error.message)),
+        },
         kind => (trial.state, trial.note) = (RunState::Skipped, Some(format!("a dry run does not run {kind} jobs"))),
     }
     trial

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::dry_run::Deaf;
+use super::executor::Deaf;
 use super::executor::execute;
 use crate::context::Context;
 use crate::crypto::digest::nonce;

@@ -50,6 +50,16 @@ pub trait Listener {
     fn tick(&mut self, measures: &Measures) -> bool;
 }
 
+pub struct Deaf;
+
+impl Listener for Deaf {
+    fn log(&mut self, _: Stream, _: String) {}
+
+    fn tick(&mut self, _: &Measures) -> bool {
+        false
+    }
+}
+
 enum Line {
     Output(String),
     Complaint(String),
@@ -171,6 +181,7 @@ impl Heard {
             Body::Transfer { position, transfer } => listener.transfer(position, *transfer),
             Body::Lineage { reads, targets } => (self.outcome.reads, self.outcome.targets) = (reads, targets),
             Body::Outputs { values } => self.outcome.outputs = values,
+            Body::Receipt { receipt } => self.outcome.receipt = Some(receipt),
             Body::Preview(preview) => self.preview = Some(preview),
             Body::Inspection(inspection) => self.inspection = Some(inspection),
             Body::Description { load } => self.descriptions.push(load),

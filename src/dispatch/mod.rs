@@ -12,5 +12,6 @@ pub mod estimate;
 mod executor;
 mod gates;
 mod journal;
+pub mod preview;
 mod tree;
 mod waiter;

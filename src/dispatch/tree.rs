@@ -50,6 +50,7 @@ impl<'a> Tree<'a> {
         let standing = |run: &RunRow| {
             let awaits = !run.state.is_finished()
                 && run.wait.0.signal.is_none()
+                && self.book.request.from_extract.is_none()
                 && self.book.project.wait_of(&run.definition).is_some();
             run.standing(!self.has_turn || awaits)
         };
@@ -138,6 +139,7 @@ impl<'a> Tree<'a> {
         journal.write(db, measures)?;
         db.finish_attempt(run.id, *attempt, attempt_state, error.as_deref())?;
         db.record_lineage(run.id, outcome)?;
+        outcome.receipt.iter().try_for_each(|receipt| db.record_receipt(run, receipt))?;
         if *end != End::Done {
             db.fail_open_transfers(run.id, error.as_deref().unwrap_or(&cancellation))?;
         }

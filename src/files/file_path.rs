@@ -131,6 +131,55 @@ impl FilePath {
         }
     }
 
+    /// A path inside this folder, whose parts are joined with slashes.
+    pub fn below(&self, path: &str) -> Self {
+        self.at(&join(&self.address.path, path))
+    }
+
+    /// Everything in this folder, however deep, by its path from here. A link is not followed, and has no size.
+    pub fn contents(&self) -> Result<BTreeMap<String, Entry>> {
+        if self.is_local() {
+            return local::contents(&self.address.path).map_err(self.failure("list"));
+        }
+        let (mut found, mut open) = (BTreeMap::new(), vec![String::new()]);
+        while let Some(folder) = open.pop() {
+            for pattern in ["*", ".*"] {
+                for (name, entry) in self.below(&folder).try_to("list", |store, path| store.list(path, pattern))? {
+                    let (path, is_folder) = (format!("{folder}{name}"), entry.is_folder);
+                    let is_plain = !matches!(&*name, "" | "." | "..") && !name.contains('/');
+                    if is_plain && found.insert(path.clone(), entry).is_none() && is_folder {
+                        open.push(path + "/");
+                    }
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// So that reading a local folder's files reads them from their medium, as far as the system lets us ask for that.
+    pub fn forget_cached_contents(&self) {
+        for path in self
+            .is_local()
+            .then(|| self.contents())
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|(_, entry)| entry.bytes.is_some())
+            .map(|(path, _)| path)
+        {
+            local::forget_cached(&self.below(&path).address.path);
+        }
+    }
+
+    /// A server keeps the empty folders.
+    pub fn remove_with_contents(&self) -> Result<()> {
+        let contents = self.contents()?;
+        if self.is_local() && Path::new(&self.address.path).exists() {
+            return std::fs::remove_dir_all(&self.address.path).map_err(self.failure("delete"));
+        }
+        contents.iter().filter(|(_, entry)| !entry.is_folder).try_for_each(|(path, _)| self.below(path).remove())
+    }
+
     /// Whether the two are surely one file. On a server, other spellings may be too.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let real = |path: &Self| {

@@ -4,6 +4,7 @@
 pub mod cells;
 pub mod delimited;
 pub mod delimited_output;
+pub mod extracts;
 pub mod file_path;
 mod heading;
 pub mod meter;

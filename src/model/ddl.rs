@@ -9,8 +9,6 @@ use super::column::ColumnType;
 use super::definition::load::TableTarget;
 use super::table::TableName;
 
-/// What the run that applies a connection's DDL is called. No job can have such a name.
-pub const RUN_PREFIX: &str = "ddl:";
 /// The table of the scripts that a warehouse has had. Its lock keeps two migrations apart.
 pub const RECORD: &str = "backroom_ddl";
 

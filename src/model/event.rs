@@ -65,6 +65,13 @@ pub enum Event {
         path: String,
         figures: String,
     },
+    /// A check has found a copy of an archive to be damaged, missing or out of reach.
+    ArchiveDamaged {
+        environment: String,
+        archive: i64,
+        path: String,
+        problem: String,
+    },
     TableWritten {
         batch_id: BatchId,
         environment: String,
@@ -103,6 +110,7 @@ impl Event {
             | Self::Announced { environment, .. }
             | Self::RunUnusual { environment, .. }
             | Self::DiskLow { environment, .. }
+            | Self::ArchiveDamaged { environment, .. }
             | Self::TableWritten { environment, .. } => environment,
         }
     }

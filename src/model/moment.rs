@@ -104,3 +104,20 @@ impl Display for Moment {
         f.write_str(&self.0.to_rfc3339_opts(SecondsFormat::Micros, true))
     }
 }
+
+/// A time as a warehouse writes it. One without an offset is taken as it stands.
+pub fn in_utc(text: &str) -> Option<NaiveDateTime> {
+    let text = text.replacen('T', " ", 1);
+    // Before standard time, a zone's offset has seconds, which chrono does not read.
+    if let Some((rest, seconds)) = text.rsplit_once(':').filter(|_| text.matches(':').count() == 4) {
+        let seconds = chrono::TimeDelta::seconds(seconds.parse::<u8>().ok()?.into());
+        return in_utc(rest)?.checked_sub_signed(if rest.contains('+') { seconds } else { -seconds });
+    }
+    let with_offset = DateTime::parse_from_str(&text, "%F %T%.f%#z").map(|time| time.naive_utc());
+    let plain = |format| NaiveDateTime::parse_from_str(&text, format);
+    with_offset
+        .or_else(|_| plain("%F %T%.f"))
+        .or_else(|_| plain("%F %R"))
+        .ok()
+        .or_else(|| text.parse::<NaiveDate>().ok()?.and_hms_opt(0, 0, 0))
+}

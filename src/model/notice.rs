@@ -43,6 +43,7 @@ pub enum NoticeKind {
     /// A job was far slower, faster, larger or smaller than its history.
     Unusual,
     LowDisk,
+    ArchiveDamaged,
     /// Sent by hand, to try a route.
     Test,
 }
@@ -114,7 +115,16 @@ pub struct Letter<'a> {
 
 impl NoticeKind {
     pub fn needs_action(self) -> bool {
-        matches!(self, Self::Failed | Self::Missed | Self::AtRisk | Self::Late | Self::InvalidProject | Self::LowDisk)
+        matches!(
+            self,
+            Self::Failed
+                | Self::Missed
+                | Self::AtRisk
+                | Self::Late
+                | Self::InvalidProject
+                | Self::LowDisk
+                | Self::ArchiveDamaged
+        )
     }
 
     /// Whether it is listed on the page even if no route takes it.

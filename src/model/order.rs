@@ -18,6 +18,7 @@ use super::error::{Error, Result};
 use super::file_transfer::FileTransfer;
 use super::moment::Moment;
 use super::param::Params;
+use super::retention::{Archiving, Purge, Restore};
 use super::secret::{Mask, Secret};
 use super::table::TableName;
 
@@ -69,8 +70,8 @@ pub struct Order {
     pub reads: Vec<TableName>,
     #[serde(default)]
     pub writes: Vec<TableName>,
-    /// The file to which a load writes its rejected rows, as JSON lines. An encrypted one gets `.age` added.
-    pub rejects: Option<PathBuf>,
+    /// The batch ID whose kept extract a load reads, in place of its sources.
+    pub from_extract: Option<BatchId>,
     /// Do a load's work, report its first rows, and roll back.
     #[serde(default)]
     pub dry_run: bool,
@@ -92,6 +93,10 @@ pub enum Work {
     Load(Box<Load>),
     Transfer(Box<Transfer>),
     Ddl(Box<Migration>),
+    /// As a dry run it only counts, for the business date.
+    Purge(Box<Purge>),
+    Archive(Box<Archiving>),
+    Restore(Box<Restore>),
     /// Only as a dry run: finds the columns of each load, with its parameters, without reading its rows.
     Describe(Vec<(Load, Params)>),
     /// Ends this attempt wherever it still runs, and bars it in the ledger unless it has committed.
@@ -146,7 +151,22 @@ pub struct OrderFile {
 
 impl Order {
     pub fn mask(&self) -> Mask {
-        Mask::new(self.masked.iter().chain(self.secrets.values()).chain(&self.file_access.identities))
+        let packing = match &self.work {
+            Work::Purge(purge) => purge.packing.as_ref(),
+            Work::Archive(work) => Some(&work.packing),
+            _ => None,
+        };
+        Mask::new(
+            self.masked
+                .iter()
+                .chain(packing.map(|packing| &packing.signing_key))
+                .chain(self.secrets.values())
+                .chain(&self.file_access.identities),
+        )
+    }
+
+    pub fn zone(&self) -> Result<chrono_tz::Tz> {
+        self.timezone.parse().map_err(Error::invalid)
     }
 
     pub fn warehouse(&self) -> Result<&Warehouse> {

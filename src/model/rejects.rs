@@ -1,6 +1,9 @@
 //! The files in which a load leaves what it has turned away.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use super::batch_id::BatchId;
+use super::definition::settings::STATE_FOLDER;
 
 pub struct RejectFiles {
     pub clear: PathBuf,
@@ -11,7 +14,8 @@ pub struct RejectFiles {
 }
 
 impl RejectFiles {
-    pub fn at(clear: PathBuf) -> Self {
+    pub fn of(project_dir: &Path, environment: &str, id: BatchId) -> Self {
+        let clear = project_dir.join(format!("{STATE_FOLDER}/rejects/{environment}/{id}.jsonl"));
         Self { encrypted: clear.with_added_extension("age"), failure: clear.with_extension("failure.age"), clear }
     }
 

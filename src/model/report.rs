@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::ddl::{Description, Inspection};
 use super::file_transfer::FileTransfer;
 use super::param::Values;
+use super::receipt::Receipt;
 use super::state::{Stream, words};
 use super::table::TableName;
 use super::wording::{count, number};
@@ -60,6 +61,10 @@ pub enum Body {
     /// One for each load that was to be described, in their order.
     Description {
         load: Description,
+    },
+    /// What a purge, an archiving or a restore has done.
+    Receipt {
+        receipt: Box<Receipt>,
     },
     /// The last report.
     Result(Verdict),
@@ -145,7 +150,7 @@ pub struct Target {
     pub changes: Option<Changes>,
 }
 
-/// What became of a load's rows: `offered` = `rejected` + `inserted` + `updated` + `unchanged`.
+/// What became of a load's rows: `offered` = `rejected` + `inserted` + `updated` + `unchanged` + `purged`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Changes {
@@ -156,6 +161,8 @@ pub struct Changes {
     pub inserted: i64,
     pub updated: i64,
     pub unchanged: i64,
+    /// Left out, because the table has been purged of their dates.
+    pub purged: i64,
     /// Versions in a dimension that stopped being current.
     pub closed: i64,
     /// Rows that a `replace` took out.
@@ -168,19 +175,24 @@ impl Changes {
     }
 
     pub fn balance(&self) -> bool {
-        self.offered == self.rejected + self.written() + self.unchanged
+        self.offered == self.rejected + self.written() + self.unchanged + self.purged
     }
 }
 
 impl Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { offered, rejected, inserted, updated, unchanged, closed, deleted } = *self;
+        let Self { offered, rejected, inserted, updated, unchanged, purged, closed, deleted } = *self;
         let listed = |parts: &[(i64, &str)]| {
             let some = parts.iter().filter(|(rows, _)| *rows > 0);
             some.map(|(rows, what)| format!("{} {what}", number(*rows))).collect::<Vec<_>>().join(", ")
         };
-        let fates =
-            listed(&[(inserted, "inserted"), (updated, "updated"), (unchanged, "unchanged"), (rejected, "rejected")]);
+        let fates = listed(&[
+            (inserted, "inserted"),
+            (updated, "updated"),
+            (unchanged, "unchanged"),
+            (purged, "from purged dates"),
+            (rejected, "rejected"),
+        ]);
         write!(f, "{}{}{fates}", count(offered, "row"), if fates.is_empty() { "" } else { ", of which " })?;
         match listed(&[(closed, "closed"), (deleted, "deleted")]).as_str() {
             "" => Ok(()),
@@ -220,6 +232,8 @@ pub struct Outcome {
     pub sources: Vec<Source>,
     pub reads: Vec<TableName>,
     pub targets: Vec<Target>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub receipt: Option<Box<Receipt>>,
     #[serde(skip)]
     pub outputs: Values,
 }

@@ -34,6 +34,12 @@ pub enum Right {
     Approve,
     #[strum(to_string = "promote releases or roll them back")]
     Promote,
+    #[strum(to_string = "place or lift holds")]
+    Hold,
+    #[strum(to_string = "approve the destruction of an archive")]
+    ApproveDestruction,
+    #[strum(to_string = "check or restore archives")]
+    OpenArchives,
     #[strum(to_string = "change secrets")]
     SetSecrets,
     #[strum(to_string = "manage users, tokens or ledgers")]
@@ -49,7 +55,10 @@ impl Role {
         match (self, right) {
             // An admin makes the accounts, so approving as well would be one person doing both.
             (_, Right::Approve) => self == Self::ReleaseManager,
+            (_, Right::ApproveDestruction) => self == Self::Auditor,
             (Self::Admin, _) | (_, Right::OwnAccount) => true,
+            (_, Right::Hold) => self == Self::Auditor,
+            (Self::Auditor | Self::Operator, Right::OpenArchives) => true,
             (_, Right::Release) => matches!(self, Self::Developer | Self::ReleaseManager),
             (Self::Viewer, _) | (_, Right::Administer) => false,
             (_, Right::ReadLogs) => true,

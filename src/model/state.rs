@@ -47,6 +47,8 @@ words! {
         Transfer,
         Purge,
         Ddl,
+        Archive,
+        Restore,
     }
 
     /// Where a line of a log came from.
@@ -54,6 +56,22 @@ words! {
         Stdout,
         Stderr,
         Backroom,
+    }
+}
+
+impl RunKind {
+    /// What a run is called that no job defines. No job can have such a name.
+    pub fn chore(self, subject: &str) -> String {
+        format!("{self}:{subject}")
+    }
+
+    pub fn of_chore(name: &str) -> Option<Self> {
+        name.split_once(':')?.0.parse().ok()
+    }
+
+    /// Whether its earlier runs say what to expect of it.
+    pub fn has_a_routine(self) -> bool {
+        !matches!(self, Self::Ddl | Self::Purge | Self::Archive | Self::Restore)
     }
 }
 

@@ -7,7 +7,6 @@ use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::forecast::statistics::{median, quantile};
 use crate::model::listing::Paging;
-use crate::model::state::RunKind;
 use crate::model::wording;
 use crate::repository::db::Db;
 use crate::repository::runs::RunRow;
@@ -72,7 +71,7 @@ pub fn look(context: &Context) -> Result<()> {
 
 fn judge(db: &mut Db<'_>, id: BatchId) -> Result<Vec<Finding>> {
     let run = db.run(id)?;
-    let all = if run.attempts > 0 && run.kind != RunKind::Ddl { history(db, &run)? } else { Vec::new() };
+    let all = if run.attempts > 0 && run.kind.has_a_routine() { history(db, &run)? } else { Vec::new() };
     let Some((own, earlier)) = all.iter().position(|past| past.id == id).and_then(|at| all[at..].split_first()) else {
         return Ok(Vec::new());
     };
@@ -88,7 +87,7 @@ fn overrunning(db: &mut Db<'_>) -> Result<Vec<Finding>> {
     let (now, mut findings) = (db.now()?, Vec::new());
     for attempt in db.open_attempts()?.into_iter().filter(|attempt| attempt.seconds(now) > DURATION.least_difference) {
         let run = db.run(attempt.run)?;
-        if run.kind != RunKind::Ddl
+        if run.kind.has_a_routine()
             && db.alarm(&subject(run.id, DURATION.above))?.is_none()
             && db.lease(run.root)?.held_until > Some(now)
         {

@@ -119,6 +119,16 @@ pub fn occasion(
                 Concern { is_headline: true, ..Concern::default() },
             )
         }
+        Event::ArchiveDamaged { archive, path, problem, .. } => {
+            let recovery = format!("`backroom archive refresh {archive}` writes it anew from a copy that is intact.");
+            let details = Details { error: Some(problem.clone()), recovery: Some(recovery), ..Details::default() };
+            (
+                NoticeKind::ArchiveDamaged,
+                format!("the archive {path} has failed its check"),
+                details,
+                Concern { is_headline: true, ..Concern::default() },
+            )
+        }
         Event::RunQueued { .. } | Event::TableWritten { .. } => return Ok(None),
     };
     let error = details.error.map(|error| error.chars().take(LONGEST_ERROR).collect());

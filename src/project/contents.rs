@@ -11,10 +11,11 @@ use super::facts::Facts;
 use super::problem::{Problem, Severity, refusal};
 use super::snapshot::{DEFINITION_FOLDERS, SETTINGS_FILE};
 use super::supply::Supplies;
-use crate::model::ddl::RUN_PREFIX;
+use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
+use crate::model::definition::job::Purge;
 use crate::model::definition::job::{Job, Sql};
 use crate::model::definition::load::{Mode, TableTarget};
 use crate::model::definition::mart::Mart;
@@ -57,7 +58,7 @@ pub struct Project {
     /// The name of every parameter that is built in or has a value somewhere.
     pub declared: BTreeSet<String>,
     pub problems: Vec<Problem>,
-    /// For each connection, the job that stands for its DDL.
+    /// The jobs that stand for DDL, purges by command, archiving and restoring.
     chores: BTreeMap<String, (Job, Facts)>,
     supplies: OnceLock<Supplies>,
     /// The first job that loads each dimension.
@@ -108,13 +109,17 @@ impl Project {
         project.declared = declared.chain(BUILT_IN.map(str::to_owned)).collect();
         let facts = |(name, job): (&String, &Job)| (name.clone(), Facts::of(job, &project.snapshot, &project.declared));
         project.facts = project.jobs.items.iter().map(facts).collect();
-        let chore = |name: &String| {
+        let connections = project.environments.items.values().flat_map(|own| own.connections.databases.keys());
+        let on_connections = connections.flat_map(|name| {
             let sql =
                 Sql { script: None, file: None, connection: Some(name.clone()), transaction: None, idempotent: true };
-            (format!("{RUN_PREFIX}{name}"), (Job { sql: Some(sql), ..Job::default() }, Facts::default()))
-        };
-        project.chores =
-            project.environments.items.values().flat_map(|own| own.connections.databases.keys()).map(chore).collect();
+            [RunKind::Ddl, RunKind::Archive, RunKind::Restore]
+                .map(|kind| (kind.chore(name), Job { sql: Some(sql.clone()), ..Job::default() }))
+        });
+        let purges = project.policies.items.keys().map(|name| {
+            (RunKind::Purge.chore(name), Job { purge: Some(Purge { policy: name.clone() }), ..Job::default() })
+        });
+        project.chores = on_connections.chain(purges).map(|(name, job)| (name, (job, Facts::default()))).collect();
         project
     }
 
@@ -132,10 +137,7 @@ impl Project {
     }
 
     pub fn kind_of(&self, name: &str) -> RunKind {
-        self.jobs
-            .items
-            .get(name)
-            .map_or(if self.chores.contains_key(name) { RunKind::Ddl } else { RunKind::Batch }, Job::kind)
+        self.jobs.items.get(name).map_or(RunKind::of_chore(name).unwrap_or(RunKind::Batch), Job::kind)
     }
 
     pub fn unknown(&self, name: &str) -> Error {
@@ -244,6 +246,38 @@ impl Project {
                 && tables.iter().any(|table| self.supplies().writers(table).contains(&plan.nodes[*node].step.run))
         };
         (0..plan.nodes.len()).filter(writes).collect()
+    }
+
+    pub fn policy(&self, name: &str) -> Result<&Policy> {
+        self.policies.items.get(name).ok_or_else(|| {
+            Error::not_found(format!("unknown policy `{name}`{}", hint(name, self.policies.files.keys())))
+        })
+    }
+
+    pub fn policy_of(&self, table: &TableName) -> Option<(&String, &Policy)> {
+        self.policies.items.iter().find(|(_, policy)| policy.covers(table))
+    }
+
+    /// That of its policy if it names one, or else that of a job that writes it.
+    pub fn connection_of_table(&self, table: &TableName) -> &str {
+        let by_policy =
+            self.policy_of(table).map(|(_, policy)| policy.connection()).filter(|name| *name != DEFAULT_CONNECTION);
+        let writers = self
+            .facts
+            .values()
+            .filter(|facts| facts.tables.writes.iter().any(|own| own.identity() == table.identity()));
+        by_policy
+            .or_else(|| {
+                writers
+                    .filter_map(|facts| facts.tables.connection.as_deref())
+                    .max_by_key(|name| *name == DEFAULT_CONNECTION)
+            })
+            .unwrap_or(DEFAULT_CONNECTION)
+    }
+
+    /// A purge's is that of its policy.
+    pub fn connection_of<'a>(&'a self, job: &'a Job) -> Option<&'a str> {
+        job.connection().or_else(|| Some(self.policies.items.get(&job.purge.as_ref()?.policy)?.connection()))
     }
 
     pub fn mart(&self, name: &str) -> Result<&Mart> {

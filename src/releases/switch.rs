@@ -13,6 +13,7 @@ use strum::VariantArray;
 use super::create::signer;
 use super::document::formats::Format;
 use super::document::freezing::freeze;
+use super::document::markdown;
 use super::document::structure::Document;
 use super::overview::frozen;
 use super::record::Record;
@@ -20,9 +21,10 @@ use super::{migrations, notes};
 use crate::context::Context;
 use crate::dispatch::ddl::Site;
 use crate::dispatch::dispatcher;
-use crate::model::ddl::{Description, Inspection, Migration, RUN_PREFIX};
+use crate::model::ddl::{Description, Inspection, Migration};
 use crate::model::error::{Error, Result};
 use crate::model::release::{MoveKind, MoveState};
+use crate::model::state::RunKind;
 use crate::model::version::Version;
 use crate::project::contents::Project;
 use crate::project::ddl::scripts;
@@ -73,7 +75,7 @@ pub(super) fn wait_for_silence(context: &Context, environment: &str) -> Result<(
             .repository
             .read(|db| db.open_runs(environment))?
             .iter()
-            .find(|run| run.definition.starts_with(RUN_PREFIX))
+            .find(|run| RunKind::of_chore(&run.definition) == Some(RunKind::Ddl))
     {
         match dispatcher::take(context, run.id)? {
             Some(lease) => _ = dispatcher::drive(context, &lease)?,
@@ -343,6 +345,7 @@ impl Move<'_> {
             if let Some(document) = &mut document {
                 freeze(document, row, now, context.zone());
                 db.set_document_of_move(row.id, &serde_json::to_string(document)?)?;
+                db.set_markdown_of_move(row.id, &markdown::write(document))?;
             }
             db.set_warehouses_of_move(row.id, found)?;
             let object = row.version.as_ref().map_or("no release".to_owned(), |version| format!("release {version}"));

@@ -18,6 +18,7 @@ use crate::model::error::Result;
 use crate::model::moment::Moment;
 use crate::model::overrides::Overrides;
 use crate::model::param::Values;
+use crate::model::retention::Errand;
 use crate::model::version::Version;
 use crate::model::window::Window;
 
@@ -41,6 +42,10 @@ pub struct Request {
     pub release: Option<Version>,
     /// The work of a run of DDL.
     pub migration: Option<Migration>,
+    /// The work of an archiving or a restore.
+    pub errand: Option<Errand>,
+    /// The run whose kept extract its load reads.
+    pub from_extract: Option<BatchId>,
 }
 
 impl Request {

@@ -4,6 +4,7 @@ use diesel::prelude::*;
 
 use super::columns::Json;
 use super::db::Db;
+use super::schema::runs;
 use super::schema::{sources, table_uses};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
@@ -51,6 +52,19 @@ impl Db<'_> {
             diesel::insert_into(table_uses::table).values(row).execute(self.connection)?;
         }
         Ok(())
+    }
+
+    /// Each snapshot and job that has written one of the tables.
+    pub fn writers_of(&mut self, environment: &str, tables: &[TableName]) -> Result<Vec<(String, String)>> {
+        let spellings: Vec<String> = tables
+            .iter()
+            .flat_map(|table| ["", "public.", "main."].map(|schema| format!("{schema}{}", table.identity())))
+            .collect();
+        let writes = table_uses::table
+            .filter(table_uses::written.eq(true).and(table_uses::table_name.eq_any(spellings)))
+            .select(table_uses::run_id);
+        let writers = runs::table.filter(runs::environment.eq(environment).and(runs::id.eq_any(writes)));
+        Ok(writers.select((runs::snapshot_id, runs::definition)).distinct().load(self.connection)?)
     }
 
     pub fn lineage(&mut self, run: BatchId) -> Result<Lineage> {

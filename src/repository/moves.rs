@@ -11,6 +11,7 @@ use super::backend::on_either;
 use super::columns::Json;
 use super::db::Db;
 use super::schema::moves;
+use super::schema::releases;
 use crate::model::batch_id::BatchId;
 use crate::model::ddl::Inspection;
 use crate::model::error::{Error, Result};
@@ -146,6 +147,22 @@ impl Db<'_> {
     pub fn set_document_of_move(&mut self, id: i64, document: &str) -> Result<()> {
         diesel::update(moves::table.find(id)).set(moves::document.eq(document)).execute(self.connection)?;
         Ok(())
+    }
+
+    pub fn set_markdown_of_move(&mut self, id: i64, markdown: &str) -> Result<()> {
+        diesel::update(moves::table.find(id)).set(moves::markdown.eq(markdown)).execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Each promoted version, with its snapshot and its frozen document as Markdown.
+    pub fn release_documents(&mut self, environment: &str) -> Result<Vec<(Version, String, String)>> {
+        let promoted = moves::table
+            .inner_join(releases::table.on(releases::version.nullable().eq(moves::version)))
+            .filter(moves::environment.eq(environment).and(moves::markdown.is_not_null()));
+        Ok(promoted
+            .order(moves::id)
+            .select((releases::version, releases::snapshot_id, moves::markdown.assume_not_null()))
+            .load(self.connection)?)
     }
 
     /// By connection, as the move left them.

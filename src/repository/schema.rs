@@ -428,6 +428,7 @@ diesel::table! {
         alive_until -> Timestamp,
         details -> Text,
         document -> Nullable<Text>,
+        markdown -> Nullable<Text>,
         warehouses -> Nullable<Text>,
     }
 }
@@ -449,3 +450,80 @@ diesel::table! {
         content -> Text,
     }
 }
+
+diesel::table! {
+    receipts (run_id) {
+        run_id -> BigInt,
+        environment -> Text,
+        policy -> Nullable<Text>,
+        at -> Timestamp,
+        content -> Text,
+    }
+}
+
+diesel::table! {
+    archives (id) {
+        id -> BigInt,
+        environment -> Text,
+        run_id -> BigInt,
+        table_name -> Text,
+        first_date -> Nullable<Date>,
+        last_date -> Nullable<Date>,
+        sha256 -> Text,
+        searched -> Text,
+        created_at -> Timestamp,
+        content -> Text,
+        successor -> Nullable<BigInt>,
+        approved_by -> Nullable<Text>,
+        destroyed_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    archive_batches (batch_id, archive_id) {
+        batch_id -> BigInt,
+        archive_id -> BigInt,
+    }
+}
+
+diesel::table! {
+    archive_copies (id) {
+        id -> BigInt,
+        archive_id -> BigInt,
+        path -> Text,
+        checked_at -> Timestamp,
+        problem -> Nullable<Text>,
+    }
+}
+
+diesel::table! {
+    archive_events (id) {
+        id -> BigInt,
+        archive_id -> BigInt,
+        at -> Timestamp,
+        actor -> Text,
+        kind -> Text,
+        detail -> Text,
+    }
+}
+
+diesel::table! {
+    holds (id) {
+        id -> BigInt,
+        environment -> Text,
+        name -> Text,
+        connection -> Text,
+        table_name -> Text,
+        row_condition -> Nullable<Text>,
+        reason -> Text,
+        placed_by -> Text,
+        placed_at -> Timestamp,
+        lifted_by -> Nullable<Text>,
+        lifted_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::allow_tables_to_appear_in_same_query!(archives, archive_batches, archive_copies);
+diesel::allow_tables_to_appear_in_same_query!(runs, table_uses);
+diesel::allow_tables_to_appear_in_same_query!(moves, releases);
+diesel::allow_tables_to_appear_in_same_query!(deliveries, notices);

@@ -120,7 +120,7 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
             (status, Some(error.message), Outcome { counts, sources: found.sources, ..Outcome::default() })
         }
     };
-    let Outcome { note, counts, sources, reads, targets, outputs, .. } = outcome;
+    let Outcome { note, counts, sources, reads, targets, outputs, receipt, .. } = outcome;
     for source in sources {
         reporter.send(Body::Source(source));
     }
@@ -129,6 +129,9 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
     }
     if !outputs.is_empty() {
         reporter.send(Body::Outputs { values: outputs });
+    }
+    if let Some(receipt) = receipt {
+        reporter.send(Body::Receipt { receipt });
     }
     reporter.send(Body::Result(Verdict { status, error, note, counts, usage: usage::so_far() }));
     u8::from(matches!(status, Status::Failed | Status::Interrupted))

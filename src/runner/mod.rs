@@ -10,6 +10,7 @@ mod load;
 mod mark;
 pub mod obey;
 mod reporter;
+mod retention;
 mod script;
 mod shell;
 mod transaction;

@@ -12,6 +12,7 @@ use signal_hook::iterator::Signals;
 use super::attempt::{Attempt, Failure, report_result};
 use super::mark::Mark;
 use super::reporter::Reporter;
+use super::retention;
 use super::workspace::{self, Workspace};
 use super::{ddl, load, script, shell, transaction, transfer};
 use crate::model::error::{Error, Result};
@@ -95,7 +96,10 @@ fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
         Work::Load(load) => load::execute::run(&attempt, load),
         Work::Ddl(migration) => ddl::run(&attempt, migration),
         Work::Describe(loads) => load::describe::run(&attempt, loads),
-        _ if attempt.order.dry_run => Err(Error::invalid("only loads and DDL have a dry run").into()),
+        Work::Purge(work) => retention::purge::run(&attempt, work),
+        _ if attempt.order.dry_run => Err(Error::invalid("only loads, purges and DDL have a dry run").into()),
+        Work::Archive(work) => retention::archiving::run(&attempt, work),
+        Work::Restore(work) => retention::restore::run(&attempt, work),
         Work::Transfer(work) => Ok(transfer::execute::run(&attempt, work)?),
         Work::Shell { command } => Ok(shell::run(&attempt, command)?),
         Work::Sql { script, transaction } => script::run(&attempt, script, *transaction),

@@ -21,6 +21,7 @@ const UNMASKED: &[&str] = &[
     "sha256",
     "stored_sha256",
     "transfer",
+    "receipt",
     "source",
     "reads",
     "targets",

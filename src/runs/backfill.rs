@@ -63,6 +63,7 @@ pub fn backfill(
         environment: Some(environment.to_owned()),
         business_date: Some(first),
         params,
+        from_extract: None,
     };
     let Proposal { project, request: Request { given, .. }, .. } = propose(context, &wanted)?;
     let called_for = dates_between(&project, &name, first, last)?;

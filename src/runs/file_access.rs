@@ -32,6 +32,12 @@ pub fn file_access(
             .filter(|(load, _)| load.from.values().any(|source| source.columns.is_empty()))
             .for_each(|(load, _)| needs.add_load(load)),
         Work::Transfer(transfer) => needs.add_transfer(transfer),
+        Work::Purge(purge) => {
+            needs.addresses.extend(purge.packing.iter().flat_map(|packing| &packing.to));
+            needs.may_decrypt = purge.packing.iter().any(|packing| !packing.recipients.is_empty());
+        }
+        Work::Archive(archiving) => needs.addresses.extend(&archiving.packing.to),
+        Work::Restore(restore) => (needs.addresses, needs.may_decrypt) = (vec![&restore.archive], true),
         Work::Shell { .. } | Work::Sql { .. } | Work::Ddl(_) | Work::Fence => {}
     }
     let mut access = FileAccess::default();

@@ -13,5 +13,6 @@ pub mod overrides;
 pub mod parameters;
 pub mod rejects;
 pub mod restart;
+pub mod retention;
 pub mod start;
 pub mod surroundings;

@@ -8,10 +8,11 @@ use base64::engine::general_purpose::STANDARD;
 use chrono::NaiveDate;
 
 use super::file_access::file_access;
-use super::rejects;
+use super::retention::Keeper;
 use super::surroundings::connection_in_force;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
+use crate::crypto::key;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
 use crate::model::ddl::RECORD;
@@ -23,6 +24,7 @@ use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
 use crate::model::overrides::{Override, OverrideKind};
 use crate::model::param::{Params, RecordedParam, RecordedParams, Values, built_in};
 use crate::model::plan::Plan;
+use crate::model::retention::Errand;
 use crate::model::scope::{Inputs, Resolved, Scope};
 use crate::model::secret::Secret;
 use crate::model::table::TableName;
@@ -94,8 +96,8 @@ impl OrderBook<'_> {
         let fixed = self.fixed(batch_id, &project_dir);
         let mut filler = Filler { scope: self.scope(node, &fixed, outputs, &secret), masked: Vec::new() };
         let params = filler.params(job, facts)?;
-        let warehouse = job
-            .connection()
+        let warehouse = project
+            .connection_of(job)
             .map(|connection| filler.warehouse(connection, self.connection(connection)?))
             .transpose()?;
         let listed = job.shell.iter().flat_map(|shell| &shell.secrets);
@@ -103,11 +105,14 @@ impl OrderBook<'_> {
             tables.iter().map(|table| Ok(filler.fill(table.as_str())?.into())).collect::<Result<_>>()
         };
 
-        let work = self.work(job, &mut filler)?;
+        let work = self.work(name, job, &mut filler)?;
         let servers = &project.environment(environment)?.connections.file_servers;
-        let file_access = file_access(context, environment, &work, |name| {
+        let mut file_access = file_access(context, environment, &work, |name| {
             servers.get(name).map(|server| filler.file_server(name, server)).transpose()
         })?;
+        if let Some(Errand::Restore { identities, .. }) = &self.request.errand {
+            file_access.identities.extend(identities.iter().map(|path| key::read(path)).collect::<Result<Vec<_>>>()?);
+        }
         let order = Order {
             version: PROTOCOL_VERSION,
             batch_id,
@@ -124,13 +129,14 @@ impl OrderBook<'_> {
             warehouse,
             files: if job.shell.is_some() { self.files() } else { Vec::new() },
             reads: fill_all(&mut filler, &facts.tables.reads)?,
-            // Its lock keeps two runs of DDL apart.
-            writes: if self.request.migration.is_some() {
-                vec![RECORD.into()]
-            } else {
-                fill_all(&mut filler, &facts.tables.writes)?
+            writes: match &work {
+                // Its lock keeps two runs of DDL apart.
+                Work::Ddl(_) => vec![RECORD.into()],
+                Work::Purge(purge) => purge.tables.clone(),
+                Work::Restore(restore) => vec![restore.table.clone()],
+                _ => fill_all(&mut filler, &facts.tables.writes)?,
             },
-            rejects: job.load.as_ref().map(|_| rejects::path(environment, batch_id)),
+            from_extract: self.request.from_extract,
             dry_run: false,
             sample_rows: None,
             work,
@@ -145,7 +151,7 @@ impl OrderBook<'_> {
         let sole_writer_of = address.as_ref().filter(|address| matches!(address, Address::Sqlite(_))).map(location_of);
         let is_used = |set: &&Override| match set.kind {
             OverrideKind::Param => params.contains_key(&set.name) && !self.request.given.contains_key(&set.name),
-            OverrideKind::Connection => job.connection() == Some(&set.name),
+            OverrideKind::Connection => project.connection_of(job) == Some(&set.name),
             OverrideKind::Route => false,
         };
         Ok(Prepared {
@@ -218,9 +224,21 @@ impl OrderBook<'_> {
         Scope { inputs, levels: self.project.levels(self.environment, self.plan, node) }
     }
 
-    fn work(&self, job: &Job, filler: &mut Filler<'_>) -> Result<Work> {
+    fn work(&self, name: &str, job: &Job, filler: &mut Filler<'_>) -> Result<Work> {
         if let Some(migration) = &self.request.migration {
             return Ok(Work::Ddl(migration.clone().into()));
+        }
+        let Self { context, project, environment, .. } = *self;
+        let keeper = Keeper {
+            context,
+            project,
+            environment,
+            scope: &filler.scope,
+            job: name,
+            connection: project.connection_of(job).unwrap_or_default(),
+        };
+        if let Some(errand) = &self.request.errand {
+            return keeper.errand(errand);
         }
         Ok(match job.task() {
             // A file from Windows would leave a carriage return at the end of every line of the command.
@@ -237,9 +255,8 @@ impl OrderBook<'_> {
                 }
                 Work::Transfer(transfer.into())
             }
-            Some(Task::Purge(_)) | None => {
-                return Err(Error::invalid("this version of Backroom checks purge jobs, but cannot run them"));
-            }
+            Some(Task::Purge(purge)) => keeper.purge(&purge.policy)?,
+            None => return Err(Error::invalid(format!("the job `{name}` has nothing to do"))),
         })
     }
 

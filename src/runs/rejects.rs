@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::PathBuf;
 
-use crate::context::{Action, Context, STATE_FOLDER};
+use crate::context::{Action, Context};
 use crate::files::store::operations::Stream;
 use crate::files::wrapping::take_off;
 use crate::model::batch_id::BatchId;
@@ -13,16 +13,11 @@ use crate::model::rejects::RejectFiles;
 use crate::model::role::Right;
 use crate::secrets::keys;
 
-/// From the project's folder.
-pub fn path(environment: &str, batch_id: BatchId) -> PathBuf {
-    format!("{STATE_FOLDER}/rejects/{environment}/{batch_id}.jsonl").into()
-}
-
 /// JSON lines. Opening encrypted ones is audited.
 pub fn read(context: &Context, id: BatchId) -> Result<Vec<Stream>> {
     let environment = context.repository.read(|db| db.run(id))?.environment;
     context.require(Right::ReadLogs, Some(&environment))?;
-    let files = RejectFiles::at(context.folder.join(path(&environment, id)));
+    let files = RejectFiles::of(&context.folder, &environment, id);
     let found: Vec<&PathBuf> = files.all().into_iter().filter(|path| path.exists()).collect();
     if found.is_empty() {
         return Err(Error::not_found(format!(

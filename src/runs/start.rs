@@ -18,7 +18,9 @@ use crate::model::event::Event;
 use crate::model::name::hint;
 use crate::model::param::{BUILT_IN, Values, check_value, optional_date, scalars};
 use crate::model::plan::Plan;
+use crate::model::retention::Errand;
 use crate::model::role::Right;
+use crate::model::state::RunKind;
 use crate::model::window::Window;
 use crate::project::check::params::gaps;
 use crate::project::contents::Project;
@@ -43,6 +45,8 @@ pub struct StartRequest {
     #[serde(default, deserialize_with = "scalars")]
     #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     pub params: Values,
+    /// The batch ID of an earlier run of this load. Its kept extract is read, for its business date.
+    pub from_extract: Option<BatchId>,
 }
 
 /// A request that has been found good.
@@ -60,7 +64,9 @@ pub fn start(context: &Context, request: &StartRequest, holder: Option<&str>) ->
 }
 
 pub fn start_proposed(context: &Context, proposal: &Proposal, holder: Option<&str>) -> Result<Lease> {
-    let action = Action { right: Right::Run, name: STARTING, object: "", environment: Some(&proposal.environment) };
+    let right =
+        if matches!(proposal.request.errand, Some(Errand::Restore { .. })) { Right::OpenArchives } else { Right::Run };
+    let action = Action { right, name: STARTING, object: "", environment: Some(&proposal.environment) };
     let started = context.change(action, |change| {
         change.db.bar_to_runs(&proposal.environment, &proposal.project.snapshot.id)?.map_or(Ok(()), Err)?;
         let lease = proposal.insert(change.db, &context.actor.name, holder)?;
@@ -125,7 +131,10 @@ impl Proposal {
 
     fn for_the_audit_log(&self) -> Value {
         let params: Values = self.request.given.iter().map(|(name, value)| (name.clone(), redacted(value))).collect();
-        json!({ "name": self.plan.nodes[0].step.run, "business_date": self.business_date, "params": params, "snapshot": self.project.snapshot.id })
+        let mut detail = json!({ "name": self.plan.nodes[0].step.run, "business_date": self.business_date, "params": params, "snapshot": self.project.snapshot.id });
+        self.request.errand.iter().for_each(|errand| detail["errand"] = json!(errand));
+        self.request.from_extract.iter().for_each(|id| detail["from_extract"] = json!(id));
+        detail
     }
 }
 
@@ -149,7 +158,18 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     } else {
         return Err(project.unknown(&request.name));
     };
-    let business_date = request.business_date.unwrap_or_else(|| context.today());
+    let earlier = request.from_extract.map(|id| context.repository.read(|db| db.run(id))).transpose()?;
+    if let Some(run) = earlier
+        .as_ref()
+        .filter(|run| (run.kind, &run.definition, &run.environment) != (RunKind::Load, &request.name, &environment))
+    {
+        return Err(Error::invalid(format!(
+            "run {} is of `{}` in {}; give the batch ID of the load `{}` itself, in {environment}",
+            run.id, run.definition, run.environment, request.name
+        )));
+    }
+    let business_date =
+        request.business_date.or(earlier.map(|run| run.business_date)).unwrap_or_else(|| context.today());
     check_date(business_date)?;
     let known = settable(&project, &plan, &environment);
     for (name, value) in &request.params {
@@ -166,6 +186,7 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     }
     let request = Request {
         given: request.params.clone(),
+        from_extract: request.from_extract,
         overrides: context.repository.read(|db| db.overrides(&environment))?,
         window: usual_window(&project, &request.name, business_date),
         ..Request::default()

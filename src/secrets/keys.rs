@@ -6,13 +6,15 @@ use chrono::Utc;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::context::{Action, Context, STATE_FOLDER};
+use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
 use crate::crypto::digest::sha256;
 use crate::crypto::encrypting::encrypt;
 use crate::crypto::key;
 use crate::crypto::keyring::Keyring;
 use crate::crypto::recipients::Recipients;
+use crate::crypto::signing;
+use crate::model::definition::settings::STATE_FOLDER;
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::role::Right;
@@ -132,6 +134,15 @@ pub fn import(context: &Context, environment: &str, text: &Secret) -> Result<Vec
         )
     })?;
     Ok(recipients)
+}
+
+/// The key that signs archives, which is made when it is first needed.
+pub fn signing_key(context: &Context, environment: &str) -> Result<Secret> {
+    let path = own_file(context, environment).with_extension("signing");
+    if !path.exists() {
+        key::write(&path, &signing::generate()?, false)?;
+    }
+    key::read(&path)
 }
 
 pub(super) fn seal(clear: &[u8], recipient: &str) -> Result<String> {

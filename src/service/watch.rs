@@ -1,4 +1,4 @@
-//! Keeps an eye on promises, unusual runs and disks, in every environment where something is live.
+//! Keeps an eye on promises, unusual runs, disks and archives, in every environment where something is live.
 
 use std::time::{Duration, Instant};
 
@@ -6,6 +6,7 @@ use chrono::Utc;
 
 use crate::arrivals::watcher;
 use crate::context::Context;
+use crate::custody::{fixity, pruning};
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::monitor::{disks, unusual};
@@ -17,6 +18,7 @@ const LONGEST_REST: Duration = Duration::from_secs(10);
 /// A large board is looked at less often, so that looking takes a small share of the time.
 const REST_FOR_EACH_LOOK: u32 = 20;
 const MONITOR_REST: Duration = Duration::from_secs(2);
+const HOUSEKEEPING_REST: Duration = Duration::from_secs(60);
 
 pub fn promises_forever(context: &Context) -> ! {
     let mut trouble = None;
@@ -36,6 +38,17 @@ pub fn monitor_forever(context: &Context) -> ! {
     loop {
         report("runs and disks", in_each_environment(context, disks::look).and(unusual::look(context)), &mut trouble);
         std::thread::sleep(MONITOR_REST);
+    }
+}
+
+/// Checks archives when they are due, and prunes once a day.
+pub fn housekeeping_forever(context: &Context) -> ! {
+    let (mut trouble, mut pruned_on) = (None, None);
+    loop {
+        std::thread::sleep(context.settings.housekeeping.check_archives_every.0.clamp(MONITOR_REST, HOUSEKEEPING_REST));
+        let today = Some(context.today());
+        let pruned = if pruned_on == today { Ok(()) } else { pruning::prune(context).map(|_| pruned_on = today) };
+        report("archives and old logs", fixity::check_those_due(context).and(pruned), &mut trouble);
     }
 }
 

@@ -3,7 +3,9 @@
 use arrow::array::RecordBatch;
 
 use super::dialect::Dialect;
+use super::dialect::quote;
 use crate::model::column::ColumnType;
+use crate::model::copy_csv::Visit;
 use crate::model::error::{Error, Result};
 use crate::model::param::Param;
 use crate::model::table::TableName;
@@ -14,6 +16,8 @@ pub type Row = Vec<Option<String>>;
 /// Gives the next rows to write, or None at the end.
 pub type Batches<'a> = dyn FnMut() -> Result<Option<RecordBatch>> + 'a;
 
+pub type Feed<'a> = dyn FnMut(&mut Visit<'_>) -> Result<()> + 'a;
+
 #[derive(Clone, Debug)]
 pub struct TableColumn {
     pub name: String,
@@ -21,6 +25,22 @@ pub struct TableColumn {
     pub declared: String,
     pub kind: Option<ColumnType>,
     pub primary: bool,
+}
+
+impl TableColumn {
+    /// Also where its size is not declared, so that it has no kind.
+    pub fn is_decimal(&self) -> bool {
+        ["numeric", "decimal"].iter().any(|name| self.declared.starts_with(name)) && !self.declared.ends_with("[]")
+    }
+
+    pub fn is_binary(&self) -> bool {
+        matches!(self.declared.as_str(), "bytea" | "blob")
+    }
+}
+
+/// `"a", "b"`
+pub fn names_of(columns: &[TableColumn]) -> String {
+    columns.iter().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,6 +66,18 @@ pub trait Connection {
 
     /// The batches' arrays must have the Arrow types of the columns' kinds. Gives the number of rows written.
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64>;
+
+    /// Gives the rows of a `select`, or of a `delete … returning`, as an archive holds them.
+    fn export(&mut self, sql: &str, visit: &mut Visit<'_>) -> Result<()>;
+
+    /// Adds the records that `feed` visits. They were exported from a warehouse of the kind `origin`, with these columns.
+    fn import(
+        &mut self,
+        table: &TableName,
+        origin: Dialect,
+        columns: &[TableColumn],
+        feed: &mut Feed<'_>,
+    ) -> Result<i64>;
 
     /// Starts a transaction that holds these locks, taken in the order given, until it ends.
     fn begin(&mut self, locks: &[(&str, Lock)]) -> Result<()>;
@@ -79,6 +111,26 @@ impl dyn Connection + '_ {
                 .map_err(|_| Error::invalid(format!("expected a whole number from the warehouse, but got `{text}`")))
         };
         self.value(sql, params)?.map(parse).transpose()
+    }
+
+    pub fn has(&mut self, table: &TableName) -> Result<bool> {
+        Ok(!self.columns(table)?.is_empty())
+    }
+
+    /// Where no such table is an error.
+    pub fn columns_of_existing(&mut self, table: &TableName) -> Result<Vec<TableColumn>> {
+        Some(self.columns(table)?)
+            .filter(|columns| !columns.is_empty())
+            .ok_or_else(|| Error::not_found(format!("the table {table} does not exist")))
+    }
+
+    /// Starts a transaction that only reads, and sees one moment throughout.
+    pub fn begin_reading(&mut self) -> Result<()> {
+        match self.dialect() {
+            Dialect::Sqlite => self.run("begin"),
+            Dialect::Postgres => self.run("begin isolation level repeatable read, read only"),
+        }
+        .map(drop)
     }
 
     /// `rest` is what follows `from`.

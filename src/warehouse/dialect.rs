@@ -11,7 +11,8 @@ pub const DOUBLE_DIGITS: u8 = 15;
 /// In SQLite, a column that holds a number where a double is exact, and its digits as text where not.
 pub const WIDE_DECIMAL: &str = "decimal_blob";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Dialect {
     Sqlite,
     Postgres,

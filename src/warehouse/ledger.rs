@@ -17,7 +17,7 @@ use crate::model::param::{Param, ParamType};
 use crate::model::report::Outcome;
 
 const FORMAT: i64 = 1;
-const LEDGER: &str = "backroom_ledger";
+pub const LEDGER: &str = "backroom_ledger";
 
 /// How a server lists the session of this attempt.
 pub fn session_label(order: &Order) -> String {
@@ -51,6 +51,9 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
             (target.table().identity().to_owned(), target.mode.to_string())
         }
         Work::Ddl(_) => (String::new(), "ddl".to_owned()),
+        Work::Purge(_) => (String::new(), "purge".to_owned()),
+        Work::Archive(_) => (String::new(), "archive".to_owned()),
+        Work::Restore(restore) => (restore.table.identity().to_owned(), "restore".to_owned()),
         _ => (String::new(), "sql".to_owned()),
     };
     let numbers = [order.batch_id.0, FORMAT, order.attempt.into()].map(Param::int);
@@ -123,8 +126,13 @@ pub fn head(warehouse: &mut dyn Connection) -> Result<Option<BatchId>> {
     Ok(warehouse.number("select max(batch_id) from backroom_ledger", &[])?.map(BatchId))
 }
 
+/// What an attempt at this order has committed, if one has.
+pub fn committed(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Outcome>> {
+    if exists(warehouse)? { recorded(warehouse, order) } else { Ok(None) }
+}
+
 fn exists(warehouse: &mut dyn Connection) -> Result<bool> {
-    Ok(!warehouse.columns(&LEDGER.into())?.is_empty())
+    warehouse.has(&LEDGER.into())
 }
 
 fn open(warehouse: &mut dyn Connection, order: &Order, locks: &[(&str, Lock)]) -> Result<()> {

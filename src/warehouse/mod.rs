@@ -3,9 +3,14 @@
 pub mod connection;
 pub mod ddl;
 pub mod dialect;
+pub mod expiry;
+pub mod holds;
 pub mod inquiry;
 pub mod ledger;
 pub mod load;
 pub mod open;
 mod postgres;
+pub mod references;
 mod sqlite;
+mod sqlite_csv;
+pub mod structure;

@@ -9,8 +9,11 @@ use rusqlite::types::{ToSqlOutput, Value, ValueRef};
 use rusqlite::{ErrorCode, Statement};
 
 use super::connection::{Batches, Connection, Lock, Row, TableColumn};
-use super::dialect::{DOUBLE_DIGITS, Dialect, WIDE_DECIMAL, quote, quote_table};
+use super::connection::{Feed, names_of};
+use super::dialect::{DOUBLE_DIGITS, Dialect, WIDE_DECIMAL, quote_table};
+use super::sqlite_csv::{self, exact_number};
 use crate::model::column::{ColumnType, as_text};
+use crate::model::copy_csv::Visit;
 use crate::model::decimal::significant_digits;
 use crate::model::error::{Error, Result};
 use crate::model::param::{Param, ParamType};
@@ -34,6 +37,15 @@ impl Sqlite {
         }
         connection.pragma_update(None, "cache_size", -32_000)?;
         Ok(Self(connection))
+    }
+
+    fn insertion(&self, table: &TableName, columns: &[TableColumn]) -> Result<Statement<'_>> {
+        Ok(self.0.prepare(&format!(
+            "insert into {} ({}) values ({})",
+            quote_table(table),
+            names_of(columns),
+            vec!["?"; columns.len()].join(", ")
+        ))?)
     }
 
     fn prepare(&self, sql: &str, params: &[Param]) -> Result<Statement<'_>> {
@@ -88,14 +100,7 @@ impl Connection for Sqlite {
     }
 
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
-        let names: Vec<String> = columns.iter().map(|column| quote(&column.name)).collect();
-        let sql = format!(
-            "insert into {} ({}) values ({})",
-            quote_table(table),
-            names.join(", "),
-            vec!["?"; names.len()].join(", ")
-        );
-        let mut insert = self.0.prepare(&sql)?;
+        let mut insert = self.insertion(table, columns)?;
         let wide: Vec<bool> = columns.iter().map(|column| column.declared.starts_with(WIDE_DECIMAL)).collect();
         let mut written = 0;
         while let Some(batch) = batches()? {
@@ -115,6 +120,20 @@ impl Connection for Sqlite {
             }
         }
         Ok(written)
+    }
+
+    fn export(&mut self, sql: &str, visit: &mut Visit<'_>) -> Result<()> {
+        sqlite_csv::export(self.prepare(sql, &[])?, visit)
+    }
+
+    fn import(
+        &mut self,
+        table: &TableName,
+        origin: Dialect,
+        columns: &[TableColumn],
+        feed: &mut Feed<'_>,
+    ) -> Result<i64> {
+        sqlite_csv::import(self.insertion(table, columns)?, origin, columns, feed)
     }
 
     /// The one write lock covers every table.
@@ -161,11 +180,6 @@ fn storable(column: &TableColumn, array: &ArrayRef) -> Result<ArrayRef> {
 /// Whether a column of this type turns text that looks like a number into one.
 fn converts_text(declared: &str) -> bool {
     !declared.is_empty() && !["char", "clob", "text", "blob"].iter().any(|part| declared.contains(part))
-}
-
-fn exact_number(text: &str) -> Option<ValueRef<'static>> {
-    let real = || text.parse().ok().filter(|_| significant_digits(text) <= usize::from(DOUBLE_DIGITS));
-    text.parse().ok().map(ValueRef::Integer).or_else(|| real().map(ValueRef::Real))
 }
 
 fn cell(array: &ArrayRef, row: usize) -> ValueRef<'_> {

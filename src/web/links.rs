@@ -12,8 +12,13 @@ pub fn entry(link: &Secret) -> String {
 }
 
 pub fn definition(kind: RunKind, name: &str, environment: &str) -> String {
-    if kind == RunKind::Ddl {
-        return format!("/releases?env={}", url_encoded(environment));
+    if let Some(chore) = RunKind::of_chore(name) {
+        let page = match chore {
+            RunKind::Ddl => "releases",
+            RunKind::Purge => "policies",
+            _ => "archives",
+        };
+        return format!("/{page}?env={}", url_encoded(environment));
     }
     let shelf = if kind == RunKind::Batch { "batches" } else { "jobs" };
     format!("/{shelf}/{}?env={}", url_encoded(name), url_encoded(environment))

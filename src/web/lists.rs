@@ -7,6 +7,10 @@ use crate::arrivals::marts::{self, MartSummary};
 use crate::arrivals::subscriptions::{self, Subscription};
 use crate::arrivals::timetable::{Fixture, week};
 use crate::audit::{self, AuditEntry};
+use crate::custody;
+use crate::custody::archives::RecordedArchive;
+use crate::custody::matrix::TableLife;
+use crate::custody::policies::TablePolicy;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::overrides::Override;
@@ -16,6 +20,7 @@ use crate::notify::inbox::{self, FiledNotice};
 use crate::releases::files::File;
 use crate::releases::overview::{Move, Release, Standing};
 use crate::repository::events::PublishedEvent;
+use crate::repository::holds::Hold;
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
 use crate::runs::log::{self, LogLine};
@@ -136,4 +141,20 @@ pub fn transfers(request: &Request, paging: &Paging) -> Result<Page<RecordedTran
 
 pub fn inboxes(request: &Request, paging: &Paging) -> Result<Page<InboxSummary>> {
     paging.slice(transfers::inbox::list(&request.context, &request.environment()?)?)
+}
+
+pub fn policies(request: &Request, paging: &Paging) -> Result<Page<TablePolicy>> {
+    paging.slice(custody::policies::list(&request.context, &request.environment()?)?)
+}
+
+pub fn matrix(request: &Request, paging: &Paging) -> Result<Page<TableLife>> {
+    paging.slice(custody::matrix::list(&request.context, &request.environment()?)?)
+}
+
+pub fn holds(request: &Request, paging: &Paging) -> Result<Page<Hold>> {
+    paging.slice(custody::holds::list(&request.context, &request.environment()?)?)
+}
+
+pub fn archives(request: &Request, paging: &Paging) -> Result<Page<RecordedArchive>> {
+    custody::archives::list(&request.context, &request.environment()?, &request.filter()?, paging)
 }

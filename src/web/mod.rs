@@ -5,6 +5,7 @@
 
 mod api;
 mod assets;
+mod custody_api;
 mod drawing;
 mod export;
 mod feed;

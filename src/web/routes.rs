@@ -3,12 +3,14 @@
 use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
+use super::custody_api;
 use super::pages::{
     announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
     disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, release_create,
     release_list, release_show, rollback, run_list, run_log, run_restart, run_show, run_start, schedule_list,
     schedule_show, scorecard, sign_in, snapshot, timetable, trace_show, transfer_list, transfer_show, welcome,
 };
+use super::pages::{archive_list, archive_show, hold_list, policy_list};
 use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
@@ -17,12 +19,14 @@ use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
 use crate::arrivals::timetable::WeekRequest;
+use crate::custody::holds::HoldRequest;
 use crate::model::release::Notes;
 use crate::monitor::critical_path::WhatIf;
 use crate::releases::approval::ApproveRequest;
 use crate::releases::create::CreateRequest;
 use crate::releases::promotion::PromoteRequest;
 use crate::releases::rollback::RollbackRequest;
+use crate::repository::archives::ArchiveFilter;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::history::RunFilter;
 use crate::runs::overrides::OverrideRequest;
@@ -107,6 +111,13 @@ fn pages() -> Vec<Route> {
         Route::post("/notices/{id}/acknowledge", notice_show::acknowledge),
         Route::get("/transfers", transfer_list::show).exporting(lists::transfers),
         Route::get("/transfers/{id}", transfer_show::show),
+        Route::get("/policies", policy_list::show).exporting(lists::policies),
+        Route::get("/policies/matrix", policy_list::matrix).exporting(lists::matrix),
+        Route::get("/holds", hold_list::show).exporting(lists::holds),
+        Route::post("/holds", hold_list::submit),
+        Route::get("/archives", archive_list::show).exporting(lists::archives),
+        Route::get("/archives/{id}", archive_show::show),
+        Route::post("/archives/{id}", archive_show::submit),
         Route::get("/secrets", parameter_list::secrets).exporting(lists::secrets),
         Route::get("/trace", trace_show::find),
         Route::get("/trace/{id}", trace_show::show),
@@ -273,6 +284,19 @@ fn api() -> Vec<Route> {
         upload(post(), "/inbox/{name}/{file}"),
         // Only to tell whoever has left the file's name out.
         Route { operation: None, ..upload(put(), "/inbox/{name}") },
+        in_environment(Route::api_list("/policies", "Each mart table's policy, and what is due next", lists::policies)),
+        in_environment(Route::api_list("/policies/matrix", "The jobs that touch each table's rows", lists::matrix)),
+        Route::api(get(), "/runs/{id}/receipt", "What a purge or an archiving has done", custody_api::receipt),
+        in_environment(Route::api_list("/holds", "Legal holds, those in force first", lists::holds)),
+        in_environment(Route::api(put(), "/holds/{name}", "Place a hold", custody_api::place_hold))
+            .taking::<HoldRequest>(),
+        in_environment(Route::api(delete(), "/holds/{name}", "Lift a hold", custody_api::lift_hold)),
+        in_environment(Route::api_list("/archives", "Archives, newest first", lists::archives))
+            .filtered_by::<ArchiveFilter>(),
+        Route::api(get(), "/archives/{id}", "An archive, with its chain of custody", custody_api::archive),
+        Route::api(post(), "/archives/{id}/check", "Check an archive's copies", custody_api::check),
+        Route::api(post(), "/archives/{id}/approve", "Approve an archive's destruction", custody_api::approve),
+        Route::api(post(), "/archives/{id}/destroy", "Destroy an archive", custody_api::destroy),
         in_environment(Route::api_list("/secrets", "The names of secrets", lists::secrets)),
         Route::api_list("/audit", "The audit log, newest first", lists::audit),
         Route::api(get(), "/audit/verification", "Check the audit log's chain of hashes", api::verify_audit),

@@ -6,20 +6,21 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 15] = [
+const LAYERS: [&[&str]; 16] = [
     &["cli"],
     &["web"],
     &["demo"],
     &["service"],
     &["trace", "notify", "import"],
     &["releases"],
-    &["arrivals"],
+    &["arrivals", "custody"],
     &["dispatch", "schedule", "monitor"],
     &["signals", "transfers"],
     &["runs"],
     &["access", "audit", "secrets"],
     &["context"],
     &["runner"],
+    &["archive"],
     &["project", "repository", "warehouse", "files"],
     &["sql", "crypto"],
 ];

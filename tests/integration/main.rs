@@ -26,6 +26,7 @@ mod postgres;
 mod purchasing;
 mod releases;
 mod restarts;
+mod retention;
 mod runner;
 mod schedules;
 mod secrets;

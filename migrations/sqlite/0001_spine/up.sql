@@ -413,6 +413,8 @@ CREATE TABLE moves (
     alive_until TIMESTAMP NOT NULL,
     details TEXT NOT NULL,
     document TEXT,
+    -- The frozen document, for archives.
+    markdown TEXT,
     warehouses TEXT
 );
 CREATE INDEX moves_by_state ON moves (environment, state);
@@ -439,3 +441,72 @@ CREATE INDEX transfers_by_inbox ON transfers (environment, inbox, started_at) WH
 CREATE INDEX transfers_by_name ON transfers (environment, to_name) WHERE inbox IS NOT NULL;
 CREATE INDEX transfers_by_hash ON transfers (to_sha256);
 CREATE INDEX transfers_running ON transfers (environment) WHERE state = 'running';
+
+CREATE TABLE receipts (
+    run_id BIGINT NOT NULL PRIMARY KEY REFERENCES runs (id),
+    environment TEXT NOT NULL,
+    policy TEXT,
+    at TIMESTAMP NOT NULL,
+    content TEXT NOT NULL
+);
+CREATE INDEX receipts_by_policy ON receipts (environment, policy, run_id);
+
+CREATE TABLE archives (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    table_name TEXT NOT NULL,
+    first_date DATE,
+    last_date DATE,
+    sha256 TEXT NOT NULL,
+    searched TEXT NOT NULL,
+    created_at TIMESTAMP NOT NULL,
+    content TEXT NOT NULL,
+    successor BIGINT REFERENCES archives (id),
+    approved_by TEXT,
+    destroyed_at TIMESTAMP
+);
+CREATE INDEX archives_by_environment ON archives (environment, id);
+
+-- The batch IDs that wrote an archive's rows.
+CREATE TABLE archive_batches (
+    batch_id BIGINT NOT NULL,
+    archive_id BIGINT NOT NULL REFERENCES archives (id),
+    PRIMARY KEY (batch_id, archive_id)
+);
+
+CREATE TABLE archive_copies (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    archive_id BIGINT NOT NULL REFERENCES archives (id),
+    path TEXT NOT NULL,
+    checked_at TIMESTAMP NOT NULL,
+    problem TEXT,
+    UNIQUE (archive_id, path)
+);
+
+-- The chain of custody.
+CREATE TABLE archive_events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    archive_id BIGINT NOT NULL REFERENCES archives (id),
+    at TIMESTAMP NOT NULL,
+    actor TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    detail TEXT NOT NULL
+);
+CREATE INDEX archive_events_by_archive ON archive_events (archive_id, id);
+
+-- What binds is the warehouse's own table of holds. This is their history.
+CREATE TABLE holds (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    name TEXT NOT NULL,
+    connection TEXT NOT NULL,
+    table_name TEXT NOT NULL,
+    row_condition TEXT,
+    reason TEXT NOT NULL,
+    placed_by TEXT NOT NULL,
+    placed_at TIMESTAMP NOT NULL,
+    lifted_by TEXT,
+    lifted_at TIMESTAMP
+);
+CREATE UNIQUE INDEX holds_in_force ON holds (environment, name) WHERE lifted_at IS NULL;

@@ -1,5 +1,6 @@
 //! This machine's disks.
 
+use std::collections::BTreeMap;
 use std::collections::HashSet;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Seek, SeekFrom};
@@ -68,6 +69,26 @@ impl Store for Local {
     fn make_folder(&mut self, path: &str) -> Result<()> {
         fs::create_dir_all(path).map_err(Error::unavailable)
     }
+}
+
+/// A folder that is missing has none.
+pub fn contents(folder: &str) -> io::Result<BTreeMap<String, Entry>> {
+    let found = walkdir::WalkDir::new(folder).min_depth(1).into_iter().filter(|_| Path::new(folder).is_dir());
+    found
+        .map(|file| {
+            let file = file?;
+            Ok((
+                file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy().into_owned(),
+                entry_of(&file.metadata()?),
+            ))
+        })
+        .collect()
+}
+
+pub fn forget_cached(path: &str) {
+    #[cfg(target_os = "linux")]
+    let _ = File::open(path)
+        .map(|file| nix::fcntl::posix_fadvise(file, 0, 0, nix::fcntl::PosixFadviseAdvice::POSIX_FADV_DONTNEED));
 }
 
 /// A relative path starts at the project's folder, and `~/` at the user's.

@@ -155,6 +155,7 @@ impl Job {
         let declared = self.shell.as_ref().is_some_and(|shell| shell.idempotent)
             || self.sql.as_ref().is_some_and(|sql| sql.idempotent);
         declared
+            || self.purge.is_some()
             || self.load.is_some()
             || self.transfer.is_some()
             || self.sql.as_ref().is_some_and(Sql::has_transaction)

@@ -14,6 +14,7 @@ use super::values::{file_address, one_or_more, recipients};
 use crate::model::column::{ColumnType, column_name};
 use crate::model::conversion::Wrapping;
 use crate::model::file_address::FileAddress;
+use crate::model::period::Period;
 use crate::model::state::words;
 use crate::model::table::TableName;
 
@@ -25,6 +26,9 @@ pub struct Load {
     pub max_rejects: u64,
     /// The most memory that the query may hold before it spills to disk.
     pub memory_mb: Option<u32>,
+    /// How long a copy of the source files is kept, from which the load can be run again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_extract: Option<Period>,
     pub from: BTreeMap<String, FileSource>,
     #[serde(default)]
     pub checks: Vec<Check>,

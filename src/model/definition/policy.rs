@@ -1,38 +1,43 @@
 //! `policies/NAME.toml`.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::values::one_or_more;
+use super::values::{one_or_more, recipients};
+use crate::model::connection::DEFAULT_CONNECTION;
+use crate::model::period::Period;
 use crate::model::table::TableName;
-
-pub const FOREVER: &str = "forever";
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     #[serde(deserialize_with = "one_or_more")]
     pub tables: Vec<TableName>,
-    pub keep: String,
+    connection: Option<String>,
+    pub keep: Period,
     pub date_column: Option<String>,
-    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
     pub reason: Option<String>,
     pub archive: Option<Archive>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Archive {
-    pub to: String,
-    pub keep: Option<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    #[expect(dead_code, reason = "reading it checks its type, and no feature uses it")]
+    /// One folder for each copy.
+    #[serde(deserialize_with = "one_or_more")]
+    pub to: Vec<String>,
+    #[serde(default)]
+    pub keep: Period,
+    /// The recovery keys.
+    #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
 }
 
-/// "forever", or a whole number of days, weeks, months or years.
-pub fn is_period(text: &str) -> bool {
-    let counted = text.split_once(' ').is_some_and(|(count, unit)| {
-        count.parse::<u16>().is_ok() && ["day", "week", "month", "year"].contains(&unit.trim().trim_end_matches('s'))
-    });
-    counted || text == FOREVER
+impl Policy {
+    pub fn connection(&self) -> &str {
+        self.connection.as_deref().unwrap_or(DEFAULT_CONNECTION)
+    }
+
+    pub fn covers(&self, table: &TableName) -> bool {
+        self.tables.iter().any(|own| own.identity() == table.identity())
+    }
 }

@@ -2,16 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use chrono_tz::Tz;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::values::Span;
 use super::values::one_or_more;
 use crate::model::error::{Error, Result};
 use crate::model::name::{hint, nearest};
+use crate::model::period::{Period, Unit};
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8420";
+/// Where a project keeps what does not belong in git.
+pub const STATE_FOLDER: &str = ".backroom";
 pub const LOCAL_EXECUTOR: &str = "local";
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -33,6 +38,8 @@ pub struct Settings {
     #[serde(default)]
     pub releases: ReleaseRules,
     #[serde(default)]
+    pub housekeeping: Housekeeping,
+    #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
 }
 
@@ -50,6 +57,25 @@ pub struct ReleaseRules {
 impl Default for ReleaseRules {
     fn default() -> Self {
         Self { authors_may_approve: false, max_job_lines: 300, max_job_tables: 25 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Housekeeping {
+    pub keep_logs: Period,
+    /// Events and notices.
+    pub keep_detail: Period,
+    pub check_archives_every: Span,
+}
+
+impl Default for Housekeeping {
+    fn default() -> Self {
+        Self {
+            keep_logs: Period::Of(1, Unit::Year),
+            keep_detail: Period::Of(2, Unit::Year),
+            check_archives_every: Span(Duration::from_secs(30 * 24 * 3600)),
+        }
     }
 }
 

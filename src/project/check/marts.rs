@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::findings::{Findings, at};
-use crate::model::definition::policy::{FOREVER, Policy, is_period};
+use crate::crypto::recipients::Recipients;
+use crate::model::definition::policy::Policy;
+use crate::model::definition::transfer::OWN_KEY;
 use crate::model::name::hint;
+use crate::model::period::Period;
 use crate::model::promise::Promise;
 use crate::model::table::TableName;
 use crate::model::template;
@@ -46,18 +49,30 @@ pub fn check(findings: &mut Findings<'_>) {
 }
 
 fn check_policy(findings: &mut Findings<'_>, file: &str, policy: &Policy) {
-    let archive_period = policy.archive.iter().filter_map(|archive| Some(("archive.keep", archive.keep.as_ref()?)));
-    for (key, period) in archive_period.chain([("keep", &policy.keep)]).filter(|(_, period)| !is_period(period)) {
-        findings.error(
-            at(file, key),
-            format!("`{period}` is not a period such as \"90 days\", \"3 years\" or \"{FOREVER}\""),
-        );
-    }
-    if is_period(&policy.keep) && policy.keep != FOREVER && policy.date_column.is_none() {
+    let (project, expires) = (findings.project, policy.keep != Period::Forever);
+    if expires && policy.date_column.is_none() {
         findings.error(at(file, "keep"), "rows that expire need a `date_column` to tell their age");
     }
-    if let Some(archive) = &policy.archive {
-        findings.expect(at(file, "archive.to"), template::references(&archive.to));
+    for environment in project.environments.items.keys().filter(|_| expires) {
+        findings.expect(at(file, "connection"), project.connection(environment, policy.connection()));
+    }
+    let Some(archive) = &policy.archive else { return };
+    if archive.to.is_empty() {
+        findings.error(at(file, "archive.to"), "list at least one folder");
+    }
+    for to in &archive.to {
+        findings.expect(at(file, "archive.to"), template::references(to));
+    }
+    for recipient in &archive.recipients {
+        match recipient.contains("{{") {
+            true => drop(findings.expect(at(file, "archive.recipients"), template::references(recipient))),
+            false if recipient.trim() == OWN_KEY && archive.recipients.len() > 1 => {}
+            false if recipient.trim() == OWN_KEY => findings.error(
+                at(file, "archive.recipients"),
+                "name a recovery key that is kept elsewhere; the environment's own is always added",
+            ),
+            false => drop(findings.expect(at(file, "archive.recipients"), Recipients::parse(&[recipient], None))),
+        }
     }
 }
 

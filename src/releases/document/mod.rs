@@ -3,7 +3,7 @@
 pub(super) mod compose;
 pub mod formats;
 pub(super) mod freezing;
-mod markdown;
+pub mod markdown;
 mod procedure;
 mod safeguards;
 mod sign_offs;

@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use super::card::{Area, Check, Finding, Rule};
 use super::subject::Subject;
 use crate::model::definition::job::Job;
-use crate::model::definition::policy::FOREVER;
 use crate::model::error::Result;
 use crate::model::file_address::FileAddress;
 use crate::model::param::Params;
+use crate::model::period::Period;
 use crate::model::wording::count;
 use crate::project::contents::Project;
 use crate::project::facts::{sql_in, sql_text};
@@ -200,7 +200,7 @@ fn retention(subject: &Subject<'_>) -> Result<Vec<Finding>> {
     findings.extend(policies.into_iter().map(|name| {
         let (keep, link) = (&project.policies.items[name].keep, subject.file(&project.policies.files[name]));
         match scheduled.get(name) {
-            _ if keep == FOREVER => Finding::good(format!("{name} keeps its tables for ever"), link),
+            _ if *keep == Period::Forever => Finding::good(format!("{name} keeps its tables for ever"), link),
             Some(batch) => Finding::good(format!("{name} keeps {keep}, and {batch} purges by it"), link),
             None => Finding::bad(format!("{name} keeps {keep}, and no schedule purges by it"), link),
         }

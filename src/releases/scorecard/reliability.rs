@@ -33,7 +33,7 @@ pub fn checks(subject: &Subject<'_>) -> Result<Vec<Check>> {
         0 => Finding::bad(format!("{name} has no check"), subject.definition(name)),
         checks => Finding::good(format!("{name} has {}", count(checks as i64, "check")), subject.definition(name)),
     });
-    let unsafe_jobs = subject.jobs().filter(|(_, job)| !job.is_safe_to_repeat() && job.purge.is_none());
+    let unsafe_jobs = subject.jobs().filter(|(_, job)| !job.is_safe_to_repeat());
     let unsafe_jobs = unsafe_jobs.map(|(name, _)| {
         Finding::bad(format!("{name} has no transaction, and is not idempotent"), subject.definition(name))
     });

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch};
 
 use super::checks::{Checks, values};
+use super::extract;
 use super::query::{Query, with_large_stack};
 use super::rejects::Rejects;
 use super::sample::{Phase, Stopwatch};
@@ -126,7 +127,8 @@ impl<'a> Flow<'a> {
         let sources = load
             .from
             .iter()
-            .map(|(name, settings)| Source::open(name, settings, attempt, rejects))
+            .zip(extract::files_of(attempt, load)?)
+            .map(|((name, settings), files)| Source::open(name, settings, files, attempt, rejects))
             .collect::<Result<Vec<_>>>()?;
         let query = Query::plan(load, &sources, attempt, &attempt.order.params, rejects.is_confidential())
             .map_err(about_definition(load))?;
@@ -246,6 +248,10 @@ impl<'a> Flow<'a> {
         if let Some(changes) = changes {
             outcome.counts.rows_written = changes.written();
             self.attempt.reporter.log(format!("{target}: {changes}"));
+            notes.extend(
+                (changes.purged > 0)
+                    .then(|| format!("left out {} from dates that have been purged", count(changes.purged, "row"))),
+            );
             match changes {
                 _ if changes.written() > 0 => {}
                 Changes { deleted: 1.., .. } => {

@@ -1,10 +1,9 @@
 //! One file of a source, decrypted and decompressed on its way into the parser.
 
+use super::extract::SourceFile;
 use crate::crypto::keyring::Keyring;
 use crate::files::delimited::DelimitedFile;
-use crate::files::file_path::FilePath;
 use crate::files::meter::Meter;
-use crate::files::store::operations::Entry;
 use crate::files::wrapping::{refuse_if_encrypted, take_off};
 use crate::model::conversion::Wrapping;
 use crate::model::definition::load::FileSource;
@@ -18,14 +17,18 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open((path, entry): &(FilePath, Entry), settings: &FileSource, keyring: &Keyring) -> Result<Self> {
+    pub fn open(
+        SourceFile { path, entry, origin }: &SourceFile,
+        settings: &FileSource,
+        keyring: &Keyring,
+    ) -> Result<Self> {
         let (wrapping, stored) = (Wrapping::of(&path.name()).0, Meter::default());
         let content = (!wrapping.is_bare()).then(Meter::default);
         let clear = take_off(wrapping, stored.reading(path.open(0, entry.bytes)?), keyring)
             .and_then(refuse_if_encrypted)
             .map_err(path.failure("read"))?;
         let clear = content.iter().fold(clear, |clear, content| content.reading(clear));
-        Ok(Self { file: DelimitedFile::open(path.to_string().as_ref(), clear, settings)?, stored, content })
+        Ok(Self { file: DelimitedFile::open(origin.as_ref(), clear, settings)?, stored, content })
     }
 
     /// Of the stored file, without what has been read ahead of the last batch.

@@ -5,6 +5,7 @@ mod checks;
 pub mod describe;
 mod exact;
 pub mod execute;
+mod extract;
 mod file_target;
 mod input;
 mod microseconds;

@@ -43,8 +43,7 @@ struct State {
 impl Rejects {
     pub fn new(attempt: &Arc<Attempt>, limit: u64) -> Self {
         let order = &attempt.order;
-        let files =
-            order.rejects.as_ref().filter(|_| !order.dry_run).map(|path| RejectFiles::at(order.project_dir.join(path)));
+        let files = (!order.dry_run).then(|| RejectFiles::of(&order.project_dir, &order.environment, order.batch_id));
         Self { attempt: Arc::clone(attempt), limit, files, is_confidential: false.into(), state: Mutex::default() }
     }
 

@@ -17,12 +17,11 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
+use super::extract::{SourceFile, at_the_source};
 use super::input::Input;
 use super::rejects::Rejects;
 use crate::crypto::keyring::Keyring;
 use crate::files::delimited::{DelimitedFile, schema_of};
-use crate::files::file_path::FilePath;
-use crate::files::store::operations::Entry;
 use crate::model::conversion::Wrapping;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
@@ -36,7 +35,7 @@ pub struct Source(Arc<Shared>);
 struct Shared {
     name: String,
     settings: FileSource,
-    files: Vec<(FilePath, Entry)>,
+    files: Vec<SourceFile>,
     keyring: Keyring,
     schema: SchemaRef,
     row_bytes: usize,
@@ -51,9 +50,15 @@ struct Shared {
 }
 
 impl Source {
-    pub fn open(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
-        let (files, keyring) = (attempt.locator().locate(&settings.file)?.matching()?, attempt.keyring()?);
-        if files.iter().any(|(path, _)| Wrapping::of(&path.name()).0.is_encrypted) {
+    pub fn open(
+        name: &str,
+        settings: &FileSource,
+        files: Vec<SourceFile>,
+        attempt: &Arc<Attempt>,
+        rejects: &Arc<Rejects>,
+    ) -> Result<Self> {
+        let keyring = attempt.keyring()?;
+        if files.iter().any(|file| Wrapping::of(&file.path.name()).0.is_encrypted) {
             rejects.make_confidential();
         }
         let first = Input::open(&files[0], settings, &keyring)?;
@@ -65,7 +70,7 @@ impl Source {
     /// For planning only. With `columns` it opens no file.
     pub fn declared(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
         match settings.columns.is_empty() {
-            true => Self::open(name, settings, attempt, rejects),
+            true => Self::open(name, settings, at_the_source(attempt, settings)?, attempt, rejects),
             false => Ok(Self::new(name, settings, (attempt, rejects), Default::default(), None)),
         }
     }
@@ -74,7 +79,7 @@ impl Source {
         name: &str,
         settings: &FileSource,
         (attempt, rejects): (&Arc<Attempt>, &Arc<Rejects>),
-        (files, keyring): (Vec<(FilePath, Entry)>, Keyring),
+        (files, keyring): (Vec<SourceFile>, Keyring),
         first: Option<Input>,
     ) -> Self {
         let schema =
@@ -99,7 +104,7 @@ impl Source {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.files.iter().filter_map(|(_, entry)| entry.bytes).sum()
+        self.0.files.iter().filter_map(|file| file.entry.bytes).sum()
     }
 
     /// The size of its content. None where it is compressed, or the store does not say.
@@ -107,7 +112,7 @@ impl Source {
         self.0
             .files
             .iter()
-            .map(|(path, entry)| entry.bytes.filter(|_| Wrapping::of(&path.name()).0.compression.is_none()))
+            .map(|file| file.entry.bytes.filter(|_| Wrapping::of(&file.path.name()).0.compression.is_none()))
             .sum()
     }
 
@@ -169,12 +174,15 @@ impl Shared {
         let mut hashes = Vec::new();
         for found in &self.files {
             let (name, mut input) = (
-                found.0.to_string(),
+                found.origin.clone(),
                 opened.take().map_or_else(|| Input::open(found, &self.settings, &self.keyring), Ok)?,
             );
             let order = self.column_order(&input.file).ok_or_else(|| {
-                Error::invalid(format!("{name} has other columns than {}; list the `columns` to read", self.files[0].0))
-                    .quoting_nothing()
+                Error::invalid(format!(
+                    "{name} has other columns than {}; list the `columns` to read",
+                    self.files[0].origin
+                ))
+                .quoting_nothing()
             })?;
             let (mut delivered, mut counted) = (0, (0, 0));
             loop {

@@ -17,6 +17,7 @@ use crate::model::report::Changes;
 use crate::model::wording::count;
 use crate::warehouse::connection::{Batches, Connection, TableColumn};
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
+use crate::warehouse::expiry::{self, Age};
 
 /// A `where` with its parameters bound.
 pub type Slice = (String, Vec<Param>);
@@ -53,6 +54,11 @@ impl Loader<'_> {
     pub fn resolve(&mut self, reject: &mut Reject<'_>) -> Result<()> {
         let Self { warehouse, shape, order, changes, .. } = self;
         let target = shape.target;
+        if let Some(horizon) = &shape.horizon {
+            let column = expiry::date_column(&shape.table, &shape.existing, &horizon.date_column)?;
+            let age = Age::by(warehouse.dialect(), column, horizon.before, order.zone()?)?;
+            changes.purged = warehouse.run(&format!("delete from {} where {}", stage::STAGE, age.is_old))?;
+        }
         let own_keys: Vec<&str> = shape.keys().into_iter().filter(|key| find(&shape.incoming, key).is_some()).collect();
         // A fact that is already loaded needs no lookup, so it cannot be rejected for a member that has gone since.
         let skips = target.mode == Mode::Fact && target.on_duplicate.unwrap_or_default() == OnDuplicate::Skip;
@@ -107,7 +113,11 @@ impl Loader<'_> {
         let direct = |column: &TableColumn| {
             column.kind.is_some_and(|kind| self.warehouse.dialect().takes_directly(&column.declared, kind))
         };
-        (target.key.is_empty() && target.lookups.is_empty() && columns.iter().all(direct)).then_some(columns)
+        (self.shape.horizon.is_none()
+            && target.key.is_empty()
+            && target.lookups.is_empty()
+            && columns.iter().all(direct))
+        .then_some(columns)
     }
 
     /// `DELETE`, because `TRUNCATE` would show readers with an older snapshot an empty table.

@@ -5,9 +5,11 @@ use crate::model::ddl::Columns;
 use crate::model::definition::load::{Lookup, Mode, OnDuplicate, TableTarget};
 use crate::model::error::{Error, Result};
 use crate::model::name::{hint, quoted_list};
+use crate::model::retention::Horizon;
 use crate::model::table::TableName;
 use crate::warehouse::connection::{Connection, TableColumn};
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
+use crate::warehouse::expiry;
 
 pub const UNKNOWN_MEMBER: i64 = -1;
 const MAX_NAME_BYTES: usize = 63;
@@ -21,6 +23,8 @@ pub struct Shape<'a> {
     pub(super) stored: Vec<String>,
     pub(super) joins: Vec<Join<'a>>,
     pub(super) existing: Vec<TableColumn>,
+    /// For a table that has been purged, and whose rows the load dates.
+    pub(super) horizon: Option<Horizon>,
 }
 
 /// A lookup, with what its dimension's table says about it.
@@ -156,8 +160,18 @@ impl<'a> Shape<'a> {
             Some(column) => TableColumn { kind: column.kind.or(offered.kind), ..column.clone() },
             None => offered,
         };
-        let shape =
-            Self { target, table, incoming: incoming.into_iter().map(fitted).collect(), stored, joins, existing };
+        // A dimension keeps its current members, however old.
+        let horizon = expiry::horizon(warehouse, &table)?
+            .filter(|horizon| target.mode != Mode::Dimension && find(&incoming, &horizon.date_column).is_some());
+        let shape = Self {
+            target,
+            table,
+            incoming: incoming.into_iter().map(fitted).collect(),
+            stored,
+            joins,
+            existing,
+            horizon,
+        };
         shape.joins.iter().try_for_each(|join| join.check_types(&shape.incoming))?;
         Ok(shape)
     }

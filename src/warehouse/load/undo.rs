@@ -9,6 +9,7 @@ use crate::model::error::Result;
 use crate::model::param::Param;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::quote_table;
+use crate::warehouse::holds::Holds;
 
 const DEFAULT_DAYS: u16 = 7;
 
@@ -20,6 +21,7 @@ pub enum Action {
 }
 
 /// Saves the table's rows that meet the condition, in which the table is `alias`. Drops the copies that are too old.
+/// Every overwrite and delete passes here, so this is where holds stop them.
 pub fn save(
     warehouse: &mut dyn Connection,
     shape: &Shape<'_>,
@@ -28,6 +30,7 @@ pub fn save(
     alias: &str,
     (condition, params): (&str, &[Param]),
 ) -> Result<()> {
+    Holds::settled(warehouse, &shape.table)?.forbid(warehouse, (&shape.table, alias), (condition, params))?;
     let days = shape.target.undo_days.unwrap_or(DEFAULT_DAYS);
     let table = Param::text(shape.table.identity());
     let cutoff = Param::text((Utc::now() - Days::new(days.into())).format("%F %T%.6f+00:00"));

@@ -12,14 +12,19 @@ use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Statement};
 
 use super::{copy, limits, tls};
+use crate::model::copy_csv::Visit;
 use crate::model::error::{Error, Result};
 use crate::model::param::{Param, ParamType};
 use crate::model::secret::Secret;
 use crate::model::table::TableName;
 use crate::warehouse::connection::{Batches, Connection, Lock, Row, TableColumn};
-use crate::warehouse::dialect::{Dialect, quote, quote_table};
+use crate::warehouse::connection::{Feed, names_of};
+use crate::warehouse::dialect::{Dialect, quote_table};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const BLOCK_BYTES: usize = 256 << 10;
+/// A server's own settings could round floats, or spell values in a way that another server reads differently.
+const EXACT_OUTPUT: &str = "set extra_float_digits = 3; set bytea_output = 'hex'; set intervalstyle = 'iso_8601'";
 
 pub struct Postgres {
     client: Client,
@@ -131,8 +136,7 @@ impl Connection for Postgres {
     }
 
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
-        let names: Vec<String> = columns.iter().map(|column| quote(&column.name)).collect();
-        let sql = format!("copy {} ({}) from stdin (format binary)", quote_table(table), names.join(", "));
+        let sql = format!("copy {} ({}) from stdin (format binary)", quote_table(table), names_of(columns));
         let mut sink = Box::pin(self.runtime.block_on(self.client.copy_in::<_, Bytes>(&sql))?);
         self.runtime.block_on(sink.send(copy::HEADER.into()))?;
         while let Some(batch) = batches()? {
@@ -140,6 +144,35 @@ impl Connection for Postgres {
             self.runtime.block_on(sink.send(copy::encode(&batch)))?;
         }
         self.runtime.block_on(sink.send(copy::TRAILER.into()))?;
+        Ok(self.runtime.block_on(sink.as_mut().finish())? as i64)
+    }
+
+    /// The server sends each row as a message of its own.
+    fn export(&mut self, sql: &str, visit: &mut Visit<'_>) -> Result<()> {
+        self.runtime.block_on(async {
+            self.client.batch_execute(EXACT_OUTPUT).await?;
+            let mut rows = pin!(self.client.copy_out(&format!("copy ({sql}) to stdout (format csv)")).await?);
+            while let Some(row) = rows.try_next().await? {
+                visit(&row)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn import(&mut self, table: &TableName, _: Dialect, columns: &[TableColumn], feed: &mut Feed<'_>) -> Result<i64> {
+        self.runtime.block_on(self.client.batch_execute(EXACT_OUTPUT))?;
+        let sql = format!("copy {} ({}) from stdin (format csv)", quote_table(table), names_of(columns));
+        let (mut sink, mut block) =
+            (Box::pin(self.runtime.block_on(self.client.copy_in::<_, Bytes>(&sql))?), BytesMut::new());
+        feed(&mut |record| {
+            block.extend_from_slice(record);
+            if block.len() < BLOCK_BYTES {
+                Ok(())
+            } else {
+                Ok(self.runtime.block_on(sink.send(block.split().freeze()))?)
+            }
+        })?;
+        self.runtime.block_on(sink.send(block.freeze()))?;
         Ok(self.runtime.block_on(sink.as_mut().finish())? as i64)
     }
 

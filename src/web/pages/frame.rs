@@ -19,7 +19,7 @@ use crate::web::request::Request;
 
 /// Those that the public has too.
 const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 13] = [
+const SECTIONS: [(&str, &str); 15] = [
     ("Arrivals", "/arrivals"),
     ("Timetable", "/timetable"),
     ("Marts", "/marts"),
@@ -32,10 +32,13 @@ const SECTIONS: [(&str, &str); 13] = [
     ("Batches", "/batches"),
     ("Parameters", "/parameters"),
     ("Releases", "/releases"),
+    ("Policies", "/policies"),
+    ("Archives", "/archives"),
     ("Audit", "/audit"),
 ];
 /// Pages that belong to a section with another path.
-const ANNEXES: [(&str, &str); 9] = [
+const ANNEXES: [(&str, &str); 10] = [
+    ("/holds", "/policies"),
     ("/rollback", "/releases"),
     ("/snapshots", "/releases"),
     ("/scorecard", "/marts"),
@@ -139,6 +142,10 @@ impl<'a> Frame<'a> {
 
     pub fn may_run(&self) -> bool {
         self.may(Right::Run)
+    }
+
+    pub fn may_read_logs(&self) -> bool {
+        self.may(Right::ReadLogs)
     }
 
     pub fn may_announce(&self) -> bool {

@@ -1,6 +1,8 @@
 //! One file for each page: its struct, which a template of the same name renders, and its handlers.
 
 pub mod announcement_list;
+pub mod archive_list;
+pub mod archive_show;
 pub mod arrivals;
 pub mod audit_list;
 pub mod backfill;
@@ -12,6 +14,7 @@ pub mod definition_show;
 pub mod disk_list;
 pub mod failure;
 mod frame;
+pub mod hold_list;
 pub mod mart_list;
 pub mod mart_show;
 pub mod notice_list;
@@ -19,6 +22,7 @@ pub mod notice_show;
 pub mod override_list;
 mod pager;
 pub mod parameter_list;
+pub mod policy_list;
 pub mod release_create;
 pub mod release_list;
 pub mod release_show;

@@ -1,5 +1,6 @@
 //! A state is a word and a shape, as well as a colour.
 
+use crate::custody::archives::ArchiveState;
 use crate::model::arrival::ArrivalStatus;
 use crate::model::file_transfer::TransferState;
 use crate::model::notice::{DeliveryState, NoticeKind};
@@ -62,7 +63,7 @@ impl Shaped for NoticeKind {
     fn shape(&self) -> &'static str {
         match self {
             Self::Succeeded | Self::Arrived => "good",
-            Self::Failed | Self::Late | Self::InvalidProject | Self::LowDisk => "bad",
+            Self::Failed | Self::Late | Self::InvalidProject | Self::LowDisk | Self::ArchiveDamaged => "bad",
             Self::Warned | Self::Missed | Self::AtRisk | Self::Unusual => "doubtful",
             Self::Cancelled => "stopped",
             Self::Test | Self::Announcement => "pending",
@@ -88,6 +89,18 @@ impl Shaped for TransferState {
             Self::Running => "going",
             Self::Succeeded => "good",
             Self::Failed => "bad",
+        }
+    }
+}
+
+impl Shaped for ArchiveState {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Intact => "good",
+            Self::Damaged => "bad",
+            Self::Expired => "doubtful",
+            Self::Superseded => "passed-over",
+            Self::Destroyed => "stopped",
         }
     }
 }

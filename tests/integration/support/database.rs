@@ -62,6 +62,26 @@ impl Database {
         self.try_rows(&format!("select 1 from {table} limit 1")).is_ok()
     }
 
+    /// Keeps writers out of the table, and lets readers go on. What this gives runs a statement, and then commits.
+    pub fn lock(&self, table: &str) -> Box<dyn FnOnce(&str)> {
+        match self {
+            Self::Sqlite(path) => {
+                let connection = rusqlite::Connection::open(path).unwrap();
+                connection.execute_batch("begin immediate").unwrap();
+                Box::new(move |sql| connection.execute_batch(&format!("{sql}; commit")).unwrap())
+            }
+            Self::Postgres { url, .. } => {
+                let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+                let (client, connection) = runtime.block_on(tokio_postgres::connect(url, NoTls)).unwrap();
+                runtime.spawn(connection);
+                runtime
+                    .block_on(client.batch_execute(&format!("begin; lock table {table} in row exclusive mode")))
+                    .unwrap();
+                Box::new(move |sql| runtime.block_on(client.batch_execute(&format!("{sql}; commit"))).unwrap())
+            }
+        }
+    }
+
     fn try_rows(&self, sql: &str) -> Result<Vec<String>, String> {
         let rows = match self {
             Self::Sqlite(path) => from_sqlite(path, sql).map_err(|error| error.to_string()),

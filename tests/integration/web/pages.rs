@@ -85,6 +85,9 @@ fn an_empty_page_says_what_to_do_and_a_viewer_gets_no_buttons() {
         "/timetable",
         "/marts",
         "/announcements",
+        "/policies",
+        "/policies/matrix",
+        "/archives",
     ] {
         assert_eq!(viewer.get(page).is(200).texts(".empty").len(), 1, "{page}");
     }
