@@ -24,10 +24,9 @@ pub struct Bag {
 
 impl Bag {
     pub fn at(root: &FilePath) -> Result<Self> {
-        if root.is_on_the_web() {
-            return Err(Error::invalid(format!(
-                "{root} is on a web server, which lists no folders; an archive is on a path or in S3"
-            )));
+        // Other servers do not say which of their files are links.
+        if !root.is_local() && !root.is_in_s3() {
+            return Err(Error::invalid(format!("an archive is on a path or in S3, and {root} is neither")));
         }
         Ok(Self { root: root.clone(), entries: root.contents()? })
     }
@@ -72,6 +71,7 @@ impl Bag {
 
 /// From its first step on, what is left is no bag.
 pub fn remove(root: &FilePath) -> Result<()> {
+    Bag::at(root)?;
     root.below(DECLARATION).remove()?;
     root.remove_with_contents()
 }

@@ -140,9 +140,7 @@ impl Examination<'_> {
                 continue;
             };
             let Some(algorithm) = digest_called(algorithm) else {
-                self.findings
-                    .warnings
-                    .push(format!("{} is of an unknown algorithm, and was not checked", excerpt(name)));
+                self.problem(format!("{} is of an unknown algorithm, so it cannot be checked", excerpt(name)));
                 continue;
             };
             let text = self.text(name)?.unwrap_or_default();
@@ -178,6 +176,9 @@ impl Examination<'_> {
             .extend(is_respelled.then(|| format!("{name} spells {shown} in another way than the folder does")));
         match (manifest.is_of_tags, path.starts_with(PAYLOAD)) {
             (false, false) => self.problem(format!("{name} lists {shown}, which is outside the payload folder data/")),
+            (true, false) if is_strict && path.starts_with("tagmanifest-") && path.ends_with(".txt") => {
+                self.problem(format!("{name} lists the tag manifest {shown}"))
+            }
             (true, true) if is_strict => self.problem(format!("{name} lists the payload file {shown}")),
             _ => {}
         }
@@ -281,6 +282,9 @@ impl Examination<'_> {
         }
         verification.signer = signing::signer(&self.bag.read(SIGNATURE)?, &signed.unwrap_or_default());
         match &verification.signer {
+            None if signers.is_empty() && !self.bag.read(SIGNATURE)?.starts_with(b"-----BEGIN SSH") => {
+                self.findings.warnings.push(format!("{SIGNATURE} is not an SSH signature, and was not checked"))
+            }
             None => self.problem(format!("the signature does not match {TAG_MANIFEST}")),
             Some(signer) if !signers.is_empty() && !signers.contains(signer) => {
                 self.problem(format!("it is signed by a key that is not trusted: {signer}"))

@@ -45,6 +45,12 @@ pub fn destroy(context: &Context, id: i64) -> Result<RecordedArchive> {
     for copy in &archive.copies {
         let root = locate(context, &archive.environment, &copy.path)?;
         ensure_free(context, &archives::show(context, id)?.archive)?;
+        if root.is_local() && root.folder().entry()?.is_none() {
+            return Err(Error::unavailable(format!(
+                "the folder {} is missing; mount it, or make it anew if its medium has gone for good",
+                root.folder()
+            )));
+        }
         bag::remove(&root)?;
         context.change(Action { right: Right::Run, name: "archive.destroy", object: &format!("archive {id}"), environment: Some(&archive.environment) }, |change| {
             let deposit = &archive.deposit;

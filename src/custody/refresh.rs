@@ -43,6 +43,19 @@ pub fn refresh(context: &Context, id: i64, request: &RefreshRequest) -> Result<R
     };
     let find = |text: &String| locate(context, &archive.environment, text);
     let (source, places) = (find(&intact.path)?, request.to.iter().map(find).collect::<Result<Vec<_>>>()?);
+    for (known, target) in archive
+        .copies
+        .iter()
+        .flat_map(|copy| places.iter().map(move |place| (copy, place)))
+        .map(|(copy, place)| (copy, place.below(&archive.deposit.name)))
+    {
+        if known.path != target.address.text() && find(&known.path).is_ok_and(|root| root.overlaps(&target)) {
+            return Err(Error::conflict(format!(
+                "{target} is the copy {}, or is inside it; name another folder",
+                known.path
+            )));
+        }
+    }
     if !request.recipients.is_empty() {
         let old_places = || archive.copies.iter().map(|copy| Ok(find(&copy.path)?.folder())).collect::<Result<_>>();
         return migrate(context, &archive, &source, &if places.is_empty() { old_places()? } else { places }, request);
@@ -59,7 +72,9 @@ pub fn refresh(context: &Context, id: i64, request: &RefreshRequest) -> Result<R
         copy_to(context, &archive, &source, target)?;
     }
     for old in archive.copies.iter().filter(|old| {
-        request.retire && !request.to.is_empty() && targets.iter().all(|new| new.address.text() != old.path)
+        request.retire
+            && !request.to.is_empty()
+            && targets.iter().all(|new| !find(&old.path).is_ok_and(|root| root.overlaps(new)))
     }) {
         record(context, &archive, "archive.retire", |change| {
             change.db.forget_copy(id, &old.path)?;

@@ -180,6 +180,23 @@ impl FilePath {
         contents.iter().filter(|(_, entry)| !entry.is_folder).try_for_each(|(path, _)| self.below(path).remove())
     }
 
+    /// Whether one of the two folders is the other, or is inside it. Local links are followed.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let real = |folder: &Self| {
+            let path = Path::new(&folder.address.path);
+            let resolved = |there: &Path| Some(there.canonicalize().ok()?.join(path.strip_prefix(there).ok()?));
+            path.ancestors()
+                .filter(|_| folder.is_local())
+                .find_map(resolved)
+                .unwrap_or_else(|| folder.to_string().into())
+        };
+        real(self).starts_with(real(other)) || real(other).starts_with(real(self))
+    }
+
+    pub fn is_in_s3(&self) -> bool {
+        self.pool.scheme() == Some(Scheme::S3)
+    }
+
     /// Whether the two are surely one file. On a server, other spellings may be too.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let real = |path: &Self| {

@@ -23,6 +23,12 @@ impl TableName {
         self.0.split_once('.').map_or(&self.0, |(_, table)| table)
     }
 
+    /// Also where only one of them names a schema, which may be on the search path.
+    pub fn may_be(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+            || (self.bare() == other.bare() && (self.schema().is_none() || other.schema().is_none()))
+    }
+
     /// Equal for `sales` and `public.sales`, which are the same table in all but rare set-ups.
     pub fn identity(&self) -> &str {
         match self.schema() {

@@ -55,6 +55,14 @@ impl Keeper<'_> {
     pub fn purge(&self, name: &str) -> Result<Work> {
         let policy = self.project.policy(name)?;
         let tables = policy.tables.iter().map(|table| self.table(table.as_str())).collect::<Vec<_>>();
+        let is_purged = |parent: &TableName| tables.iter().any(|table| table.may_be(parent));
+        if let Some(Reference { table, parent, .. }) =
+            self.lookups().iter().find(|lookup| lookup.table.as_str().contains("{{") && is_purged(&lookup.parent))
+        {
+            return Err(Error::invalid(format!(
+                "`{table}` looks up {parent}, and its name needs a parameter that the purge lacks, so the rows in use are not known"
+            )));
+        }
         Ok(Work::Purge(Box::new(Purge {
             policy: name.to_owned(),
             date_column: policy.date_column.clone().unwrap_or_default(),

@@ -5,6 +5,7 @@
 
 use super::connection::{Connection, Lock};
 use super::dialect::{Dialect, quote_table};
+use super::structure;
 use crate::model::error::{Error, Result};
 use crate::model::param::Param;
 use crate::model::table::TableName;
@@ -22,10 +23,11 @@ impl Holds {
             return Ok(Self::default());
         }
         let rows = warehouse.rows(
-            "select name, coalesce(row_condition, 'true') from backroom_holds where target_table = $1 order by name",
-            &[Param::text(table.identity())],
+            "select name, coalesce(row_condition, 'true'), target_table from backroom_holds order by name",
+            &[],
         )?;
-        Ok(Self(rows.into_iter().filter_map(|row| row[0].clone().zip(row[1].clone())).collect()))
+        let own = rows.into_iter().filter(|row| row[2].as_deref().is_some_and(|held| table.may_be(&held.into())));
+        Ok(Self(own.filter_map(|row| row[0].clone().zip(row[1].clone())).collect()))
     }
 
     /// No other can be placed until the transaction ends.
@@ -67,6 +69,7 @@ impl Holds {
 /// Gives the number of rows that it holds now.
 pub fn place(warehouse: &mut dyn Connection, name: &str, table: &TableName, condition: Option<&str>) -> Result<i64> {
     warehouse.columns_of_existing(table)?;
+    structure::ensure_plain(warehouse, table)?;
     warehouse.begin_reading()?;
     let rows = warehouse
         .count(&format!("{} where ({}\n)", quote_table(table), condition.unwrap_or("true")))

@@ -48,7 +48,7 @@ impl References {
     }
 
     pub fn to<'a>(&'a self, parent: &'a TableName) -> impl Iterator<Item = &'a Reference> {
-        self.0.iter().filter(|reference| reference.parent.identity() == parent.identity())
+        self.0.iter().filter(|reference| reference.parent.may_be(parent))
     }
 
     pub fn from<'a>(&'a self, table: &'a TableName) -> impl Iterator<Item = &'a Reference> {

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::connection::{Connection, TableColumn};
 use super::dialect::{Dialect, WIDE_DECIMAL, quote, quote_table};
+use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::param::Param;
 use crate::model::table::TableName;
@@ -21,6 +22,21 @@ const POSTGRES_DDL: &str = r"select 'create table ' || t::text || E' (\n  ' || c
 /// A bag may come from anywhere, so what it calls a type is used only if it can be nothing else.
 static TYPE_NAME: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^[a-z0-9_ ]*(\(\d+(, ?-?\d+)?\))?[a-z ]*(\[\])*$").ok());
+
+const CONSTRAINT_WORDS: [&str; 11] =
+    ["references", "primary", "unique", "check", "default", "collate", "constraint", "generated", "as", "not", "null"];
+
+/// Holds and purges go by a table's name, so they refuse one whose rows also go by another.
+pub fn ensure_plain(warehouse: &mut dyn Connection, table: &TableName) -> Result<()> {
+    let flaw = match warehouse.dialect() {
+        Dialect::Sqlite => warehouse.value("select 'a view; name its table' from sqlite_schema where type = 'view' and lower(name) = $1", &[Param::text(table.bare())]),
+        Dialect::Postgres => warehouse.value(
+            "select case when relkind in ('v', 'm') then 'a view; name its table' when relispartition then 'a partition; name its parent'
+                when relkind = 'r' and exists (select from pg_inherits where c.oid in (inhparent, inhrelid)) then 'part of an inheritance, which is not supported' end
+             from pg_class c where c.oid = to_regclass($1::text)", &[Param::text(quote_table(table))]),
+    };
+    flaw?.map_or(Ok(()), |flaw| Err(Error::invalid(format!("{table} is {flaw}"))))
+}
 
 /// With its constraints and indexes.
 pub fn ddl(warehouse: &mut dyn Connection, table: &TableName) -> Result<String> {
@@ -53,7 +69,9 @@ pub fn create(
 
 fn type_for(warehouse: &mut dyn Connection, origin: Dialect, column: &TableColumn) -> Result<String> {
     let (dialect, declared) = (warehouse.dialect(), &column.declared);
-    let is_own = dialect == origin && TYPE_NAME.as_ref().is_some_and(|name| name.is_match(declared));
+    let is_own = dialect == origin
+        && TYPE_NAME.as_ref().is_some_and(|name| name.is_match(declared))
+        && !declared.split([' ', '(', ')']).any(|word| CONSTRAINT_WORDS.contains(&word));
     if is_own
         && (dialect == Dialect::Sqlite
             || warehouse.value("select to_regtype($1::text)::text", &[Param::text(declared)])?.is_some())

@@ -150,7 +150,8 @@ impl Purging<'_> {
             &Rows { table, condition: &selection.condition(), date_column: Some(&horizon.date_column), in_words },
             references,
         )?;
-        let digest = self.read_back(&copies).inspect_err(|_| packer.discard(&copies))?;
+        // Left there even if this fails, since a later attempt may be relying on it by now.
+        let digest = self.read_back(&copies)?;
         Ok((copies, digest))
     }
 

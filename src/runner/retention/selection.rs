@@ -13,6 +13,7 @@ use crate::warehouse::expiry::{self, Age};
 use crate::warehouse::holds::Holds;
 use crate::warehouse::load::shape::UNKNOWN_MEMBER;
 use crate::warehouse::references::References;
+use crate::warehouse::structure;
 
 pub struct Selection {
     pub table: TableName,
@@ -34,6 +35,7 @@ impl Selection {
         references: &References,
     ) -> Result<Self> {
         let columns = warehouse.columns_of_existing(table)?;
+        structure::ensure_plain(warehouse, table)?;
         let date_column = expiry::date_column(table, &columns, &horizon.date_column)?;
         let mut in_use = references.in_use(table);
         // A load would give such a member a new key, and facts that are still to come need the unknown one.

@@ -199,6 +199,10 @@ impl<'a> Frame<'a> {
         links::definition(*kind, name, &self.environment)
     }
 
+    pub fn job(&self, name: &str) -> String {
+        self.definition(&RunKind::Load, name)
+    }
+
     pub fn time(&self, moment: &Moment) -> String {
         moment.local(self.request.context.zone())
     }

@@ -26,8 +26,11 @@ fn a_scheduled_check_reports_damage_which_a_refresh_mends(project: &Project) {
     drop(server);
     project.call("archive check").refused(1, "data/stray is in the bag");
     assert_eq!(project.ok("archive refresh 1")["state"], "intact");
+    project.call(&format!("archive refresh 1 --to {bag} --retire")).refused(1, "or is inside it");
+    project.sh("ln -s disk alias");
+    project.call("archive refresh 1 --to alias --retire").refused(1, "or is inside it");
     let moved = project.ok(&format!("archive refresh {bag} --to new --to tape --retire"));
-    assert_has(&each(&moved["custody"], "kind"), "copied checked checked copied retired");
+    assert_has(&each(&moved["custody"], "kind"), "checked copied retired");
     assert_eq!(["disk", "tape", "new"].map(|folder| project.bags_in(folder)), [0, 1, 1]);
     project.sh("rm -r new tape");
     project.call("archive refresh 1").refused(1, "no copy that is intact");

@@ -64,6 +64,8 @@ fn a_hold_that_is_wrong_is_not_placed(project: &Project) {
     ] {
         project.hold("case", table, condition).refused(2, message);
     }
+    project.warehouse().rows("create view recent as select * from sales");
+    project.hold("case", "recent", "true").refused(2, "is a view");
     let token = project.token("operator");
     project
         .call_with("hold create case --table sales --reason x", "", |call| call.env("BACKROOM_TOKEN", token))

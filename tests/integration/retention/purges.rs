@@ -102,6 +102,7 @@ fn a_partition_is_dropped_if_all_of_it_is_due_and_free() {
          create table later partition of sales for values from ('2003-01-01') to (maxvalue);
          insert into sales values (1, '2001-05-05'), (2, '2002-05-05'), (3, '2002-06-06'), (4, '2003-01-01')",
     );
+    project.hold("case", "y2002", "true").refused(2, "name its parent");
     project.hold("case", "sales", "sales.id = 2").exited(0);
     let receipt = project.ok("purge sales");
     assert_eq!((&receipt["rows"], &receipt["tables"][0]["dropped_partitions"]), (&json!(3), &json!(["y2001"])));

@@ -29,7 +29,7 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
     while let Some(path) = open.pop() {
         let page = user.get(&path);
         assert!(page.status < 400 || path.contains("env=prod"), "{path}: {}", page.body);
-        assert!(page.header("content-security-policy").starts_with("default-src 'none'"));
+        assert!(page.header("content-security-policy").starts_with("default-src 'none'"), "{path}: {page:?}");
         if page.header("content-type").starts_with("text/html") {
             assert!(page.texts("#injected").is_empty() && page.texts("h1").len() == 1, "{path}");
             assert_eq!(page.texts("a[aria-current=true]").len(), 1, "{path} does not show its environment");
