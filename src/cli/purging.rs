@@ -25,6 +25,10 @@ pub fn purge(call: &Invocation, Purge { policy, date, dry_run }: Purge) -> Resul
 
 pub fn policy(call: &Invocation, command: Policy) -> Result<Verdict> {
     let (context, environment) = call.open()?;
+    if !matches!(command, Policy::Receipt { .. }) {
+        // A policy that cannot be read must not pass for none.
+        context.standing(&environment)?;
+    }
     match command {
         Policy::List => call.answer_with_table(
             &policies::list(&context, &environment)?,
