@@ -4,6 +4,7 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::bag::{Bag, PAYLOAD};
 use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
 use crate::model::error::{Error, Result};
@@ -50,6 +51,9 @@ pub struct Resource {
     pub name: String,
     /// From the payload folder, and without `.age`.
     pub path: String,
+    /// The same rows as Parquet, named as `path` is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parquet: Option<String>,
     pub table: TableName,
     pub rows: i64,
     pub schema: Schema,
@@ -80,7 +84,15 @@ impl Package {
         Ok((serde_json::to_string_pretty(self)? + "\n").into())
     }
 
-    pub fn from_json(json: &[u8]) -> Result<Self> {
+    pub fn of(bag: &Bag) -> Result<Self> {
+        let path = format!("{PAYLOAD}{PACKAGE}");
+        if !bag.has(&path) {
+            return Err(Error::invalid(format!("{} is not a Backroom archive: it has no {path}", bag.root)));
+        }
+        Self::from_json(&bag.read(&path)?).map_err(|error| error.within(&bag.root))
+    }
+
+    fn from_json(json: &[u8]) -> Result<Self> {
         let foreign = |cause: serde_json::Error| {
             Error::invalid(format!("its {PACKAGE} is not that of a Backroom archive: {cause}"))
         };
@@ -114,6 +126,7 @@ impl Resource {
         Self {
             name: name.to_owned(),
             path: format!("{folder}/{name}.csv"),
+            parquet: None,
             table: table.clone(),
             rows: 0,
             schema: Schema { fields: columns.iter().map(field).collect(), primary_key },

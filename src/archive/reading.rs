@@ -1,4 +1,4 @@
-//! Reads the rows of an archive that has been verified, and migrates one to other recipients.
+//! Reads the rows of an archive that has been verified, and pours it into another.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -32,15 +32,7 @@ impl Archive {
     pub fn open(root: &FilePath, signers: &[String]) -> Result<Self> {
         let bag = Bag::at(root)?;
         let verification = verify(&bag, signers).ensure_valid()?;
-        let path = format!("{PAYLOAD}{PACKAGE}");
-        if !bag.has(&path) {
-            return Err(Error::invalid(format!("{root} is a valid bag, but not a Backroom archive: it has no {path}")));
-        }
-        Ok(Self {
-            package: Package::from_json(&bag.read(&path)?).map_err(|error| error.within(root))?,
-            bag,
-            verification,
-        })
+        Ok(Self { package: Package::of(&bag)?, bag, verification })
     }
 
     pub fn is_encrypted(&self) -> bool {
@@ -94,8 +86,14 @@ impl Archive {
 
     /// Gives another bag all of this one's payload, except for its description.
     pub fn pour_into(&self, writer: &mut BagWriter, keyring: &Keyring) -> Result<()> {
-        let data: Vec<&str> =
-            self.package.resources.iter().map(|resource| resource.path.as_str()).chain([TOTALS]).collect();
+        let data: Vec<&str> = self
+            .package
+            .resources
+            .iter()
+            .flat_map(|resource| [&resource.path].into_iter().chain(&resource.parquet))
+            .map(String::as_str)
+            .chain([TOTALS])
+            .collect();
         for path in &data {
             writer.add_data(path, |write| self.read_data(path, keyring, write))?;
         }
@@ -137,7 +135,7 @@ impl Archive {
 /// What is recorded of an archive, given its copies. The first one is read.
 pub fn deposit(copies: &[FilePath]) -> Result<Deposit> {
     let bag = Bag::at(&copies[0])?;
-    let package = Package::from_json(&bag.read(&format!("{PAYLOAD}{PACKAGE}"))?)?;
+    let package = Package::of(&bag)?;
     let (table, rows, about) = (package.main().table.clone(), package.main().rows, package.backroom);
     Ok(Deposit {
         name: package.name,

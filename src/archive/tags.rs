@@ -34,7 +34,7 @@ impl Declaration {
             wrong("starts with a byte-order mark".into());
         }
         let lines: Vec<&str> = lines(text.trim_start_matches('\u{feff}')).map(|(_, line)| line).collect();
-        if lines.len() > 2 {
+        if text.replace("\r\n", "\n").split_terminator(['\r', '\n']).count() > 2 {
             wrong("has more than two lines".into());
         }
         let mut value = |index: usize, label: &str| match lines

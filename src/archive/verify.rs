@@ -257,9 +257,14 @@ impl Examination<'_> {
 
     fn check_info(&mut self, Verification { bytes, files, .. }: &Verification) -> Result<()> {
         let text = self.text(INFO)?.unwrap_or_default();
-        for (label, value) in self.declaration.info(INFO, &text, &mut self.findings) {
+        let mut elements = self.declaration.info(INFO, &text, &mut self.findings);
+        elements.retain(|(label, _)| label.eq_ignore_ascii_case("Payload-Oxum"));
+        if elements.len() > 1 && self.declaration.is_strict {
+            self.problem(format!("{INFO} has Payload-Oxum more than once"));
+        }
+        for (_, value) in elements {
             let claimed = value.split_once('.').and_then(|(bytes, files)| bytes.parse().ok().zip(files.parse().ok()));
-            if label.eq_ignore_ascii_case("Payload-Oxum") && claimed != Some((*bytes, *files)) {
+            if claimed != Some((*bytes, *files)) {
                 self.problem(format!(
                     "the Payload-Oxum in {INFO} is {}, but the payload has {} in {}",
                     excerpt(value),

@@ -38,13 +38,14 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
     let id_of = |text: &str| archives::id_of(&context, &environment, text);
     let show = |id: i64| call.answer(&archives::show(&context, id)?, |archive| in_full(archive, context.zone()));
     match command {
-        InAProject::Create { rows, to, keep, recipients } => {
+        InAProject::Create { rows, to, keep, recipients, parquet } => {
             let request = ArchiveRequest {
                 table: rows.table.into(),
                 condition: rows.condition,
                 to: from_here(&to)?,
                 keep,
                 recipients,
+                parquet,
                 connection: rows.connection,
             };
             run_errand(call, &context, &errands::archive(&context, &environment, request)?, |run| {
@@ -90,13 +91,13 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 },
             )
         }
-        InAProject::Refresh { which, to, retire, recipients, identities } => {
+        InAProject::Refresh { which, to, retire, recipients, parquet, identities } => {
             let identities = identities.iter().map(|path| key::read(path)).collect::<Result<_>>()?;
             show(
                 refresh(
                     &context,
                     id_of(&which.archive)?,
-                    &RefreshRequest { to: from_here(&to)?, retire, recipients, identities },
+                    &RefreshRequest { to: from_here(&to)?, retire, recipients, parquet, identities },
                 )?
                 .id,
             )

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::context::{Action, Change};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular, cell};
@@ -110,6 +111,20 @@ pub fn id_of(context: &Context, environment: &str, text: &str) -> Result<i64> {
     })
 }
 
+/// A change to what is known of it, with its entry in the audit log.
+pub(super) fn record<T>(
+    context: &Context,
+    archive: &RecordedArchive,
+    right: Right,
+    name: &str,
+    work: impl FnOnce(&mut Change<'_, '_>) -> Result<T>,
+) -> Result<T> {
+    context.change(
+        Action { right, name, object: &format!("archive {}", archive.id), environment: Some(&archive.environment) },
+        work,
+    )
+}
+
 impl RecordedArchive {
     pub(super) fn read(context: &Context, db: &mut Db<'_>, id: i64) -> Result<Self> {
         let row = db.archive(id)?;
@@ -129,10 +144,7 @@ impl RecordedArchive {
             id: row.id,
             state,
             path: copies.iter().min_by_key(|copy| copy.problem.is_some()).map(|copy| copy.path.clone()),
-            is_held: db
-                .holds_in_force(&row.environment)?
-                .iter()
-                .any(|hold| hold.table.identity() == deposit.table.identity()),
+            is_held: db.holds_in_force(&row.environment)?.iter().any(|hold| hold.table.may_be(&deposit.table)),
             environment: row.environment,
             made_by: row.run_id,
             created_at: row.created_at,

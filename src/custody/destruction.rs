@@ -5,9 +5,9 @@ use serde_json::json;
 use super::archives::{self, ArchiveState, RecordedArchive};
 use super::fixity::check_as;
 use super::places::{in_warehouse, locate};
-use crate::archive::bag::{self, Bag, PAYLOAD};
-use crate::archive::package::{PACKAGE, Package};
-use crate::context::{Action, Context};
+use crate::archive::bag::{self, Bag};
+use crate::archive::package::Package;
+use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 use crate::model::table::TableName;
@@ -17,20 +17,12 @@ use crate::warehouse::holds::Holds;
 pub fn approve(context: &Context, id: i64) -> Result<RecordedArchive> {
     let archive = archives::kept(context, id, Right::ApproveDestruction)?;
     ensure_free(context, &archive)?;
-    context.change(
-        Action {
-            right: Right::ApproveDestruction,
-            name: "archive.approve",
-            object: &format!("archive {id}"),
-            environment: Some(&archive.environment),
-        },
-        |change| {
-            let row = change.db.archive(id)?;
-            change.db.save_archive(&ArchiveRow { approved_by: Some(context.actor.name.clone()), ..row })?;
-            change.db.note_custody(id, &context.actor.name, Custody::Approved, "for destruction")?;
-            RecordedArchive::read(context, change.db, id)
-        },
-    )
+    archives::record(context, &archive, Right::ApproveDestruction, "archive.approve", |change| {
+        let row = change.db.archive(id)?;
+        change.db.save_archive(&ArchiveRow { approved_by: Some(context.actor.name.clone()), ..row })?;
+        change.db.note_custody(id, &context.actor.name, Custody::Approved, "for destruction")?;
+        RecordedArchive::read(context, change.db, id)
+    })
 }
 
 /// Each copy is on record as it goes, so one that is out of reach can be destroyed later.
@@ -52,7 +44,7 @@ pub fn destroy(context: &Context, id: i64) -> Result<RecordedArchive> {
             )));
         }
         bag::remove(&root)?;
-        context.change(Action { right: Right::Run, name: "archive.destroy", object: &format!("archive {id}"), environment: Some(&archive.environment) }, |change| {
+        archives::record(context, &archive, Right::Run, "archive.destroy", |change| {
             let deposit = &archive.deposit;
             change.detail = json!({ "path": copy.path, "table": deposit.table, "rows": deposit.rows, "sha256": deposit.sha256, "approved_by": approver });
             change.db.forget_copy(id, &copy.path)?;
@@ -77,8 +69,7 @@ fn ensure_free(context: &Context, archive: &RecordedArchive) -> Result<()> {
     let recorded = context.repository.read(|db| db.holds_in_force(&archive.environment))?;
     in_warehouse(context, &archive.environment, &deposit.connection, |warehouse| {
         for table in tables_in(context, archive) {
-            let in_repository =
-                recorded.iter().filter(|hold| hold.table.identity() == table.identity()).map(|hold| hold.name.clone());
+            let in_repository = recorded.iter().filter(|hold| hold.table.may_be(&table)).map(|hold| hold.name.clone());
             if let Some(name) =
                 Holds::on(warehouse, &table)?.0.into_iter().map(|(name, _)| name).chain(in_repository).next()
             {
@@ -100,11 +91,7 @@ fn has_an_intact_successor(context: &Context, archive: &RecordedArchive) -> Resu
 
 /// Its own, and its dimensions as far as a copy can still say.
 fn tables_in(context: &Context, archive: &RecordedArchive) -> Vec<TableName> {
-    let described = |path: &str| {
-        Package::from_json(
-            &Bag::at(&locate(context, &archive.environment, path)?)?.read(&format!("{PAYLOAD}{PACKAGE}"))?,
-        )
-    };
+    let described = |path: &str| Package::of(&Bag::at(&locate(context, &archive.environment, path)?)?);
     let resources = archive
         .copies
         .iter()

@@ -47,6 +47,7 @@ pub struct ArchiveRequest {
     pub to: Vec<String>,
     pub keep: Option<Period>,
     pub recipients: Vec<String>,
+    pub parquet: bool,
     pub connection: Option<String>,
 }
 
@@ -65,7 +66,7 @@ pub fn preview(context: &Context, purge: &Proposal) -> Result<Statement> {
 }
 
 pub fn archive(context: &Context, environment: &str, request: ArchiveRequest) -> Result<Proposal> {
-    let (project, ArchiveRequest { table, condition, to, keep, recipients, connection }) =
+    let (project, ArchiveRequest { table, condition, to, keep, recipients, parquet, connection }) =
         (context.live(environment)?, request);
     condition.as_deref().map(check_condition).transpose()?;
     to.iter().try_for_each(|place| check_place(place))?;
@@ -75,6 +76,7 @@ pub fn archive(context: &Context, environment: &str, request: ArchiveRequest) ->
         to: or_else(to, usual.to),
         keep: keep.unwrap_or(usual.keep),
         recipients: or_else(recipients, usual.recipients),
+        parquet: parquet || usual.parquet,
     };
     if terms.to.is_empty() {
         return Err(Error::invalid(format!(

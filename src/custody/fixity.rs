@@ -4,7 +4,7 @@ use super::archives::{self, RecordedArchive};
 use super::places::locate;
 use crate::archive::bag::Bag;
 use crate::archive::verify::verify;
-use crate::context::{Action, Context};
+use crate::context::Context;
 use crate::model::error::Result;
 use crate::model::event::Event;
 use crate::model::role::Right;
@@ -15,15 +15,7 @@ const SCHEDULE: &str = "(schedule)";
 
 pub fn check(context: &Context, id: i64) -> Result<RecordedArchive> {
     let archive = archives::kept(context, id, Right::OpenArchives)?;
-    context.change(
-        Action {
-            right: Right::OpenArchives,
-            name: "archive.check",
-            object: &format!("archive {id}"),
-            environment: Some(&archive.environment),
-        },
-        |_| Ok(()),
-    )?;
+    archives::record(context, &archive, Right::OpenArchives, "archive.check", |_| Ok(()))?;
     check_as(context, &archive, &context.actor.name)
 }
 

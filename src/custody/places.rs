@@ -4,12 +4,10 @@ use std::collections::BTreeMap;
 
 use crate::context::Context;
 use crate::files::file_path::{FilePath, Locator};
-use crate::model::connection::Address;
 use crate::model::error::Result;
 use crate::model::file_address::FileAddress;
 use crate::runs::surroundings::Surroundings;
 use crate::warehouse::connection::Connection;
-use crate::warehouse::open::{Session, open};
 
 pub fn locate(context: &Context, environment: &str, text: &str) -> Result<FilePath> {
     let mut servers = BTreeMap::new();
@@ -31,8 +29,5 @@ pub fn in_warehouse<T>(
     work: impl FnOnce(&mut dyn Connection) -> Result<T>,
 ) -> Result<T> {
     let project = context.shown(environment)?;
-    let mut surroundings = Surroundings::new(context, &project, environment)?;
-    let address = Address::parse(&surroundings.connection(connection)?, &context.folder)?;
-    let session = Session { label: "backroom holds", timezone: context.zone().name(), create: false };
-    open(&address, &session).and_then(|mut warehouse| work(&mut *warehouse)).map_err(|error| surroundings.masked(error))
+    Surroundings::new(context, &project, environment)?.in_warehouse(connection, |warehouse, _| work(warehouse))
 }

@@ -80,7 +80,7 @@ pub fn list(context: &Context, environment: &str) -> Result<Vec<TablePolicy>> {
                 at,
                 rows: receipt.0.tables.iter().filter(|own| is_it(&own.table)).map(|own| own.rows).sum(),
             }),
-            holds: holds.iter().filter(|hold| is_it(&hold.table)).count(),
+            holds: holds.iter().filter(|hold| hold.table.may_be(&table)).count(),
             table,
         })
     };

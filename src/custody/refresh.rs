@@ -1,4 +1,4 @@
-//! Mends an archive's copies, copies it to new media, or migrates it to new recipients.
+//! Mends an archive's copies, copies it to new media, or migrates it to new recipients or a new format.
 
 use serde_json::json;
 
@@ -6,10 +6,11 @@ use super::archives::{self, RecordedArchive};
 use super::fixity::{check_as, flaw_of};
 use super::places::locate;
 use crate::archive::bag::{self, Bag, MANIFEST, SIGNATURE, TAG_MANIFEST};
+use crate::archive::columnar;
 use crate::archive::package::{About, FORMAT, Package};
 use crate::archive::reading::{Archive, deposit};
 use crate::archive::writing::{BagWriter, copy};
-use crate::context::{Action, Change, Context};
+use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::crypto::keyring::Keyring;
 use crate::crypto::recipients::Recipients;
@@ -28,6 +29,8 @@ pub struct RefreshRequest {
     pub retire: bool,
     /// The new recovery keys. With any, it is migrated.
     pub recipients: Vec<String>,
+    /// Whether it is migrated to one that also has Parquet.
+    pub parquet: bool,
     /// Further keys to open it with.
     pub identities: Vec<Secret>,
 }
@@ -56,7 +59,7 @@ pub fn refresh(context: &Context, id: i64, request: &RefreshRequest) -> Result<R
             )));
         }
     }
-    if !request.recipients.is_empty() {
+    if request.parquet || !request.recipients.is_empty() {
         let old_places = || archive.copies.iter().map(|copy| Ok(find(&copy.path)?.folder())).collect::<Result<_>>();
         return migrate(context, &archive, &source, &if places.is_empty() { old_places()? } else { places }, request);
     }
@@ -76,9 +79,10 @@ pub fn refresh(context: &Context, id: i64, request: &RefreshRequest) -> Result<R
             && !request.to.is_empty()
             && targets.iter().all(|new| !find(&old.path).is_ok_and(|root| root.overlaps(new)))
     }) {
-        record(context, &archive, "archive.retire", |change| {
+        archives::record(context, &archive, Right::Run, "archive.retire", |change| {
             change.db.forget_copy(id, &old.path)?;
-            change.db.note_custody(id, &context.actor.name, Custody::Retired, &old.path)
+            let doubt = if old.problem.is_some() { ", which had failed its check and may still be there" } else { "" };
+            change.db.note_custody(id, &context.actor.name, Custody::Retired, &format!("{}{doubt}", old.path))
         })?;
         // A medium that has failed may not take a delete either.
         find(&old.path)
@@ -104,7 +108,7 @@ fn copy_to(context: &Context, archive: &RecordedArchive, source: &FilePath, targ
     copy(&original, target)?;
     flaw_of(context, archive, &path)
         .map_or(Ok(()), |flaw| Err(Error::unavailable(format!("the copy {target} is not valid: {flaw}"))))?;
-    record(context, archive, "archive.refresh", |change| {
+    archives::record(context, archive, Right::Run, "archive.refresh", |change| {
         change.detail = json!({ "from": source.to_string(), "to": path });
         change.db.save_copy(archive.id, &path, None)?;
         change.db.note_custody(
@@ -125,24 +129,37 @@ fn migrate(
     request: &RefreshRequest,
 ) -> Result<RecordedArchive> {
     let (environment, actor) = (&archive.environment, &context.actor.name);
-    // New recipients can read it.
-    context.require(Right::SetSecrets, Some(environment))?;
+    if !request.recipients.is_empty() {
+        // They can read it.
+        context.require(Right::SetSecrets, Some(environment))?;
+    }
     if let Some(successor) = archive.successor {
         return Err(Error::conflict(format!(
             "archive {} has been migrated to archive {successor}; refresh that one",
             archive.id
         )));
     }
-    let recipients = Recipients(archive_recipients(context, environment, &request.recipients)?);
-    let (old, keyring) = (
-        Archive::open(source, &[])?,
-        Keyring::parse(&[keys::identities(context, environment)?, request.identities.clone()].concat())?,
-    );
+    let recovery = if request.recipients.is_empty() { &archive.deposit.recipients } else { &request.recipients };
+    let recipients = Recipients(archive_recipients(context, environment, recovery)?);
+    let old = Archive::open(source, &[])?;
+    let own = if recipients.0.is_empty() { Vec::new() } else { keys::identities(context, environment)? };
+    let keyring = Keyring::parse(&[own, request.identities.clone()].concat())?;
+    if request.recipients.is_empty() && old.package.main().parquet.is_some() {
+        return Err(Error::conflict(format!("archive {} has its rows as Parquet already", archive.id)));
+    }
     let name = format!("{}-{:.7}", old.package.name.rsplit_once('-').map_or("archive", |(stem, _)| stem), nonce());
     let copies: Vec<FilePath> = places.iter().map(|place| place.below(&name)).collect();
     let mut writer = BagWriter::new(&copies[0], &recipients)?;
     let write = || {
         old.pour_into(&mut writer, &keyring)?;
+        let mut resources = old.package.resources.clone();
+        for (resource, was) in
+            resources.iter_mut().zip(&old.package.resources).filter(|(_, was)| request.parquet && was.parquet.is_none())
+        {
+            columnar::add(&mut writer, resource, old.package.backroom.warehouse, &mut |visit| {
+                old.read_rows(was, &keyring, visit).map(drop)
+            })?;
+        }
         for tag in [MANIFEST, TAG_MANIFEST, SIGNATURE] {
             writer.add_text(&format!("provenance/custody/{}/{tag}", old.package.name), &old.bag.read(tag)?)?;
         }
@@ -156,7 +173,7 @@ fn migrate(
         let backroom =
             About { format: FORMAT, recipients: recipients.0.clone(), custody, ..old.package.backroom.clone() };
         writer.seal(
-            &Package { name: name.clone(), backroom, ..old.package.clone() },
+            &Package { name: name.clone(), resources, backroom, ..old.package.clone() },
             &keys::signing_key(context, environment)?,
         )?;
         copies[1..].iter().try_for_each(|other| copy(&Bag::at(&copies[0])?, other))?;
@@ -167,7 +184,7 @@ fn migrate(
         deposit(&copies)
     };
     let deposit = write().inspect_err(|_| copies.iter().for_each(|copy| drop(bag::remove(copy))))?;
-    let id = record(context, archive, "archive.migrate", |change| {
+    let id = archives::record(context, archive, Right::Run, "archive.migrate", |change| {
         let (id, row) =
             (change.db.insert_archive(environment, archive.made_by, &deposit)?, change.db.archive(archive.id)?);
         change.detail = json!({ "to": id, "recipients": recipients.0, "sha256": deposit.sha256 });
@@ -184,21 +201,4 @@ fn migrate(
             .map(|()| id)
     })?;
     Ok(archives::show(context, id)?.archive)
-}
-
-fn record<T>(
-    context: &Context,
-    archive: &RecordedArchive,
-    name: &str,
-    work: impl FnOnce(&mut Change<'_, '_>) -> Result<T>,
-) -> Result<T> {
-    context.change(
-        Action {
-            right: Right::Run,
-            name,
-            object: &format!("archive {}", archive.id),
-            environment: Some(&archive.environment),
-        },
-        work,
-    )
 }

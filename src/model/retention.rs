@@ -60,6 +60,8 @@ pub struct Packing {
     pub keep: Period,
     /// With the environment's own key. Without any, the data is in the clear.
     pub recipients: Vec<String>,
+    /// Whether the rows are also written as Parquet.
+    pub parquet: bool,
     /// In OpenSSH's format.
     pub signing_key: Secret,
     pub papers: Vec<Paper>,

@@ -55,9 +55,10 @@ impl Keeper<'_> {
     pub fn purge(&self, name: &str) -> Result<Work> {
         let policy = self.project.policy(name)?;
         let tables = policy.tables.iter().map(|table| self.table(table.as_str())).collect::<Vec<_>>();
+        let references = self.lookups();
         let is_purged = |parent: &TableName| tables.iter().any(|table| table.may_be(parent));
         if let Some(Reference { table, parent, .. }) =
-            self.lookups().iter().find(|lookup| lookup.table.as_str().contains("{{") && is_purged(&lookup.parent))
+            references.iter().find(|lookup| lookup.table.as_str().contains("{{") && is_purged(&lookup.parent))
         {
             return Err(Error::invalid(format!(
                 "`{table}` looks up {parent}, and its name needs a parameter that the purge lacks, so the rows in use are not known"
@@ -73,7 +74,7 @@ impl Keeper<'_> {
                 .map(|terms| self.packing(terms, &tables))
                 .transpose()
                 .map_err(|error| error.within(format!("the policy `{name}`")))?,
-            references: self.lookups(),
+            references,
             tables,
         })))
     }
@@ -105,6 +106,7 @@ impl Keeper<'_> {
             project: self.project.settings.name.clone(),
             to: distinct(terms.to.iter().map(place).collect::<Result<Vec<_>>>()?.into_iter()),
             keep: terms.keep,
+            parquet: terms.parquet,
             recipients: archive_recipients(self.context, self.environment, &recipients)?,
             signing_key: keys::signing_key(self.context, self.environment)?,
             papers: self.papers(tables)?,

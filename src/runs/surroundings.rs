@@ -2,7 +2,7 @@
 
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
-use crate::model::connection::passwords;
+use crate::model::connection::{Address, passwords};
 use crate::model::definition::file_server::FileServer;
 use crate::model::error::{Error, Result};
 use crate::model::overrides::{OverrideKind, Overrides};
@@ -12,6 +12,8 @@ use crate::model::secret::{Mask, Secret};
 use crate::model::window::Window;
 use crate::project::contents::Project;
 use crate::secrets;
+use crate::warehouse::connection::Connection;
+use crate::warehouse::open::{Session, open};
 
 pub struct Surroundings<'a> {
     pub context: &'a Context,
@@ -49,6 +51,19 @@ impl<'a> Surroundings<'a> {
         let url = self.resolve(|scope| scope.render_connection(&text))?;
         self.hidden.extend(passwords(&url).into_iter().map(Secret::from));
         Ok(url)
+    }
+
+    /// For what needs no runner. It makes no database that is missing.
+    pub fn in_warehouse<T>(
+        &mut self,
+        connection: &str,
+        work: impl FnOnce(&mut dyn Connection, &Address) -> Result<T>,
+    ) -> Result<T> {
+        let address = Address::parse(&self.connection(connection)?, &self.context.folder)?;
+        let session = Session { label: "backroom", timezone: self.context.zone().name(), create: false };
+        open(&address, &session)
+            .and_then(|mut warehouse| work(&mut *warehouse, &address))
+            .map_err(|error| self.masked(error))
     }
 
     pub fn file_server(&mut self, name: &str) -> Result<Option<FileServer>> {

@@ -8,8 +8,8 @@ use crate::model::error::{Error, Result};
 use crate::model::retention::Reference;
 use crate::model::table::TableName;
 
-/// Each row is a key's ID, its table, its parent, and one pair of their columns.
-const POSTGRES_KEYS: &str = "select k.oid::text, replace(k.conrelid::regclass::text, '\"', ''), replace(k.confrelid::regclass::text, '\"', ''), a.attname::text, b.attname::text
+/// Each row is a key's ID, its table, its parent, and one pair of their columns. A key to a partition counts for its table.
+const POSTGRES_KEYS: &str = "select k.oid::text, replace(k.conrelid::regclass::text, '\"', ''), replace(coalesce(pg_partition_root(k.confrelid), k.confrelid)::regclass::text, '\"', ''), a.attname::text, b.attname::text
     from pg_constraint k cross join unnest(k.conkey, k.confkey) with ordinality as pair (ours, theirs, place)
     join pg_attribute a on a.attrelid = k.conrelid and a.attnum = pair.ours
     join pg_attribute b on b.attrelid = k.confrelid and b.attnum = pair.theirs

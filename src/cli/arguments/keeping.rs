@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
-use clap::{Args, Subcommand};
+use clap::{ArgGroup, Args, Subcommand};
 
 use crate::model::batch_id::BatchId;
 use crate::model::param::parse_date;
@@ -91,6 +91,9 @@ pub enum InAProject {
         /// Encrypt to this recovery key and to the environment's; may be repeated [default: the policy's]
         #[arg(long = "recipient", value_name = "KEY")]
         recipients: Vec<String>,
+        /// Also write the rows as Parquet [default: as the policy says]
+        #[arg(long)]
+        parquet: bool,
     },
     /// Archives, newest first
     List {
@@ -118,7 +121,8 @@ pub enum InAProject {
     },
     /// Rebuild a table from an archive
     Restore(Restore),
-    /// Mend damaged copies, copy to new media, or migrate to new recipients
+    /// Mend damaged copies, copy to new media, or migrate to new recipients or to Parquet
+    #[command(group = ArgGroup::new("migration").multiple(true))]
     Refresh {
         #[command(flatten)]
         which: Which,
@@ -126,13 +130,16 @@ pub enum InAProject {
         #[arg(long, value_name = "FOLDER")]
         to: Vec<String>,
         /// Then delete the copies that are elsewhere
-        #[arg(long, requires = "to", conflicts_with = "recipients")]
+        #[arg(long, requires = "to", conflicts_with = "migration")]
         retire: bool,
         /// Write a new archive for this recovery key and the environment's current key; may be repeated
-        #[arg(long = "recipient", value_name = "KEY")]
+        #[arg(long = "recipient", value_name = "KEY", group = "migration")]
         recipients: Vec<String>,
+        /// Write a new archive that also has the rows as Parquet
+        #[arg(long, group = "migration")]
+        parquet: bool,
         /// Also open it with the private key in this file
-        #[arg(long = "identity", value_name = "FILE", requires = "recipients")]
+        #[arg(long = "identity", value_name = "FILE", requires = "migration")]
         identities: Vec<PathBuf>,
     },
     /// As an auditor, approve the destruction of an archive that has expired

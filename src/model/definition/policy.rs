@@ -30,6 +30,9 @@ pub struct Archive {
     /// The recovery keys.
     #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
+    /// Whether the rows are also written as Parquet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub parquet: bool,
 }
 
 impl Policy {

@@ -6,6 +6,7 @@ use chrono::Utc;
 
 use super::provenance;
 use crate::archive::bag::{self, Bag};
+use crate::archive::columnar;
 use crate::archive::package::{About, FORMAT, Package, Resource};
 use crate::archive::tally::{TOTALS, Tally};
 use crate::archive::writing::{BagWriter, copy, plain_name};
@@ -106,20 +107,23 @@ impl<'a> Packer<'a> {
             }
             let mut resource = Resource::new(&stem, if is_own { "rows" } else { "dimensions" }, &table, &columns);
             let mut tally = Tally::new(&columns, rows.date_column.filter(|_| is_own));
+            let query = format!("select {} from {} where {condition}", names_of(&columns), quote_table(&table));
             writer.add_data(&resource.path, |write| {
                 write(&record_of(columns.iter().map(|column| &column.name)))?;
-                warehouse.export(
-                    &format!("select {} from {} where {condition}", names_of(&columns), quote_table(&table)),
-                    &mut |record| {
-                        tally.add(record);
-                        if is_own && tally.digest.rows % ROWS_BETWEEN_REPORTS == 0 {
-                            self.attempt.found().counts.rows_read = tally.digest.rows;
-                        }
-                        write(record)
-                    },
-                )
+                warehouse.export(&query, &mut |record| {
+                    tally.add(record);
+                    if is_own && tally.digest.rows % ROWS_BETWEEN_REPORTS == 0 {
+                        self.attempt.found().counts.rows_read = tally.digest.rows;
+                    }
+                    write(record)
+                })
             })?;
             resource.rows = tally.digest.rows;
+            if self.packing.parquet {
+                columnar::add(&mut writer, &mut resource, warehouse.dialect(), &mut |visit| {
+                    warehouse.export(&query, visit)
+                })?;
+            }
             parts.push((resource, tally));
             ddl += &structure::ddl(warehouse, &table)?;
         }

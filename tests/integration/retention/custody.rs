@@ -51,6 +51,9 @@ fn an_expired_archive_goes_only_with_approval_and_no_hold(project: &Project) {
         project.call("archive destroy 2").refused(1, "under the hold `case`");
         as_auditor("hold lift case").exited(0);
     }
+    project.sh("mv brief unmounted");
+    project.call("archive destroy 2").refused(1, "mount it");
+    project.sh("mv unmounted brief");
     let gone = project.ok("archive destroy 2");
     assert_eq!(
         (text(&gone["state"]), each(&gone["custody"], "kind").as_str(), project.bags_in("brief")),
@@ -62,13 +65,15 @@ fn an_expired_archive_goes_only_with_approval_and_no_hold(project: &Project) {
 fn a_migration_gives_a_new_bag_that_names_the_old_one() {
     let project = Project::new();
     let (first, second) = (project.recovery_key("first"), project.recovery_key("second"));
-    let old = project.with_sales(&format!("{ARCHIVED}\nrecipients = '{first}'")).archived_by("purge sales");
+    let old =
+        project.with_sales(&format!("{ARCHIVED}\nrecipients = '{first}'\nparquet = true")).archived_by("purge sales");
     project.ok("key rotate");
     let new = project
         .call_with("archive refresh 1 --json --to next --recipient", "", |call| call.arg(&second))
         .exited(0)
         .json();
     assert_eq!(new["recipients"], json!([project.ok("key show")["recipient"], second]));
+    assert_eq!(project.sh("cd next/*/data/rows; echo *"), "sales.csv.age sales.parquet.age\n");
     assert_eq!(each(&project.ok("archive list --batch 2"), "state"), "intact superseded");
     assert_has(
         &project.sh("cat next/*/README.txt"),

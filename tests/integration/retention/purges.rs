@@ -171,3 +171,20 @@ fn policies_and_the_matrix_show_what_nothing_purges() {
         (&json!(["items"]), &json!(["sum"]), &json!(["sum"]))
     );
 }
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs BACKROOM_TEST_POSTGRES")]
+fn holds_and_keys_are_found_under_another_name() {
+    let project = Project::on(Backend::Postgres);
+    project.policy("").warehouse().rows(
+        "create table sales (id int, sold_on date) partition by range (id);
+         create table early partition of sales (primary key (id)) for values from (0) to (9);
+         insert into sales select id, '2001-01-01' from generate_series(1, 3) id;
+         create table claims (sale int references early on delete cascade); insert into claims values (1);
+         create table base (id int); create table heir () inherits (base)",
+    );
+    project.hold("case", "public.sales", "id = 2").exited(0);
+    project.ok("purge sales");
+    assert_eq!(project.ids("sales"), "1 2");
+    project.hold("other", "base", "true").refused(2, "part of an inheritance");
+}

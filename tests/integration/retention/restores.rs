@@ -2,6 +2,8 @@
 
 use crate::support::database::Backend;
 use crate::support::project::Project;
+use arrow::util::display::array_value_to_string;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 const TABLE: &str = r#"create table odd (id bigint primary key, "a, ""b""" text, exact numeric(12,4), ratio double precision, flag boolean, day date, wall timestamp, instant timestamptz"#;
 const ROWS: &str = r#"insert into odd (id, "a, ""b""", exact, ratio, flag, day, wall, instant) values
@@ -96,4 +98,45 @@ fn a_restore_touches_no_rows_and_takes_no_damaged_bag() {
         .sh(&format!("mv {bag}/data/rows/sales.csv outside.csv; ln -s \"$PWD/outside.csv\" {bag}/data/rows/sales.csv"));
     project.call(&format!("archive restore {bag} --table back")).refused(1, "is not followed");
     assert!(!project.warehouse().has_table("back"));
+}
+
+/// Each column's type, and its value in the row whose ID is 2.
+fn in_parquet(project: &Project, bag: &str) -> Vec<String> {
+    let file = std::fs::File::open(project.path(&format!("{bag}/data/rows/odd.parquet"))).unwrap();
+    let batch = ParquetRecordBatchReaderBuilder::try_new(file).unwrap().build().unwrap().next().unwrap().unwrap();
+    let row = (0..6).find(|row| array_value_to_string(batch.column(0), *row).unwrap() == "2").unwrap();
+    assert_eq!((batch.num_rows(), batch.column(1).null_count()), (6, 1));
+    batch
+        .columns()
+        .iter()
+        .map(|column| format!("{} {}", column.data_type(), array_value_to_string(column, row).unwrap()))
+        .collect()
+}
+
+on_both_databases!(parquet_has_the_types_that_hold_every_value);
+
+fn parquet_has_the_types_that_hold_every_value(project: &Project) {
+    let project = filled(project.backend());
+    let typed = in_parquet(&project, &project.archived_by("archive create --table odd --to vault --parquet"));
+    let expected = [
+        "Int64 2",
+        "Utf8 ",
+        "Decimal128(12, 4) -0.0001",
+        "Float64 0.1",
+        "Boolean true",
+        "Date32 0001-01-01",
+        "Timestamp(µs) 2024-02-29T23:59:59.999999",
+        "Timestamp(µs, \"UTC\") 2024-03-31T01:30:00.500Z",
+        "Decimal128(38, 10) 1234567890123456789012345678.0123456789",
+        "Binary 00ff0a",
+    ];
+    assert_eq!(typed, expected);
+    project.warehouse().rows("update odd set day = 'infinity', exact = 'NaN' where id = 6");
+    project.ok("archive create --table odd --to vault");
+    let migrated = project.ok("archive refresh 2 --parquet");
+    let bag = format!("vault/{}", migrated["name"].as_str().unwrap());
+    let widened = in_parquet(&project, &bag);
+    assert_eq!([&widened[2], &widened[3], &widened[5]], ["Utf8 -0.0001", expected[3], "Utf8 0001-01-01"]);
+    project.ok(&format!("archive restore {bag} --table back"));
+    project.call("archive refresh 3 --parquet").refused(1, "as Parquet already");
 }
