@@ -12,6 +12,7 @@ fn main() {
         ("has_mail_server", "BACKROOM_TEST_MAILPIT"),
         ("has_age", "BACKROOM_TEST_AGE"),
         ("has_bagit", "BACKROOM_TEST_BAGIT"),
+        ("has_python_peers", "BACKROOM_TEST_PYTHON_PACKAGES"),
         ("has_file_servers", "BACKROOM_TEST_FILE_SERVERS"),
         ("has_s3_server", "BACKROOM_TEST_SEAWEEDFS"),
     ];

@@ -2,6 +2,7 @@
 
 mod bell;
 mod definitions;
+mod refusals;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

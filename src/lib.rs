@@ -15,6 +15,7 @@ mod demo;
 mod dispatch;
 mod files;
 mod import;
+mod lineage;
 mod model;
 mod monitor;
 mod notify;

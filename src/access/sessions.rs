@@ -15,14 +15,27 @@ use crate::repository::users::CredentialKind::{Link, Session};
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 
 /// Gives the session's text, for a cookie.
-pub fn sign_in(context: &Context, name: &str, password: &Secret) -> Result<Secret> {
+pub fn sign_in(context: &Context, name: &str, password: &Secret, peer: &str) -> Result<Secret> {
     let user = match users::valid_name(name) {
         Ok(name) => context.repository.read(|db| db.user(&name))?,
         Err(_) => None,
     };
     let correct = password::verify(password, user.as_ref().and_then(|user| user.password_hash.as_deref()));
-    let user = user.filter(|_| correct).ok_or_else(|| Error::unauthenticated("the name or the password is wrong"))?;
-    start(context, Actor { name: user.name, role: user.role })
+    match user {
+        Some(user) if correct => start(context, Actor { name: user.name, role: user.role }),
+        other => {
+            let error = Error::unauthenticated("the name or the password is wrong");
+            // A name that is nobody's may be a password that was typed in the wrong box.
+            context.note_refusal(
+                "session.refuse",
+                other.as_ref().map_or("(no such user)", |user| &user.name),
+                None,
+                Some(peer),
+                &error,
+            );
+            Err(error)
+        }
+    }
 }
 
 /// Text for a link that signs the user in for as long as a session lasts. It replaces the one before.

@@ -285,7 +285,8 @@ impl Examination<'_> {
                 .extend((!signers.is_empty()).then(|| format!("it is not signed: {SIGNATURE} is missing")));
             return Ok(());
         }
-        verification.signer = signing::signer(&self.bag.read(SIGNATURE)?, &signed.unwrap_or_default());
+        verification.signer =
+            signing::signer(signing::NAMESPACE, &self.bag.read(SIGNATURE)?, &signed.unwrap_or_default());
         match &verification.signer {
             None if signers.is_empty() && !self.bag.read(SIGNATURE)?.starts_with(b"-----BEGIN SSH") => {
                 self.findings.warnings.push(format!("{SIGNATURE} is not an SSH signature, and was not checked"))

@@ -58,7 +58,7 @@ impl BagWriter {
         self.add_tag("README.txt", guide::guide(package)?.as_bytes())?;
         let tags = format!("{}{}  {DECLARATION}\n", self.manifest(), sha256(DECLARED));
         self.add_tag(TAG_MANIFEST, tags.as_bytes())?;
-        self.add_tag(SIGNATURE, signing::sign(key, tags.as_bytes())?.as_bytes())?;
+        self.add_tag(SIGNATURE, signing::sign(signing::NAMESPACE, key, tags.as_bytes())?.as_bytes())?;
         self.add_tag(DECLARATION, DECLARED.as_bytes())?;
         make_durable(&self.root)
     }

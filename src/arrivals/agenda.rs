@@ -6,7 +6,6 @@ use chrono::NaiveDate;
 
 use super::evidence::Evidence;
 use crate::model::definition::mart::Mart;
-use crate::model::definition::signal::Signal;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
 use crate::model::promise::{Due, Promise, Rhythm};
@@ -40,11 +39,7 @@ impl<'a> Agenda<'a> {
             promise,
             has_trigger: trigger.is_some(),
             calendar: mart.calendar.as_ref().and_then(|name| project.calendars.items.get(name)),
-            offset: timetable
-                .as_ref()
-                .map(|timetable| timetable.offset())
-                .or(trigger.map(Signal::offset))
-                .unwrap_or_default(),
+            offset: project.date_offset(name),
             zone: timetable.as_ref().map_or(project.settings.timezone.0, |timetable| timetable.zone),
             timetable: timetable.filter(|_| !goes_by_runs),
         };

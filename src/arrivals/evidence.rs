@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use chrono::NaiveDate;
 
+use super::outside::{self, OutsideTable};
 use super::underway::Underway;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
@@ -28,6 +29,8 @@ pub struct Evidence<'a> {
     /// Oldest first.
     pub open: Vec<OpenRun>,
     pub schedules: HashMap<String, ScheduleRow>,
+    /// By table.
+    pub outside: HashMap<String, OutsideTable>,
     freshness: HashMap<String, Freshness>,
     first_loads: HashMap<NaiveDate, HashMap<String, Moment>>,
     /// For each date and each job or batch, its latest outermost run in each state.
@@ -46,8 +49,22 @@ impl<'a> Evidence<'a> {
             let (now, mut open) = (db.now()?, db.open_runs(environment)?);
             open.sort_by_key(|run| run.id);
             let schedules = db.schedules(environment)?.into_iter().map(|row| (row.name.clone(), row)).collect();
-            let (freshness, (first_loads, roots, trees)) = (db.freshness(environment)?, Default::default());
-            Ok(Self { context, project, environment, now, open, schedules, freshness, first_loads, roots, trees })
+            let (mut freshness, (first_loads, roots, trees)) = (db.freshness(environment)?, Default::default());
+            let outside = outside::tables(db, project, environment)?;
+            freshness.extend(outside.iter().filter_map(|(name, table)| Some((name.clone(), table.freshness?))));
+            Ok(Self {
+                context,
+                project,
+                environment,
+                now,
+                open,
+                schedules,
+                outside,
+                freshness,
+                first_loads,
+                roots,
+                trees,
+            })
         })
     }
 
@@ -68,7 +85,7 @@ impl<'a> Evidence<'a> {
     /// The same, as if no later date had been loaded.
     pub fn freshness_by(&self, tables: &[TableName], date: NaiveDate) -> Result<Option<Freshness>> {
         let each = tables.iter().map(|table| match self.freshness.get(table.identity()) {
-            Some(latest) if latest.business_date > date => {
+            Some(latest) if latest.business_date > date && !self.outside.contains_key(table.identity()) => {
                 self.ask(|db, environment| db.freshness_by(environment, table, date))
             }
             latest => Ok(latest.copied()),
@@ -77,6 +94,9 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn loaded_at(&mut self, table: &TableName, due: &Due) -> Result<Option<Moment>> {
+        if let Some(outside) = self.outside.get(table.identity()) {
+            return self.ask(|db, _| outside.loaded_at(db, due));
+        }
         let latest = self.freshness.get(table.identity()).map(|latest| (latest.business_date, Some(latest.asked_at)));
         if latest < Some((due.business_date, due.since)) {
             return Ok(None);

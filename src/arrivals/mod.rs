@@ -9,6 +9,7 @@ pub mod board;
 mod evidence;
 mod forecasts;
 pub mod marts;
+mod outside;
 mod reasons;
 mod simulation;
 pub mod subscriptions;

@@ -69,6 +69,9 @@ impl Reason {
             Self::NotStarted if is_overdue => "The load has not started, though it usually has by now.",
             Self::NotStarted => "The load has not started yet.",
             Self::Scheduled => "Waiting for its scheduled start.",
+            Self::OtherSystem if is_overdue => {
+                "Waiting for a table that another system loads, which is later than usual."
+            }
             Self::OtherSystem => "Waiting for a table that another system loads.",
         };
         words.to_owned()

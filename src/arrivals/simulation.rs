@@ -62,7 +62,7 @@ struct Cast<'a> {
 pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Result<Vec<(Range, Option<Doubt>)>> {
     let Evidence { context, project, environment, now, .. } = *evidence;
     let key = |origin: &Origin, due: &Due| {
-        (origin.clone(), matches!(origin, Origin::Coming(..)).then_some((due.business_date, due.since)))
+        (origin.clone(), (!matches!(origin, Origin::Run(_))).then_some((due.business_date, due.since)))
     };
     let competing =
         evidence.open.iter().filter(|run| run.held_until > Some(now) && project.is_runnable(&run.definition));
@@ -82,6 +82,7 @@ pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Res
     let mut simulation =
         Simulation { scene, precedents, now, prospects: Vec::new(), doubts: Vec::new(), last_of: HashMap::new() };
     let mut placed: HashMap<_, (Arc<Plan>, Placing)> = HashMap::new();
+    let mut awaited = HashMap::new();
     let usual = Request { overrides: evidence.ask(|db, environment| db.overrides(environment))?, ..Request::default() };
     for (key, position) in origins {
         let place = match (&key.0, position) {
@@ -118,7 +119,13 @@ pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Res
                 }
                 (plan, at)
             }
-            (Origin::Coming(..), None) => continue,
+            (Origin::Outside(table, running), Some(position)) => {
+                let coming = evidence
+                    .ask(|db, _| evidence.outside[table.identity()].punctuality(db, &position.due, *running, now))?;
+                awaited.insert(key, simulation.add_outside(coming));
+                continue;
+            }
+            (Origin::Coming(..) | Origin::Outside(..), None) => continue,
         };
         placed.insert(key, place);
     }
@@ -131,7 +138,8 @@ pub fn simulate(evidence: &mut Evidence<'_>, positions: &[&Position<'_>]) -> Res
         let ends = origins.flat_map(|(table, (plan, at))| {
             project.writers_in(plan, std::slice::from_ref(table)).into_iter().map(|node| at.end(node))
         });
-        ends.collect()
+        let outside = position.lacks.iter().filter_map(|lack| awaited.get(&key(lack.origin.as_ref()?, &position.due)));
+        ends.chain(outside.copied()).collect()
     };
     Ok(simulation.conclude(&positions.iter().map(goal).collect::<Vec<_>>()))
 }
@@ -195,6 +203,16 @@ impl Simulation<'_> {
             }
         }
         Ok(at)
+    }
+
+    /// Gives its task.
+    fn add_outside(&mut self, coming: Option<Punctuality>) -> usize {
+        let task = self.prospects.len();
+        self.scene.network.tasks.push(Default::default());
+        self.prospects.push(Prospect::default());
+        self.doubts.push(None);
+        self.await_signal(task, coming);
+        task
     }
 
     fn await_signal(&mut self, task: usize, signal: Option<Punctuality>) {

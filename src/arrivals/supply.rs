@@ -9,6 +9,7 @@ use super::reasons::{Reason, awaited};
 use super::underway::Underway;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::lineage::observation::KnownRun;
 use crate::model::moment::Moment;
 use crate::model::promise::Due;
 use crate::model::state::{RunKind, RunState};
@@ -25,6 +26,8 @@ pub enum Origin {
     Run(BatchId),
     /// A job or a batch that is still to start: at a slot, or whenever its trigger or a person starts it.
     Coming(String, Option<Moment>),
+    /// A table that another tool writes, with that tool's job and its start if it is running.
+    Outside(TableName, Option<(i64, Moment)>),
 }
 
 pub struct Lack<'a> {
@@ -51,6 +54,28 @@ enum Finding<'a> {
     Lacking(Lack<'a>),
 }
 
+impl<'a> Lack<'a> {
+    fn outside(table: &'a TableName, attempt: Option<(i64, KnownRun)>) -> Self {
+        let coming = |running| Some(Origin::Outside(table.clone(), running));
+        let Some((job, run)) = attempt else {
+            return Self { table, reason: Reason::OtherSystem, origin: coming(None), run: None, detail: None };
+        };
+        let (reason, origin) = match run.state() {
+            RunState::Failed => (Reason::Failed, None),
+            RunState::Cancelled => (Reason::Cancelled, None),
+            RunState::Skipped => (Reason::LeftOut, None),
+            _ => (Reason::Loading, coming(Some((job, run.started_at)))),
+        };
+        Self {
+            table,
+            reason,
+            origin,
+            run: None,
+            detail: Some(format!("{}: {}", run.job, run.error.as_deref().unwrap_or(run.state().into()))),
+        }
+    }
+}
+
 impl<'a> Position<'a> {
     pub fn of(evidence: &mut Evidence<'_>, agenda: &'a Agenda<'a>, due: Due) -> Result<Self> {
         let arrived_at = evidence.arrived_at(agenda.name, &agenda.mart.tables, &due)?;
@@ -70,12 +95,15 @@ impl<'a> Position<'a> {
     }
 
     pub fn is_underway(&self) -> bool {
-        self.lacks.iter().any(|lack| matches!(lack.origin, Some(Origin::Run(_))))
+        self.lacks.iter().any(|lack| matches!(lack.origin, Some(Origin::Run(_) | Origin::Outside(_, Some(_)))))
     }
 
     fn find(&self, evidence: &mut Evidence<'_>, table: &'a TableName) -> Result<Finding<'a>> {
         if let Some(at) = evidence.loaded_at(table, &self.due)? {
             return Ok(Finding::Loaded(at));
+        }
+        if let Some(outside) = evidence.outside.get(table.identity()) {
+            return Ok(Finding::Lacking(Lack::outside(table, evidence.ask(|db, _| outside.attempt(db, &self.due))?)));
         }
         let mut stuck = None;
         for root in evidence.runs_for(table, &self.due)? {

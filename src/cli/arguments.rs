@@ -3,6 +3,7 @@
 pub mod board;
 pub mod keeping;
 pub mod releasing;
+pub mod tracing;
 pub mod transferring;
 pub mod unattended;
 
@@ -126,8 +127,11 @@ pub enum Command {
     /// List runs, show one, or read its log
     #[command(subcommand)]
     History(History),
-    /// Explain a batch ID: its run, parameters, source files and targets
-    Trace { id: BatchId },
+    /// Follow a batch ID or some rows back to their sources, or a batch ID or a file on to where its data is
+    Trace(tracing::Trace),
+    /// What feeds each table and column, for this project's jobs and other tools'
+    #[command(subcommand)]
+    Lineage(tracing::Lineage),
     /// List transfers, or show one
     #[command(subcommand)]
     Transfer(transferring::Transfer),
@@ -164,9 +168,9 @@ pub enum Command {
     /// API tokens
     #[command(subcommand)]
     Token(Token),
-    /// Read or verify the audit log
+    /// Read, verify or sign the audit log
     #[command(subcommand)]
-    Audit(Audit),
+    Audit(tracing::Audit),
     /// A warehouse's record of what was committed
     #[command(subcommand)]
     Ledger(Ledger),
@@ -280,7 +284,7 @@ pub enum Secret {
 pub enum Key {
     /// Print the recipient, which is the key's public half
     Show,
-    /// Print the public key that signs archives, as a line for a file of allowed signers
+    /// Print the public key that signs archives and checkpoints, as a line for a file of allowed signers
     Signer,
     /// Every key that opens files, by its recipient
     List,
@@ -327,14 +331,6 @@ pub enum Token {
     Create { user: String },
     /// End a token
     Revoke { id: String },
-}
-
-#[derive(Subcommand)]
-pub enum Audit {
-    /// Who changed what, newest first
-    List(Window),
-    /// Check that no entry has been changed or taken out
-    Verify,
 }
 
 #[derive(Subcommand)]

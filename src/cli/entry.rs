@@ -14,6 +14,9 @@ use super::{
     serve, transfers,
 };
 use super::{archives, purging};
+use super::{lineage, trace};
+use crate::context::Context;
+use crate::model::error::Error;
 use crate::model::error::{Fault, Result};
 use crate::model::order::Order;
 use crate::model::report::Report;
@@ -22,11 +25,25 @@ use crate::{runner, web};
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
     let Arguments { command, common } = Arguments::parse();
-    let status = carry_out(command, &Invocation(common)).unwrap_or_else(|error| {
+    let call = Invocation(common);
+    let status = carry_out(command, &call).unwrap_or_else(|error| {
+        if error.is_refusal() {
+            note_refusal(&call, &error);
+        }
         note(format!("error: {error}"));
         if matches!(error.fault, Fault::Invalid | Fault::NotFound) { Verdict::Wrong } else { Verdict::Failed }
     });
     ExitCode::from(status as u8)
+}
+
+/// By the command's name alone, since its arguments can hold anything.
+fn note_refusal(call: &Invocation, error: &Error) {
+    let matches = Arguments::command().get_matches();
+    let names: Vec<&str> =
+        std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand()).map(|(name, _)| name).collect();
+    if let Ok(context) = call.open().map(|(context, _)| context).or_else(|_| Context::open(call.folder())) {
+        context.note_refusal("refusal", &names.join(" "), call.0.env.as_deref(), None, error);
+    }
 }
 
 fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
@@ -59,7 +76,8 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Override(command) => parameters::overriding(call, command),
         Command::Job(command) => import::job(call, command),
         Command::History(command) => history::history(call, command),
-        Command::Trace { id } => history::trace(call, id),
+        Command::Trace(arguments) => trace::trace(call, arguments),
+        Command::Lineage(command) => lineage::lineage(call, command),
         Command::Param(command) => parameters::param(call, command),
         Command::Secret(command) => parameters::secret(call, command),
         Command::Key(command) => transfers::key(call, command),

@@ -1,4 +1,4 @@
-//! `history` and `trace`.
+//! `history`.
 
 use std::io::{BufRead, BufReader};
 use std::time::Duration;
@@ -40,11 +40,6 @@ pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
         }
         History::Log { id, follow } => print_log(&context, id, follow),
     }
-}
-
-pub fn trace(call: &Invocation, id: BatchId) -> Result<Verdict> {
-    let (context, _) = call.open()?;
-    call.answer(&crate::trace::trace(&context, id)?, |trace| run_text::trace(trace, context.zone()))
 }
 
 fn print_log(context: &Context, id: BatchId, follow: bool) -> Result<Verdict> {

@@ -3,12 +3,16 @@
 use chrono_tz::Tz;
 
 use super::terminal::table;
+use crate::custody::archives::RecordedArchive;
 use crate::dispatch::dry_run::Trial;
+use crate::model::batch_id::BatchId;
 use crate::model::listing::cell;
+use crate::model::report::Source;
 use crate::model::state::{RunKind, RunState};
 use crate::model::wording::{bytes, count, duration, excerpt, number};
 use crate::runs::history::{Attempt, Run, RunSummary};
-use crate::trace::Trace;
+use crate::trace::batch::Trace;
+use crate::transfers::history::RecordedTransfer;
 
 pub fn ending(state: RunState) -> String {
     match state {
@@ -75,42 +79,53 @@ pub fn run_in_full(shown: &Run, zone: Tz) -> String {
 pub fn trace(trace: &Trace, zone: Tz) -> String {
     let around: Vec<String> = trace.part_of.iter().map(|run| format!("{} ({})", run.name, run.id)).collect();
     let part_of = if around.is_empty() { String::new() } else { format!("\nPart of {}.", around.join(" > ")) };
-    let defined = format!("Defined by {} in snapshot {:.12}.", trace.file, trace.run.snapshot);
-    let sources = trace.sources.iter().map(|source| {
-        let file = &source.item;
-        let counts = format!("{}, {}", count(file.rows_read, "row"), bytes(file.bytes));
-        let stored =
-            cell(file.stored_sha256.as_ref().map(|stored| format!(" of its content\n  SHA-256 {stored} as stored")));
-        format!("Read {} ({counts}) in batch {}\n  SHA-256 {}{stored}", file.name, source.batch_id, file.sha256)
-    });
+    let version = cell(trace.job_version.as_ref().map(|version| format!(", version {version},")));
+    let release =
+        cell(trace.promotion.as_ref().map(|release| format!("\nRelease {}, {}.", release.version, release.in_words())));
+    let defined = format!("Defined by {}{version} in snapshot {:.12}.{release}", trace.file, trace.run.snapshot);
+    let upstream = trace.upstream.runs.iter().map(|step| format!("Upstream: {} {}", step.title(), step.link));
+    let upstream = upstream
+        .chain(trace.upstream.is_cut_short.then(|| "There is more upstream; trace one of these to go on.".to_owned()));
+    let sources = trace.sources.iter().map(|file| source(&file.item, file.batch_id));
     let reads = trace.reads.iter().map(|table| format!("Read the table {table}"));
     let targets = trace.targets.iter().map(|target| {
         let changes = cell(target.item.changes.map(|changes| format!(": {changes}")));
         format!("Wrote {} in batch {}{changes}", target.item.table, target.batch_id)
     });
-    let transfers = trace.transfers.iter().map(|step| {
-        let file = &step.file;
-        format!(
-            "Transfer {} by {} {}: {} → {}, {}",
-            step.id,
-            step.maker(),
-            file.state,
-            file.from.name,
-            file.to.name,
-            file.treatment()
-        )
-    });
-    let archives = trace.archives.iter().map(|archive| {
-        format!(
-            "Archive {} of {} is {}: {}",
-            archive.id,
-            archive.deposit.table,
-            archive.state,
-            archive.path.as_ref().unwrap_or(&archive.deposit.name)
-        )
-    });
+    let transfers = trace.transfers.iter().map(transfer);
+    let archives = trace.archives.iter().map(archive);
     let lineage = transfers.chain(sources).chain(reads).chain(targets).chain(archives).collect::<Vec<_>>().join("\n");
-    paragraphs([format!("{}{part_of}\n{defined}", heading(&trace.run, zone)), lineage, parameters(&trace.run)])
+    paragraphs([
+        format!("{}{part_of}\n{defined}", heading(&trace.run, zone)),
+        lineage,
+        upstream.collect::<Vec<_>>().join("\n"),
+        parameters(&trace.run),
+    ])
+}
+
+pub fn source(file: &Source, batch_id: BatchId) -> String {
+    let counts = format!("{}, {}", count(file.rows_read, "row"), bytes(file.bytes));
+    let stored =
+        cell(file.stored_sha256.as_ref().map(|stored| format!(" of its content\n  SHA-256 {stored} as stored")));
+    format!("Read {} ({counts}) in batch {batch_id}\n  SHA-256 {}{stored}", file.name, file.sha256)
+}
+
+pub fn transfer(step: &RecordedTransfer) -> String {
+    let file = &step.file;
+    format!(
+        "Transfer {} by {} {}: {} → {}, {}",
+        step.id,
+        step.maker(),
+        file.state,
+        file.from.name,
+        file.to.name,
+        file.treatment()
+    )
+}
+
+pub fn archive(archive: &RecordedArchive) -> String {
+    let place = archive.path.as_ref().unwrap_or(&archive.deposit.name);
+    format!("Archive {} of {} is {}: {place}", archive.id, archive.deposit.table, archive.state)
 }
 
 pub fn trial(trial: &Trial) -> String {
@@ -163,6 +178,6 @@ fn table_if_any(headings: &[impl AsRef<str>], rows: impl ExactSizeIterator<Item 
     if rows.len() == 0 { String::new() } else { table(headings, rows) }
 }
 
-fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
+pub fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
 }

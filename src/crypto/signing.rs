@@ -8,6 +8,7 @@ use crate::model::secret::Secret;
 
 /// Keeps a signature of an archive from passing for any other kind.
 pub const NAMESPACE: &str = "backroom-archive";
+pub const AUDIT_NAMESPACE: &str = "backroom-audit";
 /// Whom a file of allowed signers names.
 pub const PRINCIPAL: &str = "backroom";
 
@@ -21,17 +22,17 @@ pub fn public_half(key: &Secret) -> Result<String> {
     spelled(private(key)?.public_key().key_data())
 }
 
-pub fn sign(key: &Secret, message: &[u8]) -> Result<String> {
+pub fn sign(namespace: &str, key: &Secret, message: &[u8]) -> Result<String> {
     private(key)?
-        .sign(NAMESPACE, HashAlg::Sha512, message)
+        .sign(namespace, HashAlg::Sha512, message)
         .and_then(|signature| signature.to_pem(LineEnding::LF))
         .map_err(Error::internal)
 }
 
 /// The public key that has signed the message, if the signature is good. It says nothing of whose that is.
-pub fn signer(signature: &[u8], message: &[u8]) -> Option<String> {
+pub fn signer(namespace: &str, signature: &[u8], message: &[u8]) -> Option<String> {
     let signature = SshSig::from_pem(signature).ok()?;
-    PublicKey::from(signature.public_key().clone()).verify(NAMESPACE, message, &signature).ok()?;
+    PublicKey::from(signature.public_key().clone()).verify(namespace, message, &signature).ok()?;
     spelled(signature.public_key()).ok()
 }
 

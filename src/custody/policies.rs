@@ -117,6 +117,11 @@ impl TablePolicy {
         }
     }
 
+    pub fn in_words(&self) -> String {
+        let then = Some(self.fate()).filter(|fate| !fate.is_empty()).map(|fate| format!(", then {fate}"));
+        format!("{}: kept {}{}", cell(self.policy.as_ref()), cell(self.keep), cell(then))
+    }
+
     pub fn due(&self) -> String {
         cell(self.due_before.zip(self.date_column.as_ref()).map(|(day, column)| format!("{column} before {day}")))
     }

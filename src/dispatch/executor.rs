@@ -180,6 +180,7 @@ impl Heard {
             Body::Source(source) => self.outcome.sources.push(source),
             Body::Transfer { position, transfer } => listener.transfer(position, *transfer),
             Body::Lineage { reads, targets } => (self.outcome.reads, self.outcome.targets) = (reads, targets),
+            Body::Derived { derived } => self.outcome.derived = Some(derived),
             Body::Outputs { values } => self.outcome.outputs = values,
             Body::Receipt { receipt } => self.outcome.receipt = Some(receipt),
             Body::Preview(preview) => self.preview = Some(preview),

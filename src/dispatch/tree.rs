@@ -12,12 +12,14 @@ use crate::model::event::{Event, Finish};
 use crate::model::flow::{self, Decision, Move};
 use crate::model::param::Values;
 use crate::model::plan::Plan;
+use crate::model::report::Outcome;
 use crate::model::state::{AttemptState, RunKind, RunState, Stream};
 use crate::model::table::TableName;
 use crate::model::wording::duration;
 use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
 use crate::repository::runs::RunRow;
+use crate::runs::observation;
 use crate::runs::orders::OrderBook;
 
 pub struct Tree<'a> {
@@ -103,7 +105,7 @@ impl<'a> Tree<'a> {
         };
         let caused_by = cause.map(|cause| cause.id);
         (self.runs[node].error, self.runs[node].note) = (error, note);
-        self.enter_because(db, node, state, caused_by)
+        self.enter_because(db, node, state, caused_by, None)
     }
 
     pub fn remark(&mut self, db: &mut Db<'_>, node: usize, note: Option<String>, error: Option<String>) -> Result<()> {
@@ -190,7 +192,7 @@ impl<'a> Tree<'a> {
                 table,
             })?;
         }
-        self.enter(db, node, state)?;
+        self.enter_because(db, node, state, None, Some(outcome))?;
         let asked_at = self.book.request.asked_at(&self.runs[0]);
         for target in outcome.targets.iter().filter(|target| state.is_done() && self.is_loaded(&target.table)) {
             db.record_load(&self.runs[node], &target.table, asked_at)?;
@@ -208,7 +210,7 @@ impl<'a> Tree<'a> {
     }
 
     pub fn enter(&mut self, db: &mut Db<'_>, node: usize, state: RunState) -> Result<()> {
-        self.enter_because(db, node, state, None)
+        self.enter_because(db, node, state, None, None)
     }
 
     fn enter_because(
@@ -217,6 +219,7 @@ impl<'a> Tree<'a> {
         node: usize,
         state: RunState,
         caused_by: Option<BatchId>,
+        outcome: Option<&Outcome>,
     ) -> Result<()> {
         let (run, now) = (&mut self.runs[node], db.now()?);
         run.state = state;
@@ -251,6 +254,9 @@ impl<'a> Tree<'a> {
                 note,
             };
             db.publish(&Event::RunFinished(finish))?;
+            if let Some(seen) = observation::of(self.book.project, run, outcome) {
+                db.observe(&run.environment, &[&seen])?;
+            }
         }
         db.save_run(run)
     }

@@ -13,5 +13,6 @@ pub mod paths;
 pub mod pending;
 mod records;
 pub mod store;
+pub mod text;
 mod times;
 pub mod wrapping;

@@ -60,6 +60,11 @@ impl Error {
         Self::new(Fault::Internal, message)
     }
 
+    /// Whether it says no to somebody, and so belongs in the audit log.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.fault, Fault::Forbidden | Fault::Unauthenticated)
+    }
+
     /// For `map_err`: "cannot {verb} {path}: {cause}".
     pub fn file<E: Display>(verb: &str, path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::unavailable(format!("cannot {verb} {}: {cause}", path.display()))

@@ -28,6 +28,13 @@ impl Moment {
         })
     }
 
+    /// The same, but a date alone is its last instant.
+    pub fn parse_end(text: &str, zone: Tz) -> Result<Self> {
+        let start = Self::parse(text, zone)?;
+        let next_day = start.date_in(zone).succ_opt().filter(|_| !text.contains(':'));
+        Ok(next_day.map_or(start, |day| Self::midnight(day, zone).before(Duration::from_micros(1))))
+    }
+
     /// A length of time from this moment, or a later date and time.
     pub fn expiry(self, text: &str, zone: Tz) -> Result<Self> {
         const LONGEST_SECONDS: u64 = 100 * 366 * 24 * 3600;

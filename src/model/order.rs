@@ -16,6 +16,7 @@ use super::definition::load::Load;
 use super::definition::transfer::Transfer;
 use super::error::{Error, Result};
 use super::file_transfer::FileTransfer;
+use super::lineage::name::Name;
 use super::moment::Moment;
 use super::param::Params;
 use super::retention::{Archiving, Purge, Restore};
@@ -70,6 +71,9 @@ pub struct Order {
     pub reads: Vec<TableName>,
     #[serde(default)]
     pub writes: Vec<TableName>,
+    /// For each table of a shell job, its connection and its name as a dataset.
+    #[serde(default)]
+    pub datasets: BTreeMap<TableName, (String, Name)>,
     /// The batch ID whose kept extract a load reads, in place of its sources.
     pub from_extract: Option<BatchId>,
     /// Do a load's work, report its first rows, and roll back.

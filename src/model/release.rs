@@ -46,3 +46,10 @@ words! {
         Abandoned,
     }
 }
+
+/// An approval that counted when its release was promoted.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Approver {
+    pub name: String,
+    pub at: Moment,
+}

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ddl::{Description, Inspection};
 use super::file_transfer::FileTransfer;
+use super::lineage::observation::Derived;
 use super::param::Values;
 use super::receipt::Receipt;
 use super::state::{Stream, words};
@@ -48,6 +49,10 @@ pub enum Body {
     Lineage {
         reads: Vec<TableName>,
         targets: Vec<Target>,
+    },
+    /// The datasets and columns that it has read and written.
+    Derived {
+        derived: Box<Derived>,
     },
     Outputs {
         values: Values,
@@ -234,6 +239,8 @@ pub struct Outcome {
     pub targets: Vec<Target>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub receipt: Option<Box<Receipt>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Box<Derived>>,
     #[serde(skip)]
     pub outputs: Values,
 }

@@ -20,6 +20,10 @@ pub enum Right {
     ReadLogs,
     #[strum(to_string = "read the audit log")]
     ReadAudit,
+    #[strum(to_string = "read a warehouse's rows")]
+    ReadRows,
+    #[strum(to_string = "report lineage")]
+    Report,
     #[strum(to_string = "start, stop or pause runs")]
     Run,
     #[strum(to_string = "set overrides")]
@@ -57,14 +61,14 @@ impl Role {
             (_, Right::Approve) => self == Self::ReleaseManager,
             (_, Right::ApproveDestruction) => self == Self::Auditor,
             (Self::Admin, _) | (_, Right::OwnAccount) => true,
-            (_, Right::Hold) => self == Self::Auditor,
+            (_, Right::Hold | Right::ReadRows) => self == Self::Auditor,
             (Self::Auditor | Self::Operator, Right::OpenArchives) => true,
             (_, Right::Release) => matches!(self, Self::Developer | Self::ReleaseManager),
             (Self::Viewer, _) | (_, Right::Administer) => false,
             (_, Right::ReadLogs) => true,
             (_, Right::Acknowledge) => self != Self::Auditor,
             (_, Right::ReadAudit) => matches!(self, Self::Auditor | Self::ReleaseManager),
-            (Self::Operator, Right::Run | Right::Override)
+            (Self::Operator, Right::Run | Right::Override | Right::Report)
             | (Self::Operator | Self::ReleaseManager, Right::Announce | Right::Promote) => true,
             (Self::Developer | Self::Operator, _) => !protected,
             (Self::Auditor | Self::ReleaseManager, _) => false,

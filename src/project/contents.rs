@@ -280,6 +280,14 @@ impl Project {
         job.connection().or_else(|| Some(self.policies.items.get(&job.purge.as_ref()?.policy)?.connection()))
     }
 
+    /// A mart's business date, from the day of its load.
+    pub fn date_offset(&self, mart: &str) -> chrono::TimeDelta {
+        let of = |carrier| {
+            self.timetable(carrier).map(|timetable| timetable.offset()).or(self.trigger_of(carrier).map(Signal::offset))
+        };
+        self.supplies().carrier(mart).and_then(of).unwrap_or_default()
+    }
+
     pub fn mart(&self, name: &str) -> Result<&Mart> {
         self.marts
             .items
@@ -361,7 +369,13 @@ impl Project {
             .map(|(_, text)| text);
         let routes = own.into_iter().flat_map(|own| &own.notify);
         let smtp = own.iter().flat_map(|own| &own.smtp).flat_map(|smtp| smtp.templates());
-        let notices = routes.clone().flat_map(|route| route.templates()).chain(smtp).map(|(_, text)| text.as_str());
+        let lineage = own.iter().flat_map(|own| &own.openlineage).flat_map(|server| server.templates());
+        let notices = routes
+            .clone()
+            .flat_map(|route| route.templates())
+            .chain(smtp)
+            .chain(lineage)
+            .map(|(_, text)| text.as_str());
         let templates = params
             .chain(connections.map(String::as_str))
             .chain(of_files.iter().chain(inboxes).map(String::as_str))

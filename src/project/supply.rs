@@ -13,6 +13,8 @@ pub struct Supplies {
     /// For each table of a mart: the jobs that write it, and the batches around those.
     writers: HashMap<String, BTreeSet<String>>,
     carriers: HashMap<String, String>,
+    /// The tables of marts that no job names.
+    unnamed: BTreeSet<String>,
 }
 
 static NOBODY: BTreeSet<String> = BTreeSet::new();
@@ -46,6 +48,7 @@ impl Supplies {
         let mut supplies = Self::default();
         for (name, mart) in marts {
             for table in mart.tables.iter().map(TableName::identity) {
+                supplies.unnamed.extend((!jobs.contains_key(table)).then(|| table.to_owned()));
                 let own = jobs.get(table).or(jobs.get("")).cloned().unwrap_or_default();
                 supplies.writers.entry(table.to_owned()).or_insert_with(|| with_batches_around(own));
             }
@@ -70,6 +73,10 @@ impl Supplies {
 
     pub fn writers(&self, table: &TableName) -> &BTreeSet<String> {
         self.writers.get(table.identity()).unwrap_or(&NOBODY)
+    }
+
+    pub fn is_named_by_a_job(&self, table: &TableName) -> bool {
+        !self.unnamed.contains(table.identity())
     }
 
     /// The mart's `batch`, or the one around it that starts by itself. With no `batch`, the one that starts by itself

@@ -14,6 +14,7 @@ use super::{approval, switch};
 use crate::context::{Action, Context};
 use crate::model::error::{Error, Result};
 use crate::model::param::check_value;
+use crate::model::release::Approver;
 use crate::model::release::{MoveKind, OneTimeStep};
 use crate::model::role::Right;
 use crate::model::version::Version;
@@ -133,10 +134,10 @@ impl PromotionPlan {
             .map(String::as_str)
             .collect();
         if !reasons.is_empty() {
-            return Err(Error::conflict(format!(
-                "release {version} cannot go to `{target}`:\n- {}",
-                reasons.join("\n- ")
-            )));
+            let error =
+                Error::conflict(format!("release {version} cannot go to `{target}`:\n- {}", reasons.join("\n- ")));
+            context.note_refusal("refusal", &format!("release {version}"), Some(target), None, &error);
+            return Err(error);
         } else if request.binding.as_ref().is_some_and(|seen| seen != binding) {
             return Err(changed());
         }
@@ -174,7 +175,9 @@ pub fn begin(context: &Context, plan: &PromotionPlan, request: &PromoteRequest) 
         // An override stays under the name of whoever made it, not of whoever rolls it forward.
         let mut document = document.clone();
         record.open(target).into_iter().for_each(|cut_off| note_override(&mut document, cut_off, context.zone()));
-        let row = switch::hold(context, change.db, &record, (MoveKind::Promotion, target, Some(version)), MoveDetails { emergency, remark: None, ..details.clone() })?;
+        let counted = document.approvals.iter().filter(|approval| !approval.is_void);
+        let approvers = counted.map(|approval| Approver { name: approval.approver.clone(), at: approval.at }).collect();
+        let row = switch::hold(context, change.db, &record, (MoveKind::Promotion, target, Some(version)), MoveDetails { emergency, approvers, remark: None, ..details.clone() })?;
         change.db.set_document_of_move(row.id, &serde_json::to_string(&document)?).map(|()| row)
     })
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::on_either;
+use super::columns::by_ids;
 use super::columns::{ESCAPE, Json, containing};
 use super::db::Db;
 use super::schema::{archive_batches, archive_copies, archive_events, archives};
@@ -132,6 +133,15 @@ impl Db<'_> {
             query.order(archives::id.desc()).limit(paging.size()? + 1).load(self.connection)?,
             |row: &ArchiveRow| row.id,
         )
+    }
+
+    pub fn archives_of_batches(&mut self, batches: &[BatchId]) -> Result<Vec<i64>> {
+        by_ids(batches.iter().map(|id| id.0), |ids| {
+            archive_batches::table
+                .filter(archive_batches::batch_id.eq_any(ids))
+                .select(archive_batches::archive_id)
+                .load(self.connection)
+        })
     }
 
     pub fn archives_with_hash(&mut self, sha256: &str) -> Result<Vec<i64>> {

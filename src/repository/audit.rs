@@ -2,13 +2,16 @@
 
 use diesel::prelude::*;
 
+use super::columns::by_ids;
 use super::columns::{ESCAPE, containing, lower};
 use super::db::Db;
 use super::schema::audit;
+use super::schema::audit_head;
 use crate::crypto::digest::sha256;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
+use std::collections::BTreeMap;
 
 /// What the first entry holds in place of an earlier one's hash.
 pub const GENESIS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
@@ -25,6 +28,15 @@ pub struct AuditRow {
     pub detail: String,
     pub previous_hash: String,
     pub hash: String,
+}
+
+/// Its texts are in lower case, and both ends of its period count.
+pub struct Selection {
+    pub actor: Option<String>,
+    pub action: Option<String>,
+    pub object: Option<String>,
+    pub from: Option<Moment>,
+    pub to: Option<Moment>,
 }
 
 impl AuditRow {
@@ -51,9 +63,11 @@ impl Db<'_> {
             .select((audit::id, audit::hash))
             .order(audit::id.desc())
             .first::<(i64, String)>(self.connection);
-        let (last, previous_hash) = head.optional()?.unwrap_or((0, GENESIS.to_owned()));
+        let (last, own_hash) = head.optional()?.unwrap_or((0, GENESIS.to_owned()));
+        // It follows the recorded head, so that what was done to the log's end still shows afterwards.
+        let (recorded, previous_hash) = self.audit_head()?.unwrap_or((last, own_hash));
         let entry = AuditRow {
-            id: last + 1,
+            id: last.max(recorded) + 1,
             at: self.now()?,
             actor: actor.to_owned(),
             action: action.to_owned(),
@@ -75,12 +89,61 @@ impl Db<'_> {
             audit::hash.eq(entry.computed_hash()),
         );
         diesel::insert_into(audit::table).values(row).execute(self.connection)?;
+        diesel::delete(audit_head::table).execute(self.connection)?;
+        diesel::insert_into(audit_head::table)
+            .values((audit_head::id.eq(entry.id), audit_head::hash.eq(entry.computed_hash())))
+            .execute(self.connection)?;
         Ok(())
     }
 
+    /// The number and the hash of the last entry that was added.
+    pub fn audit_head(&mut self) -> Result<Option<(i64, String)>> {
+        Ok(audit_head::table.first(self.connection).optional()?)
+    }
+
+    pub fn audit_hashes(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<BTreeMap<i64, String>> {
+        Ok(by_ids(ids, |ids| {
+            audit::table.filter(audit::id.eq_any(ids)).select((audit::id, audit::hash)).load(self.connection)
+        })?
+        .into_iter()
+        .collect())
+    }
+
+    pub fn audit_entry_with(&mut self, hash: &str) -> Result<Option<i64>> {
+        Ok(audit::table
+            .filter(audit::hash.eq(hash))
+            .select(audit::id)
+            .order(audit::id)
+            .first(self.connection)
+            .optional()?)
+    }
+
+    /// The entries that say they follow this hash.
+    pub fn audit_successors(&mut self, hash: &str) -> Result<Vec<i64>> {
+        Ok(audit::table.filter(audit::previous_hash.eq(hash)).select(audit::id).load(self.connection)?)
+    }
+
     /// Newest first.
-    pub fn audit_entries(&mut self, paging: &Paging) -> Result<Page<AuditRow>> {
+    pub fn audit_entries(&mut self, selection: &Selection, paging: &Paging) -> Result<Page<AuditRow>> {
         let mut query = audit::table.filter(audit::id.lt(paging.cursor.unwrap_or(i64::MAX))).into_boxed();
+        if let Some(actor) = &selection.actor {
+            query = query.filter(lower(audit::actor).eq(actor));
+        }
+        if let Some(action) = &selection.action {
+            query = query.filter(
+                audit::action.concat(".").like(containing(&format!("{action}."))[1..].to_owned()).escape(ESCAPE),
+            );
+        }
+        if let Some(object) = &selection.object {
+            let spaced = " ".into_sql::<diesel::sql_types::Text>().concat(lower(audit::object)).concat(" ");
+            query = query.filter(spaced.like(containing(&format!(" {object} "))).escape(ESCAPE));
+        }
+        if let Some(from) = selection.from {
+            query = query.filter(audit::at.ge(from.naive()));
+        }
+        if let Some(to) = selection.to {
+            query = query.filter(audit::at.le(to.naive()));
+        }
         if let Some(text) = paging.search() {
             let searched = audit::actor
                 .concat(" ")

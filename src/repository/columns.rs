@@ -7,6 +7,7 @@ use diesel::sql_types::{BigInt, Text, Timestamp};
 use serde::de::DeserializeOwned;
 
 use crate::model::batch_id::BatchId;
+use crate::model::lineage::name::NodeKind;
 use crate::model::moment::Moment;
 use crate::model::notice::DeliveryState;
 use crate::model::overrides::OverrideKind;
@@ -41,7 +42,7 @@ read_as!(Timestamp, NaiveDateTime, |time| Ok(time.and_utc().into()), [] Moment);
 read_as!(Text, String, |name| Ok(name.into()), [] TableName);
 read_as!(Text, String, |word| Ok(word.parse()?), [] RunState, [] AttemptState, [] RunKind, [] Stream, [] Role);
 read_as!(Text, String, |word| Ok(word.parse()?), [] OverrideKind, [] SkipReason, [] DeliveryState);
-read_as!(Text, String, |word| Ok(word.parse()?), [] Version, [] ChangeType, [] MoveKind, [] MoveState);
+read_as!(Text, String, |word| Ok(word.parse()?), [] Version, [] ChangeType, [] MoveKind, [] MoveState, [] NodeKind);
 read_as!(Text, String, |text| Ok(Self(serde_json::from_str(&text)?)), [T: DeserializeOwned] Json<T>);
 
 /// A text column that holds JSON.
@@ -57,3 +58,15 @@ pub fn containing(text: &str) -> String {
 }
 
 pub const ESCAPE: char = '!';
+
+/// Well under what either database lets one statement bind.
+pub const IDS_AT_A_TIME: usize = 2000;
+
+/// Asks for some thousands at a time.
+pub fn by_ids<T>(
+    ids: impl IntoIterator<Item = i64>,
+    load: impl FnMut(&[i64]) -> diesel::QueryResult<Vec<T>>,
+) -> crate::model::error::Result<Vec<T>> {
+    let ids: Vec<i64> = ids.into_iter().collect();
+    Ok(ids.chunks(IDS_AT_A_TIME).map(load).collect::<diesel::QueryResult<Vec<_>>>()?.into_iter().flatten().collect())
+}

@@ -39,8 +39,13 @@ impl Db<'_> {
         Ok(events::table.select(events::id).order(events::id.desc()).first(self.connection).optional()?.unwrap_or(0))
     }
 
-    pub fn move_cursor(&mut self, consumer: &str, to: i64) -> Result<()> {
+    pub fn drop_cursor(&mut self, consumer: &str) -> Result<()> {
         diesel::delete(cursors::table.find(consumer)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn move_cursor(&mut self, consumer: &str, to: i64) -> Result<()> {
+        self.drop_cursor(consumer)?;
         let row = (cursors::consumer.eq(consumer), cursors::event_id.eq(to));
         diesel::insert_into(cursors::table).values(row).execute(self.connection)?;
         Ok(())

@@ -16,6 +16,7 @@ pub mod deliveries;
 pub mod events;
 mod heartbeat;
 pub mod holds;
+pub mod job_lineage;
 pub mod leases;
 pub mod ledger_marks;
 pub mod lineage;

@@ -16,6 +16,7 @@ use crate::model::batch_id::BatchId;
 use crate::model::ddl::Inspection;
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
+use crate::model::release::Approver;
 use crate::model::release::{MoveKind, MoveState, OneTimeStep};
 use crate::model::version::Version;
 
@@ -51,6 +52,7 @@ pub struct MoveDetails {
     /// An admin's reason for passing over the scorecard or the approval.
     pub emergency: Option<String>,
     pub reason: Option<String>,
+    pub approvers: Vec<Approver>,
     /// The runs of its DDL.
     pub runs: Vec<BatchId>,
     /// What it is doing, or what went wrong.

@@ -47,6 +47,17 @@ impl Db<'_> {
                 &format!("by run {}, in {}", run.id, run.environment),
             )?;
         }
+        if let Some(sha256) = &receipt.restored {
+            let object =
+                self.archives_with_hash(sha256)?.first().map_or("archive".to_owned(), |id| format!("archive {id}"));
+            self.append_audit(
+                &run.started_by,
+                "archive.restore",
+                &object,
+                Some(&run.environment),
+                &serde_json::json!({ "batch_id": run.id, "sha256": sha256 }),
+            )?;
+        }
         if let Some(policy) = &receipt.policy {
             let detail = serde_json::json!({ "batch_id": run.id, "deleted": count(receipt.total(|table| table.rows), "row"), "due_before": receipt.due_before,
                 "archives": receipt.archives.iter().map(|archive| (&archive.name, &archive.sha256)).collect::<Vec<_>>() });

@@ -444,6 +444,7 @@ diesel::table! {
         state -> Text,
         to_name -> Text,
         to_sha256 -> Nullable<Text>,
+        from_sha256 -> Nullable<Text>,
         searched -> Text,
         started_at -> Timestamp,
         heard_at -> Timestamp,
@@ -525,5 +526,13 @@ diesel::table! {
 
 diesel::allow_tables_to_appear_in_same_query!(archives, archive_batches, archive_copies);
 diesel::allow_tables_to_appear_in_same_query!(runs, table_uses);
+diesel::allow_tables_to_appear_in_same_query!(runs, sources);
 diesel::allow_tables_to_appear_in_same_query!(moves, releases);
 diesel::allow_tables_to_appear_in_same_query!(deliveries, notices);
+
+diesel::table! {
+    audit_head (id) {
+        id -> BigInt,
+        hash -> Text,
+    }
+}

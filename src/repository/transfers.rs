@@ -63,6 +63,7 @@ impl Db<'_> {
         let change = (
             transfers::state.eq(transfer.state.to_string()),
             transfers::to_sha256.eq(&transfer.to.sha256),
+            transfers::from_sha256.eq(&transfer.from.sha256),
             transfers::searched.eq(format!("{} {}", transfer.state, ends.join(" ")).to_lowercase().replace('\0', "")),
             transfers::heard_at.eq(self.now()?.naive()),
             transfers::content.eq(serde_json::to_string(transfer)?),
@@ -137,6 +138,20 @@ impl Db<'_> {
         let matching =
             transfers::table.filter(transfers::to_sha256.eq(sha256).and(transfers::started_at.le(by.naive())));
         Ok(matching.order(transfers::id.desc()).limit(200).select(TransferRow::as_select()).load(self.connection)?)
+    }
+
+    /// Those that have read or written a file of this hash.
+    pub fn transfers_of_file(&mut self, environment: &str, sha256: &str) -> Result<Vec<TransferRow>> {
+        let matching = transfers::from_sha256
+            .eq(sha256)
+            .or(transfers::to_sha256.eq(sha256))
+            .and(transfers::environment.eq(environment));
+        Ok(transfers::table
+            .filter(matching)
+            .order(transfers::id)
+            .limit(2000)
+            .select(TransferRow::as_select())
+            .load(self.connection)?)
     }
 
     /// The starts of an inbox's uploads since then, oldest first.

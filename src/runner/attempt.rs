@@ -120,12 +120,15 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
             (status, Some(error.message), Outcome { counts, sources: found.sources, ..Outcome::default() })
         }
     };
-    let Outcome { note, counts, sources, reads, targets, outputs, receipt, .. } = outcome;
+    let Outcome { note, counts, sources, reads, targets, outputs, receipt, derived, .. } = outcome;
     for source in sources {
         reporter.send(Body::Source(source));
     }
     if !reads.is_empty() || !targets.is_empty() {
         reporter.send(Body::Lineage { reads, targets });
+    }
+    if let Some(derived) = derived {
+        reporter.send(Body::Derived { derived });
     }
     if !outputs.is_empty() {
         reporter.send(Body::Outputs { values: outputs });

@@ -6,6 +6,7 @@
 mod attempt;
 mod ddl;
 mod group;
+mod lineage;
 mod load;
 mod mark;
 pub mod obey;

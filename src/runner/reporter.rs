@@ -22,6 +22,7 @@ const UNMASKED: &[&str] = &[
     "stored_sha256",
     "transfer",
     "receipt",
+    "derived",
     "source",
     "reads",
     "targets",

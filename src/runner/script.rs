@@ -1,10 +1,12 @@
 //! Runs a `sql` job.
 
 use super::attempt::{Attempt, Failure};
+use super::lineage;
 use super::transaction;
 use crate::model::error::{Error, Result};
 use crate::model::report::{Outcome, Target};
 use crate::model::wording::count;
+use crate::sql::lineage::tracer::Findings;
 use crate::sql::script::{Statement, split};
 use crate::warehouse::connection::Connection;
 use crate::warehouse::ledger;
@@ -26,10 +28,13 @@ pub fn run(attempt: &Attempt, script: &str, in_transaction: bool) -> Result<Outc
     if !in_transaction {
         ledger::roll_back(warehouse)?;
     }
+    let mut findings = Findings::default();
     for statement in &statements {
-        execute(warehouse, attempt, statement)
+        lineage::follow(&mut findings, warehouse, statement)
+            .and_then(|()| execute(warehouse, attempt, statement))
             .map_err(|error| error.within(format!("line {} of the script", statement.line)))?;
     }
+    let derived = lineage::of_script(attempt, warehouse, &statements, findings)?;
     if !in_transaction {
         ledger::reset_session(warehouse)?;
         if let Some(recorded) = transaction::begin(warehouse, attempt)? {
@@ -39,7 +44,8 @@ pub fn run(attempt: &Attempt, script: &str, in_transaction: bool) -> Result<Outc
     let connection = Some(order.warehouse()?.connection.clone());
     let targets =
         order.writes.iter().map(|table| Target { connection: connection.clone(), table: table.clone(), changes: None });
-    let outcome = Outcome { reads: order.reads.clone(), targets: targets.collect(), ..attempt.found().clone() };
+    let outcome =
+        Outcome { derived, reads: order.reads.clone(), targets: targets.collect(), ..attempt.found().clone() };
     transaction::commit(warehouse, attempt, outcome)
 }
 

@@ -15,6 +15,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::attempt::{Attempt, locked};
 use super::group::Group;
+use super::lineage;
 use super::mark::Mark;
 use crate::model::error::{Error, Result};
 use crate::model::name::{check_variable, quoted_list};
@@ -72,6 +73,7 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
         outputs,
         warned: note.is_some(),
         note,
+        derived: lineage::of_command(attempt),
         reads: order.reads.clone(),
         targets: targets.collect(),
         ..Outcome::default()

@@ -8,6 +8,7 @@ pub mod file_access;
 pub mod history;
 pub mod ledgers;
 pub mod log;
+pub mod observation;
 pub mod orders;
 pub mod overrides;
 pub mod parameters;

@@ -20,6 +20,7 @@ use crate::model::definition::file_server::FileServer;
 use crate::model::definition::job::{Job, Task};
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::error::{Error, Result};
+use crate::model::lineage::name::Name;
 use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
 use crate::model::overrides::{Override, OverrideKind};
 use crate::model::param::{Params, RecordedParam, RecordedParams, Values, built_in};
@@ -113,7 +114,7 @@ impl OrderBook<'_> {
         if let Some(Errand::Restore { identities, .. }) = &self.request.errand {
             file_access.identities.extend(identities.iter().map(|path| key::read(path)).collect::<Result<Vec<_>>>()?);
         }
-        let order = Order {
+        let mut order = Order {
             version: PROTOCOL_VERSION,
             batch_id,
             attempt: 1,
@@ -136,6 +137,7 @@ impl OrderBook<'_> {
                 Work::Restore(restore) => vec![restore.table.clone()],
                 _ => fill_all(&mut filler, &facts.tables.writes)?,
             },
+            datasets: BTreeMap::new(),
             from_extract: self.request.from_extract,
             dry_run: false,
             sample_rows: None,
@@ -144,6 +146,17 @@ impl OrderBook<'_> {
             transferred: Vec::new(),
             masked: filler.masked,
         };
+        for table in order.reads.iter().chain(&order.writes).filter(|_| job.shell.is_some()) {
+            let connection = project.connection_of_table(table);
+            let url = self.connection(connection).and_then(|text| filler.scope.render_connection(text));
+            // The project need not have a connection to what a command touches.
+            let address = url.and_then(|url| Address::parse(&url.param.value, &order.project_dir));
+            let name = address.map_or_else(
+                |_| Name::new(connection, table.identity()),
+                |address| Name::of_table(&address, table, &order.project_dir),
+            );
+            order.datasets.insert(table.clone(), (connection.to_owned(), name));
+        }
         let address = order.warehouse.as_ref().map(|warehouse| {
             order.address().map_err(|error| error.within(format!("the connection `{}`", warehouse.connection)))
         });

@@ -13,7 +13,7 @@ use crate::model::rejects::RejectFiles;
 use crate::model::role::Right;
 use crate::secrets::keys;
 
-/// JSON lines. Opening encrypted ones is audited.
+/// JSON lines. Reading them is audited.
 pub fn read(context: &Context, id: BatchId) -> Result<Vec<Stream>> {
     let environment = context.repository.read(|db| db.run(id))?.environment;
     context.require(Right::ReadLogs, Some(&environment))?;
@@ -25,18 +25,11 @@ pub fn read(context: &Context, id: BatchId) -> Result<Vec<Stream>> {
         )));
     }
     let is_encrypted = found != [&files.clear];
-    if is_encrypted {
-        let object = format!("run {id}");
-        context.change(
-            Action {
-                right: Right::ReadLogs,
-                name: "rejects.decrypt",
-                object: &object,
-                environment: Some(&environment),
-            },
-            |_| Ok(()),
-        )?;
-    }
+    let name = if is_encrypted { "rejects.decrypt" } else { "rejects.read" };
+    context.change(
+        Action { right: Right::ReadLogs, name, object: &format!("run {id}"), environment: Some(&environment) },
+        |_| Ok(()),
+    )?;
     let keyring = is_encrypted.then(|| keys::all(context, &environment)).transpose()?.unwrap_or_default();
     let open = |path: &PathBuf| {
         let file = File::open(path).map_err(Error::file("read", path))?;

@@ -136,13 +136,19 @@ pub fn import(context: &Context, environment: &str, text: &Secret) -> Result<Vec
     Ok(recipients)
 }
 
-/// The key that signs archives, which is made when it is first needed.
+/// The key that signs archives and checkpoints, which is made when it is first needed.
 pub fn signing_key(context: &Context, environment: &str) -> Result<Secret> {
-    let path = own_file(context, environment).with_extension("signing");
+    let path = signing_file(context, environment);
     if !path.exists() {
         key::write(&path, &signing::generate()?, false)?;
     }
     key::read(&path)
+}
+
+/// That key's public half, if it has been made.
+pub fn signer(context: &Context, environment: &str) -> Result<Option<String>> {
+    let path = signing_file(context, environment);
+    path.exists().then(|| signing::public_half(&key::read(&path)?)).transpose()
 }
 
 pub(super) fn seal(clear: &[u8], recipient: &str) -> Result<String> {
@@ -151,6 +157,10 @@ pub(super) fn seal(clear: &[u8], recipient: &str) -> Result<String> {
 
 fn own_file(context: &Context, environment: &str) -> PathBuf {
     context.folder.join(STATE_FOLDER).join("keys").join(format!("{environment}.key"))
+}
+
+fn signing_file(context: &Context, environment: &str) -> PathBuf {
+    own_file(context, environment).with_extension("signing")
 }
 
 fn imported_folder(context: &Context, environment: &str) -> PathBuf {

@@ -34,6 +34,7 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
         courier::deliver_forever,
         watch::promises_forever,
         watch::monitor_forever,
+        watch::lineage_forever,
         watch::housekeeping_forever,
     ] {
         let context = context.clone();

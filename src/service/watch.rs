@@ -7,6 +7,7 @@ use chrono::Utc;
 use crate::arrivals::watcher;
 use crate::context::Context;
 use crate::custody::{fixity, pruning};
+use crate::lineage::emitting;
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::monitor::{disks, unusual};
@@ -26,7 +27,7 @@ pub fn promises_forever(context: &Context) -> ! {
         let began = Instant::now();
         let next = in_each_environment(context, watcher::look);
         let rest = (began.elapsed() * REST_FOR_EACH_LOOK).clamp(SHORTEST_REST, LONGEST_REST);
-        let next = report("promises", next, &mut trouble).into_iter().flatten().flatten().min();
+        let next = report("promises are not being watched", next, &mut trouble).into_iter().flatten().flatten().min();
         std::thread::sleep(
             next.map_or(rest, |next: Moment| rest.min(next.since(Utc::now().into()).max(began.elapsed()))),
         );
@@ -36,7 +37,19 @@ pub fn promises_forever(context: &Context) -> ! {
 pub fn monitor_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
-        report("runs and disks", in_each_environment(context, disks::look).and(unusual::look(context)), &mut trouble);
+        report(
+            "runs and disks are not being watched",
+            in_each_environment(context, disks::look).and(unusual::look(context)),
+            &mut trouble,
+        );
+        std::thread::sleep(MONITOR_REST);
+    }
+}
+
+pub fn lineage_forever(context: &Context) -> ! {
+    let mut trouble = None;
+    loop {
+        report("runs are not being reported", in_each_environment(context, emitting::push), &mut trouble);
         std::thread::sleep(MONITOR_REST);
     }
 }
@@ -48,7 +61,11 @@ pub fn housekeeping_forever(context: &Context) -> ! {
         std::thread::sleep(context.settings.housekeeping.check_archives_every.0.clamp(MONITOR_REST, HOUSEKEEPING_REST));
         let today = Some(context.today());
         let pruned = if pruned_on == today { Ok(()) } else { pruning::prune(context).map(|_| pruned_on = today) };
-        report("archives and old logs", fixity::check_those_due(context).and(pruned), &mut trouble);
+        report(
+            "archives and old logs are not being watched",
+            fixity::check_those_due(context).and(pruned),
+            &mut trouble,
+        );
     }
 }
 
@@ -58,6 +75,7 @@ pub fn once_if_no_server_does(context: &Context) -> Result<()> {
         return Ok(());
     }
     let looked = in_each_environment(context, watcher::look).and(unusual::look(context));
+    report("runs will be reported later", in_each_environment(context, emitting::push), &mut None);
     courier::deliver_if_no_server_does(context).and(looked)
 }
 
@@ -74,7 +92,7 @@ fn in_each_environment<T>(context: &Context, look: fn(&Context, &Project, &str) 
 /// The same trouble is logged once.
 fn report<T>(what: &str, outcome: Result<T>, last: &mut Option<Error>) -> Option<T> {
     if let Some(error) = outcome.as_ref().err().filter(|error| last.as_ref() != Some(error)) {
-        tracing::warn!("{what} are not being watched, because {error}");
+        tracing::warn!("{what}, because {error}");
     }
     *last = outcome.as_ref().err().cloned();
     outcome.ok()

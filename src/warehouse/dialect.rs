@@ -142,6 +142,6 @@ pub fn quote_table(table: &TableName) -> String {
     }
 }
 
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

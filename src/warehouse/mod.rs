@@ -1,5 +1,6 @@
 //! The user's database: its drivers and dialects, the ledger, and the set-based SQL of each mode of loading.
 
+pub mod catalog;
 pub mod connection;
 pub mod ddl;
 pub mod dialect;

@@ -8,7 +8,8 @@ use super::request::Request;
 use crate::arrivals::announcements::{self, Announcement};
 use crate::arrivals::marts::{self, MartInFull};
 use crate::arrivals::subscriptions::{self, Subscription};
-use crate::audit::{self, Verification};
+use crate::audit::checkpoint::{self, Checkpoint};
+use crate::audit::verification::{self, Verification};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::overrides::{Override, OverrideKind};
@@ -24,7 +25,7 @@ use crate::schedule::overview::{self, Coming, Scheduled};
 use crate::schedule::pausing;
 use crate::service::metrics;
 use crate::service::status::{self, Status};
-use crate::trace::{self, Trace};
+use crate::trace::batch::{self, Trace};
 
 #[derive(JsonSchema)]
 #[expect(dead_code, reason = "it only describes the query that `Request::environment` reads")]
@@ -64,7 +65,7 @@ pub fn cancel_run(request: &Request) -> Result<Run> {
 }
 
 pub fn trace(request: &Request) -> Result<Trace> {
-    trace::trace(&request.context, request.batch_id()?)
+    batch::trace(&request.context, request.batch_id()?)
 }
 
 pub fn job(request: &Request) -> Result<DefinitionInFull> {
@@ -136,7 +137,15 @@ pub fn status(request: &Request) -> Result<Status> {
 }
 
 pub fn verify_audit(request: &Request) -> Result<Verification> {
-    audit::verify(&request.context)
+    verification::verify(&request.context)
+}
+
+pub fn verify_checkpoint(request: &Request) -> Result<Verification> {
+    checkpoint::verify_against(&request.context, &[request.json()?], &[])
+}
+
+pub fn checkpoint(request: &Request) -> Result<Checkpoint> {
+    checkpoint::create(&request.context, &request.environment()?)
 }
 
 pub fn metrics(request: &Request) -> Result<Reply> {

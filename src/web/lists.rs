@@ -6,11 +6,13 @@ use crate::arrivals::board::{Arrival, board};
 use crate::arrivals::marts::{self, MartSummary};
 use crate::arrivals::subscriptions::{self, Subscription};
 use crate::arrivals::timetable::{Fixture, week};
-use crate::audit::{self, AuditEntry};
+use crate::audit::entries::{self, AuditEntry};
 use crate::custody;
 use crate::custody::archives::RecordedArchive;
 use crate::custody::matrix::TableLife;
 use crate::custody::policies::TablePolicy;
+use crate::lineage;
+use crate::lineage::intake::ReceivedEvent;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::overrides::Override;
@@ -84,7 +86,7 @@ pub fn secrets(request: &Request, paging: &Paging) -> Result<Page<SecretStatus>>
 }
 
 pub fn audit(request: &Request, paging: &Paging) -> Result<Page<AuditEntry>> {
-    audit::list(&request.context, paging)
+    entries::list(&request.context, &request.filter()?, paging)
 }
 
 pub fn events(request: &Request, paging: &Paging) -> Result<Page<PublishedEvent>> {
@@ -157,4 +159,12 @@ pub fn holds(request: &Request, paging: &Paging) -> Result<Page<Hold>> {
 
 pub fn archives(request: &Request, paging: &Paging) -> Result<Page<RecordedArchive>> {
     custody::archives::list(&request.context, &request.environment()?, &request.filter()?, paging)
+}
+
+pub fn lineage(request: &Request, paging: &Paging) -> Result<Page<lineage::catalog::Entry>> {
+    lineage::catalog::search(&request.context, &request.environment()?, &request.filter()?, paging)
+}
+
+pub fn lineage_events(request: &Request, paging: &Paging) -> Result<Page<ReceivedEvent>> {
+    lineage::intake::received(&request.context, &request.environment()?, paging)
 }

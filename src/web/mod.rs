@@ -10,6 +10,7 @@ mod drawing;
 mod export;
 mod feed;
 mod guard;
+mod lineage_api;
 pub mod links;
 mod lists;
 mod openapi;

@@ -17,6 +17,8 @@ pub struct Reply {
     status: StatusCode,
     headers: Vec<(HeaderName, String)>,
     body: Body,
+    /// What was wrong with a form.
+    pub problem: Option<Error>,
 }
 
 /// Each call may block.
@@ -57,7 +59,10 @@ impl Reply {
 
     /// A form, which comes back with the status of what was wrong with it.
     pub fn form(page: &impl Template, problem: Option<&Error>) -> Result<Self> {
-        Ok(Self::page(page)?.with_status(problem.map_or(StatusCode::OK, status_of)))
+        Ok(Self {
+            problem: problem.cloned(),
+            ..Self::page(page)?.with_status(problem.map_or(StatusCode::OK, status_of))
+        })
     }
 
     pub fn json(value: &impl Serialize) -> Result<Self> {
@@ -75,6 +80,10 @@ impl Reply {
     pub fn with_header(mut self, name: HeaderName, value: impl Into<String>) -> Self {
         self.headers.push((name, value.into()));
         self
+    }
+
+    pub fn named(self, file: &str) -> Self {
+        self.with_header(header::CONTENT_DISPOSITION, format!("attachment; filename=\"{file}\""))
     }
 
     /// None signs the browser out.
@@ -102,7 +111,12 @@ impl Reply {
     }
 
     fn of(content_type: &str, body: Body) -> Self {
-        Self { status: StatusCode::OK, headers: vec![(header::CONTENT_TYPE, content_type.to_owned())], body }
+        Self {
+            status: StatusCode::OK,
+            headers: vec![(header::CONTENT_TYPE, content_type.to_owned())],
+            body,
+            problem: None,
+        }
     }
 }
 

@@ -21,6 +21,8 @@ pub struct Route {
     pub method: Method,
     pub path: String,
     pub gate: Gate,
+    /// Whether its handler gets the body as a stream, once the sender is known.
+    pub is_streamed: bool,
     pub handler: Arc<Handler>,
     pub operation: Option<Operation>,
 }
@@ -33,6 +35,7 @@ impl Route {
             method: Method::GET,
             path: path.to_owned(),
             gate: Gate::SignedIn,
+            is_streamed: false,
             handler: Arc::new(handler),
             operation: None,
         }
@@ -94,11 +97,20 @@ impl Route {
     /// What is sent to it is a file, which its handler gets as a stream.
     pub fn of_an_inbox(mut self) -> Self {
         self.operation.iter_mut().for_each(|operation| operation.takes_a_file = !self.method.is_safe());
-        Self { gate: Gate::Inbox, ..self }
+        Self { gate: Gate::Inbox, is_streamed: !self.method.is_safe(), ..self }
     }
 
-    pub fn takes_a_file(&self) -> bool {
-        self.gate == Gate::Inbox && !self.method.is_safe()
+    pub fn streamed(self) -> Self {
+        Self { is_streamed: true, ..self }
+    }
+
+    /// Answers `?format=` with this handler.
+    pub fn with_a_file(self, file: fn(&Request) -> Result<Reply>) -> Self {
+        let otherwise = Arc::clone(&self.handler);
+        let handler = move |request: &Request| {
+            if matches!(request.asked("format"), "" | "json") { otherwise(request) } else { file(request) }
+        };
+        Self { handler: Arc::new(handler), ..self }
     }
 
     /// Answers `?format=csv` with this list.

@@ -4,6 +4,7 @@ use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
 use super::custody_api;
+use super::lineage_api::{self, AsAFile};
 use super::pages::{
     announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
     disk_list, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, release_create,
@@ -11,6 +12,7 @@ use super::pages::{
     schedule_show, scorecard, sign_in, snapshot, timetable, trace_show, transfer_list, transfer_show, welcome,
 };
 use super::pages::{archive_list, archive_show, hold_list, policy_list};
+use super::pages::{lineage_list, lineage_show, trace_ask};
 use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
@@ -19,7 +21,12 @@ use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
 use crate::arrivals::timetable::WeekRequest;
+use crate::audit::checkpoint::Checkpoint;
+use crate::audit::entries::AuditFilter;
 use crate::custody::holds::HoldRequest;
+use crate::lineage::catalog::KindFilter;
+use crate::lineage::walk::Question;
+use crate::model::listing::Paging;
 use crate::model::release::Notes;
 use crate::monitor::critical_path::WhatIf;
 use crate::releases::approval::ApproveRequest;
@@ -35,6 +42,7 @@ use crate::runs::start::StartRequest;
 use crate::schedule::calendar::CalendarRequest;
 use crate::schedule::overview::PreviewRequest;
 use crate::schedule::pausing::PauseRequest;
+use crate::trace::evidence::Inquiry;
 use crate::transfers::history::TransferFilter;
 use crate::transfers::upload::Claims;
 
@@ -119,9 +127,12 @@ fn pages() -> Vec<Route> {
         Route::get("/archives/{id}", archive_show::show),
         Route::post("/archives/{id}", archive_show::submit),
         Route::get("/secrets", parameter_list::secrets).exporting(lists::secrets),
-        Route::get("/trace", trace_show::find),
+        Route::get("/lineage", lineage_list::show).exporting(lists::lineage),
+        Route::get("/lineage/{name}", lineage_show::show),
+        Route::get("/trace", trace_ask::show).with_a_file(lineage_api::report),
         Route::get("/trace/{id}", trace_show::show),
         Route::get("/audit", audit_list::show).exporting(lists::audit),
+        Route::post("/audit/checkpoint", audit_list::checkpoint),
     ]
 }
 
@@ -143,6 +154,55 @@ fn api() -> Vec<Route> {
         Route::api_queueing("/runs/{id}/restart", "Restart a run", api::restart_run).taking::<RestartRequest>(),
         Route::api_queueing("/runs/{id}/cancel", "Cancel a run or a step", api::cancel_run),
         Route::api(get(), "/trace/{id}", "All that is known of a batch ID", api::trace),
+        in_environment(Route::api(
+            get(),
+            "/trace",
+            "The evidence for a batch ID, some rows or a file",
+            lineage_api::evidence,
+        ))
+        .filtered_by::<Inquiry>()
+        .filtered_by::<AsAFile>()
+        .with_a_file(lineage_api::report),
+        in_environment(Route::api(
+            post(),
+            "/lineage",
+            "Report an OpenLineage event, or a list of them",
+            lineage_api::receive,
+        ))
+        .taking::<serde_json::Value>()
+        .streamed(),
+        in_environment(Route::api_list(
+            "/lineage",
+            "Jobs and datasets, by their names and their columns'",
+            lists::lineage,
+        ))
+        .filtered_by::<KindFilter>(),
+        in_environment(Route::api(get(), "/lineage/export", "The whole graph", lineage_api::export)),
+        in_environment(Route::api_list(
+            "/lineage/received",
+            "Other tools' events as they came, oldest first",
+            lists::lineage_events,
+        )),
+        in_environment(Route::api(
+            get(),
+            "/lineage/emitted",
+            "This project's runs as OpenLineage events",
+            lineage_api::emitted,
+        ))
+        .filtered_by::<Paging>(),
+        in_environment(Route::api(
+            get(),
+            "/lineage/nodes/{name}",
+            "A dataset or a job, by its name or ID",
+            lineage_api::profile,
+        )),
+        in_environment(Route::api(
+            get(),
+            "/lineage/nodes/{name}/graph",
+            "The graph around a dataset or a job",
+            lineage_api::graph,
+        ))
+        .filtered_by::<Question>(),
         in_environment(Route::api_list("/jobs", "Jobs", lists::jobs)),
         in_environment(Route::api(get(), "/jobs/{name}", "A job", api::job)),
         in_environment(Route::api_list("/batches", "Batches", lists::batches)),
@@ -298,7 +358,10 @@ fn api() -> Vec<Route> {
         Route::api(post(), "/archives/{id}/approve", "Approve an archive's destruction", custody_api::approve),
         Route::api(post(), "/archives/{id}/destroy", "Destroy an archive", custody_api::destroy),
         in_environment(Route::api_list("/secrets", "The names of secrets", lists::secrets)),
-        Route::api_list("/audit", "The audit log, newest first", lists::audit),
+        Route::api_list("/audit", "The audit log, newest first", lists::audit).filtered_by::<AuditFilter>(),
+        in_environment(Route::api(post(), "/audit/checkpoint", "Sign the audit log's head", api::checkpoint)),
+        Route::api(post(), "/audit/verification", "Check the audit log against a checkpoint", api::verify_checkpoint)
+            .taking::<Checkpoint>(),
         Route::api(get(), "/audit/verification", "Check the audit log's chain of hashes", api::verify_audit),
         Route::api_list("/events", "The event outbox, oldest first", lists::events),
     ]

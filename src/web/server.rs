@@ -54,7 +54,7 @@ fn served(context: &Context, route: Route) -> actix_web::Route {
     web::to(move |http: HttpRequest, payload: web::Payload| {
         let shared = Arc::clone(&shared);
         async move {
-            let reply = if shared.1.takes_a_file() {
+            let reply = if shared.1.is_streamed {
                 let mut request = Request::new(&shared.0, &http, web::Bytes::new());
                 request.incoming = Incoming::of(payload);
                 // A thread of its own, so that slow senders keep nobody from the pages.
@@ -85,6 +85,9 @@ fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Rep
         true => Err(Error::invalid("the address holds a NUL character")),
         false => (route.handler)(&request),
     });
+    if let Some(error) = handled.as_ref().map_or_else(Some, |reply| reply.problem.as_ref()) {
+        note_if_refused(&request, route, error);
+    }
     handled.or_else(|error| {
         if matches!(error.fault, Fault::Internal | Fault::Unavailable) {
             // By the route's pattern: a path can hold a sign-in link.
@@ -92,6 +95,21 @@ fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Rep
         }
         refusal(&request, &error)
     })
+}
+
+/// Whoever has merely not signed in yet is not refused.
+fn note_if_refused(request: &Request, route: &Route, error: &Error) {
+    if error.fault == Fault::Forbidden || (error.is_refusal() && request.header("authorization").is_some()) {
+        let path = if route.path.contains("{link}") { &route.path } else { &request.path };
+        let environment = request.environment().ok().filter(|_| !request.asked("env").is_empty());
+        request.context.note_refusal(
+            "refusal",
+            &format!("{} {path}", request.method),
+            environment.as_deref(),
+            Some(&request.peer),
+            error,
+        );
+    }
 }
 
 fn refusal(request: &Request, error: &Error) -> Result<Reply> {

@@ -6,7 +6,7 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 16] = [
+const LAYERS: [&[&str]; 17] = [
     &["cli"],
     &["web"],
     &["demo"],
@@ -14,10 +14,11 @@ const LAYERS: [&[&str]; 16] = [
     &["trace", "notify", "import"],
     &["releases"],
     &["arrivals", "custody"],
-    &["dispatch", "schedule", "monitor"],
+    &["dispatch", "schedule", "monitor", "lineage"],
     &["signals", "transfers"],
     &["runs"],
-    &["access", "audit", "secrets"],
+    &["audit"],
+    &["access", "secrets"],
     &["context"],
     &["runner"],
     &["archive"],

@@ -15,6 +15,7 @@ mod crashes;
 mod forecasts;
 mod imports;
 mod layering;
+mod lineage;
 mod load_cases;
 mod loads;
 mod mail;

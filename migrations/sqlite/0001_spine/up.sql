@@ -127,6 +127,7 @@ CREATE TABLE sources (
     PRIMARY KEY (run_id, position)
 );
 CREATE INDEX sources_by_hash ON sources (sha256);
+CREATE INDEX sources_by_stored_hash ON sources (stored_sha256);
 
 CREATE TABLE table_uses (
     run_id BIGINT NOT NULL REFERENCES runs (id),
@@ -296,6 +297,12 @@ CREATE TABLE audit (
     hash TEXT NOT NULL
 );
 
+-- The audit log's last entry, so that the loss of its end shows.
+CREATE TABLE audit_head (
+    id BIGINT NOT NULL PRIMARY KEY,
+    hash TEXT NOT NULL
+);
+
 -- A table that a run has finished loading for a business date. `asked_at` is when the run was called for.
 CREATE TABLE loads (
     run_id BIGINT NOT NULL REFERENCES runs (id),
@@ -430,6 +437,7 @@ CREATE TABLE transfers (
     state TEXT NOT NULL,
     to_name TEXT NOT NULL,
     to_sha256 TEXT,
+    from_sha256 TEXT,
     searched TEXT NOT NULL,
     started_at TIMESTAMP NOT NULL,
     heard_at TIMESTAMP NOT NULL,
@@ -440,6 +448,7 @@ CREATE INDEX transfers_by_run ON transfers (run_id, position);
 CREATE INDEX transfers_by_inbox ON transfers (environment, inbox, started_at) WHERE inbox IS NOT NULL;
 CREATE INDEX transfers_by_name ON transfers (environment, to_name) WHERE inbox IS NOT NULL;
 CREATE INDEX transfers_by_hash ON transfers (to_sha256);
+CREATE INDEX transfers_by_original ON transfers (from_sha256);
 CREATE INDEX transfers_running ON transfers (environment) WHERE state = 'running';
 
 CREATE TABLE receipts (
@@ -510,3 +519,70 @@ CREATE TABLE holds (
     lifted_at TIMESTAMP
 );
 CREATE UNIQUE INDEX holds_in_force ON holds (environment, name) WHERE lifted_at IS NULL;
+
+-- Lineage. An ID below zero is a hash of what the row is about; a run of our own has its batch ID.
+CREATE TABLE lineage_events (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    hash BIGINT NOT NULL UNIQUE,
+    received_at TIMESTAMP NOT NULL,
+    sender TEXT NOT NULL,
+    content TEXT NOT NULL
+);
+
+-- Jobs and datasets. `wiring_id` is the one that a job has now.
+CREATE TABLE lineage_nodes (
+    id INTEGER NOT NULL PRIMARY KEY,
+    environment TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    namespace TEXT NOT NULL,
+    name TEXT NOT NULL,
+    short_name TEXT NOT NULL,
+    searched TEXT NOT NULL,
+    wiring_id BIGINT,
+    content TEXT NOT NULL
+);
+CREATE INDEX lineage_nodes_by_name ON lineage_nodes (environment, short_name);
+
+-- What one version of a job reads and writes. Its runs share it.
+CREATE TABLE lineage_wirings (
+    id INTEGER NOT NULL PRIMARY KEY,
+    environment TEXT NOT NULL,
+    content TEXT NOT NULL
+);
+
+CREATE TABLE lineage_runs (
+    id INTEGER NOT NULL PRIMARY KEY,
+    environment TEXT NOT NULL,
+    job_id BIGINT NOT NULL,
+    heard_at TIMESTAMP NOT NULL,
+    is_settled BOOLEAN NOT NULL,
+    wiring_id BIGINT,
+    content TEXT NOT NULL
+);
+CREATE INDEX lineage_runs_by_job ON lineage_runs (job_id, heard_at);
+
+-- A dataset that a job has ever read, or written, with the wiring in which it last did.
+CREATE TABLE lineage_ties (
+    id INTEGER NOT NULL PRIMARY KEY,
+    dataset_id BIGINT NOT NULL,
+    is_output BOOLEAN NOT NULL,
+    job_id BIGINT NOT NULL,
+    first_at TIMESTAMP NOT NULL,
+    last_at TIMESTAMP NOT NULL,
+    wiring_id BIGINT NOT NULL
+);
+CREATE INDEX lineage_ties_by_dataset ON lineage_ties (dataset_id, is_output);
+
+-- A dataset that a successful run has read, or written. `counts_at` is on the day whose data that was.
+CREATE TABLE lineage_uses (
+    run_id BIGINT NOT NULL,
+    dataset_id BIGINT NOT NULL,
+    is_output BOOLEAN NOT NULL,
+    at TIMESTAMP NOT NULL,
+    counts_at TIMESTAMP NOT NULL,
+    is_replaced BOOLEAN NOT NULL,
+    rows_written BIGINT,
+    PRIMARY KEY (run_id, dataset_id, is_output)
+);
+CREATE INDEX lineage_uses_by_dataset ON lineage_uses (dataset_id, is_output, at);

@@ -30,6 +30,7 @@ pub struct Environment {
     pub pools: BTreeMap<String, NonZeroU32>,
     pub notify: Vec<Notify>,
     pub smtp: Option<Smtp>,
+    pub openlineage: Option<OpenLineage>,
     pub overridable: Overridable,
     pub disks: Disks,
     pub about: BTreeMap<String, String>,
@@ -39,6 +40,20 @@ pub struct Environment {
 pub struct Connections {
     pub databases: BTreeMap<String, String>,
     pub file_servers: BTreeMap<String, FileServer>,
+}
+
+/// The server to which the environment's runs are reported.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct OpenLineage {
+    pub url: String,
+    pub api_key: Option<String>,
+}
+
+impl OpenLineage {
+    pub fn templates(&self) -> Vec<(&'static str, &String)> {
+        [("url", &self.url)].into_iter().chain(self.api_key.iter().map(|key| ("api_key", key))).collect()
+    }
 }
 
 /// When a disk counts as nearly full, and which to watch besides those that Backroom knows of.

@@ -89,7 +89,10 @@ fn check_tables(findings: &mut Findings<'_>, file: &str, tables: &[TableName]) {
     for table in tables.iter().filter(|table| !written().any(|other| other == table.identity())) {
         findings.warn(
             at(file, "tables").mentioning(table),
-            format!("no job writes `{table}`{}", hint(table.as_str(), written())),
+            format!(
+                "no job writes `{table}`, so only another tool's events can say when it is loaded{}",
+                hint(table.as_str(), written())
+            ),
         );
     }
 }

@@ -32,6 +32,12 @@ pub fn check(findings: &mut Findings<'_>) {
             check_smtp(findings, file, smtp);
             check_templates(findings, file, "smtp", smtp.templates(), environment);
         }
+        if let Some(server) = &environment.openlineage {
+            check_templates(findings, file, "openlineage", server.templates(), environment);
+            if !template::is_template(&server.url) && !is_web_address(&server.url) {
+                findings.error(at(file, "openlineage.url"), "`url` is an https:// or http:// URL");
+            }
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 
 use super::checks::{Checks, values};
 use super::extract;
+use super::lineage::Inflow;
 use super::query::{Query, with_large_stack};
 use super::rejects::Rejects;
 use super::sample::{Phase, Stopwatch};
@@ -15,6 +16,7 @@ use super::{exact, file_target};
 use crate::model::column::ColumnType;
 use crate::model::definition::load::{FileTarget, Load, LoadTarget, TableTarget};
 use crate::model::error::{Error, Result};
+use crate::model::lineage::observation::Derived;
 use crate::model::report::{Body, Changes, Outcome, Preview, Target};
 use crate::model::wording::count;
 use crate::runner::attempt::{Attempt, Failure};
@@ -39,6 +41,7 @@ struct Flow<'a> {
     offered: i64,
     rejected_by_checks: i64,
     warning: Option<String>,
+    derived: Option<Box<Derived>>,
     /// Only in a dry run.
     preview: Option<Preview>,
     stopwatch: Stopwatch,
@@ -110,8 +113,9 @@ fn into_file(attempt: &Arc<Attempt>, load: &Load, target: &FileTarget, rejects: 
         }),
     };
     flow.report_trial();
-    let (offered, rejected) = (flow.offered, flow.rejected_by_checks);
-    flow.outcome(&written?, Some(Changes { offered, rejected, inserted: offered - rejected, ..Changes::default() }))
+    let (written, offered, rejected) = (written?, flow.offered, flow.rejected_by_checks);
+    flow.derived = Inflow::of(attempt, load, &flow.sources, &flow.query).into_file(&written);
+    flow.outcome(&written, Some(Changes { offered, rejected, inserted: offered - rejected, ..Changes::default() }))
 }
 
 /// For errors from before any row is read. Without `columns`, the names in them come from a file's first line.
@@ -147,6 +151,7 @@ impl<'a> Flow<'a> {
             offered: 0,
             rejected_by_checks: 0,
             warning: None,
+            derived: None,
             preview,
             stopwatch,
         })
@@ -167,6 +172,11 @@ impl<'a> Flow<'a> {
         let had_rejects = self.attempt.found().counts.rows_rejected > 0;
         let (mut changes, warning) = loader.apply(had_rejects)?;
         self.warning = warning;
+        self.derived = Inflow::of(self.attempt, load, &self.sources, &self.query).into_table(
+            warehouse,
+            target,
+            &shape.surrogates(),
+        )?;
         changes.offered = self.offered;
         changes.rejected += self.rejected_by_checks;
         if !changes.balance() {
@@ -238,7 +248,7 @@ impl<'a> Flow<'a> {
         let order = &self.attempt.order;
         let mut outcome = self.attempt.found().clone();
         outcome.sources.sort_by(|a, b| a.source.cmp(&b.source));
-        outcome.reads.clone_from(&order.reads);
+        (outcome.reads, outcome.derived) = (order.reads.clone(), self.derived.clone());
         self.rejects.close()?;
 
         let mut notes = self.checks.warnings();

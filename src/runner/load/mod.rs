@@ -8,6 +8,7 @@ pub mod execute;
 mod extract;
 mod file_target;
 mod input;
+mod lineage;
 mod microseconds;
 mod query;
 mod rejects;

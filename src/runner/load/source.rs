@@ -22,6 +22,7 @@ use super::input::Input;
 use super::rejects::Rejects;
 use crate::crypto::keyring::Keyring;
 use crate::files::delimited::{DelimitedFile, schema_of};
+use crate::model::column::ColumnType;
 use crate::model::conversion::Wrapping;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
@@ -101,6 +102,14 @@ impl Source {
 
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    pub fn origins(&self) -> impl Iterator<Item = &str> {
+        self.0.files.iter().map(|file| file.origin.as_str())
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = (&str, Option<ColumnType>)> {
+        self.0.schema.fields().iter().map(|field| (field.name().as_str(), ColumnType::of_arrow(field.data_type())))
     }
 
     pub fn bytes(&self) -> u64 {

@@ -11,6 +11,7 @@ use crate::model::file_transfer::{FileTransfer, TransferState};
 use crate::model::report::Outcome;
 use crate::model::wording::{bytes, count};
 use crate::runner::attempt::Attempt;
+use crate::runner::lineage;
 use crate::runner::transfer_record::TransferRecord;
 
 pub fn run(attempt: &Attempt, transfer: &Transfer) -> Result<Outcome> {
@@ -61,7 +62,11 @@ pub fn run(attempt: &Attempt, transfer: &Transfer) -> Result<Outcome> {
     }
     let total = records.iter().map(|record| record.transfer.from.bytes).sum();
     let note = format!("transferred {}, of {} as read", count(records.len() as i64, "file"), bytes(total));
-    Ok(Outcome { note: Some(note), ..attempt.found().clone() })
+    let derived = lineage::of_copies(
+        attempt,
+        records.iter().map(|record| [&record.transfer.from, &record.transfer.to].map(|end| end.name.as_str())),
+    );
+    Ok(Outcome { note: Some(note), derived, ..attempt.found().clone() })
 }
 
 /// The position of an earlier attempt's copy of this very original, if that copy is still there.

@@ -176,6 +176,11 @@ impl<'a> Shape<'a> {
         Ok(shape)
     }
 
+    /// For each lookup, its dimension's key and the column that gets it.
+    pub fn surrogates(&self) -> Vec<(String, String)> {
+        self.joins.iter().map(|join| (join.surrogate.clone(), join.into.clone())).collect()
+    }
+
     pub(super) fn keys(&self) -> Vec<&str> {
         self.target.key.iter().map(AsRef::as_ref).collect()
     }

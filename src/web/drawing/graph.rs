@@ -1,16 +1,14 @@
 //! A batch as boxes and arrows. A batch inside it is a box around its own steps.
 
-use std::fmt::Write;
-
 use super::layers::{Rect, arrange};
+use super::layers::{path, width_of};
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
 use crate::runs::catalog::PlannedStep;
 
 /// Beyond this a drawing helps nobody, and the page lists the steps alone.
 const MOST_STEPS: usize = 400;
-/// Labels are set in the fixed-width font at 13 pixels, so their width is known.
-const CHARACTER_WIDTH: i32 = 8;
+
 const JOB_HEIGHT: i32 = 46;
 const PADDING: i32 = 10;
 const BATCH_HEAD: i32 = 42;
@@ -94,29 +92,14 @@ impl<'a> Node<'a> {
             flags.iter().filter(|(set, _)| *set).fold(step.kind.to_string(), |text, (_, flag)| text + flag);
         let is_batch = step.kind == RunKind::Batch;
         let contents = if is_batch { Graph::inside(&format!("{}/", step.path), plan) } else { Graph::default() };
-        // Letters of East Asian scripts take two cells.
-        let cells = |text: &str| text.chars().map(|c| if c >= '\u{2e80}' { 2 } else { 1 }).sum::<i32>();
-        let width = (cells(label).max(cells(&caption)) * CHARACTER_WIDTH).max(contents.width) + 2 * PADDING;
+        let width = width_of(label).max(width_of(&caption)).max(contents.width) + 2 * PADDING;
         let height = if is_batch { BATCH_HEAD + contents.height + PADDING } else { JOB_HEIGHT };
         (Self { step, label, caption, rect: Rect { width, height, ..Rect::default() } }, contents)
     }
 }
 
 impl Edge<'_> {
-    /// As an SVG path: level through each column, and curved between them.
     pub fn path(&self) -> String {
-        let mut path = String::new();
-        let mut earlier = None;
-        for &(left, right, y) in &self.stretches {
-            let _ = match earlier {
-                None => write!(path, "M{left} {y}"),
-                Some((x, from)) => {
-                    write!(path, "C{middle} {from} {middle} {y} {} {y}", left - 6, middle = (x + left) / 2)
-                }
-            };
-            let _ = write!(path, "H{right}");
-            earlier = Some((right, y));
-        }
-        path
+        path(&self.stretches)
     }
 }

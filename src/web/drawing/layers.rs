@@ -1,6 +1,7 @@
 //! Puts boxes in columns, so that every arrow points right and none passes through a box.
 
 use std::collections::BTreeSet;
+use std::fmt::Write;
 
 const COLUMN_GAP: i32 = 44;
 const ROW_GAP: i32 = 16;
@@ -38,7 +39,20 @@ struct Slot {
 
 /// Leaves out an edge that would close a cycle, and one that the others imply.
 pub fn arrange(sizes: &[(i32, i32)], edges: &[(usize, usize)]) -> Layers {
-    let kept = essential(sizes.len(), edges);
+    let (mut kept, leads_to) = acyclic(sizes.len(), edges);
+    kept.retain(|edge| {
+        let (from, to) = edges[*edge];
+        !leads_to[from].iter().any(|other| *other != to && reaches(&leads_to, *other, to))
+    });
+    lay_out(sizes, edges, &kept, false)
+}
+
+/// Leaves out only an edge that would close a cycle, and puts each box close before the first that it leads to.
+pub fn arrange_all(sizes: &[(i32, i32)], edges: &[(usize, usize)]) -> Layers {
+    lay_out(sizes, edges, &acyclic(sizes.len(), edges).0, true)
+}
+
+fn lay_out(sizes: &[(i32, i32)], edges: &[(usize, usize)], kept: &[usize], keeps_close: bool) -> Layers {
     let slot =
         |column, (width, height)| Slot { column, rect: Rect { width, height, ..Rect::default() }, fed_by: Vec::new() };
     let mut slots: Vec<Slot> = sizes.iter().map(|size| slot(0, *size)).collect();
@@ -46,6 +60,17 @@ pub fn arrange(sizes: &[(i32, i32)], edges: &[(usize, usize)]) -> Layers {
         kept.iter().map(|edge| edges[*edge]).find(|(from, to)| slots[*to].column <= slots[*from].column)
     {
         slots[to].column = slots[from].column + 1;
+    }
+    let mut last_first: Vec<usize> = (0..slots.len()).filter(|_| keeps_close).collect();
+    last_first.sort_by_key(|index| std::cmp::Reverse(slots[*index].column));
+    for index in last_first {
+        let next = kept
+            .iter()
+            .map(|edge| edges[*edge])
+            .filter(|(from, _)| *from == index)
+            .map(|(_, to)| slots[to].column)
+            .min();
+        slots[index].column = next.map_or(slots[index].column, |next| next - 1);
     }
     let mut routes = Vec::new();
     for (from, to) in kept.iter().map(|edge| edges[*edge]) {
@@ -79,6 +104,26 @@ pub fn arrange(sizes: &[(i32, i32)], edges: &[(usize, usize)]) -> Layers {
     }
 }
 
+/// Labels are set in the fixed-width font at 13 pixels. Letters of East Asian scripts take two cells.
+pub fn width_of(label: &str) -> i32 {
+    label.chars().map(|c| if c >= '\u{2e80}' { 16 } else { 8 }).sum()
+}
+
+/// An arrow as an SVG path: level through each column, and curved between them.
+pub fn path(stretches: &[(i32, i32, i32)]) -> String {
+    let mut path = String::new();
+    let mut earlier = None;
+    for &(left, right, y) in stretches {
+        let _ = match earlier {
+            None => write!(path, "M{left} {y}"),
+            Some((x, from)) => write!(path, "C{middle} {from} {middle} {y} {} {y}", left - 6, middle = (x + left) / 2),
+        };
+        let _ = write!(path, "H{right}");
+        earlier = Some((right, y));
+    }
+    path
+}
+
 /// Gives each column's left and right edge, and the height of the tallest.
 fn place(slots: &mut [Slot]) -> (Vec<(i32, i32)>, i32) {
     let mut members = vec![Vec::new(); slots.iter().map(|slot| slot.column + 1).max().unwrap_or(0)];
@@ -105,7 +150,8 @@ fn place(slots: &mut [Slot]) -> (Vec<(i32, i32)>, i32) {
     (columns, tallest)
 }
 
-fn essential(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
+/// The edges that are kept, and where they lead from each box.
+fn acyclic(count: usize, edges: &[(usize, usize)]) -> (Vec<usize>, Vec<BTreeSet<usize>>) {
     let mut leads_to = vec![BTreeSet::new(); count];
     let mut kept = Vec::new();
     for (index, &(from, to)) in edges.iter().enumerate() {
@@ -113,11 +159,7 @@ fn essential(count: usize, edges: &[(usize, usize)]) -> Vec<usize> {
             kept.push(index);
         }
     }
-    kept.retain(|edge| {
-        let (from, to) = edges[*edge];
-        !leads_to[from].iter().any(|other| *other != to && reaches(&leads_to, *other, to))
-    });
-    kept
+    (kept, leads_to)
 }
 
 fn reaches(leads_to: &[BTreeSet<usize>], from: usize, to: usize) -> bool {
@@ -137,7 +179,12 @@ mod tests {
 
     #[test]
     fn implied_and_circular_edges_are_left_out() {
-        assert_eq!(essential(3, &[(0, 1), (0, 2), (1, 2), (2, 0), (0, 1)]), [0, 2]);
+        let (sizes, edges) = ([(50, 20); 3], [(0, 1), (0, 2), (1, 2), (2, 0), (0, 1)]);
+        let drawn = |layers: Layers| layers.arrows.iter().map(|arrow| arrow.edge).collect::<BTreeSet<_>>();
+        assert_eq!(
+            (drawn(arrange(&sizes, &edges)), drawn(arrange_all(&sizes, &edges))),
+            ([0, 2].into(), [0, 1, 2].into())
+        );
     }
 
     #[test]

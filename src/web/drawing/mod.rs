@@ -3,4 +3,5 @@
 pub mod charts;
 pub mod graph;
 mod layers;
+pub mod lineage;
 pub mod timeline;

@@ -2,7 +2,9 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::pager::Pager;
-use crate::audit::{self, AuditEntry, Verification};
+use crate::audit::checkpoint;
+use crate::audit::entries::AuditEntry;
+use crate::audit::verification::{Verification, verify};
 use crate::model::error::Result;
 use crate::web::lists;
 use crate::web::reply::Reply;
@@ -20,6 +22,12 @@ struct AuditList<'a> {
 
 pub fn show(request: &Request) -> Result<Reply> {
     let (entries, pager) = Pager::read(request, lists::audit)?;
-    let verification = (!request.asked("verify").is_empty()).then(|| audit::verify(&request.context)).transpose()?;
+    let verification = (!request.asked("verify").is_empty()).then(|| verify(&request.context)).transpose()?;
     Reply::page(&AuditList { frame: Frame::new(request, "Audit")?, entries, pager, verification })
+}
+
+pub fn checkpoint(request: &Request) -> Result<Reply> {
+    let made = checkpoint::create(&request.context, &request.environment()?)?;
+    Ok(Reply::bytes("application/json", serde_json::to_vec_pretty(&made)?)
+        .named(&format!("checkpoint-{}.json", made.entries)))
 }

@@ -19,7 +19,7 @@ use crate::web::request::Request;
 
 /// Those that the public has too.
 const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 15] = [
+const SECTIONS: [(&str, &str); 16] = [
     ("Arrivals", "/arrivals"),
     ("Timetable", "/timetable"),
     ("Marts", "/marts"),
@@ -32,6 +32,7 @@ const SECTIONS: [(&str, &str); 15] = [
     ("Batches", "/batches"),
     ("Parameters", "/parameters"),
     ("Releases", "/releases"),
+    ("Lineage", "/lineage"),
     ("Policies", "/policies"),
     ("Archives", "/archives"),
     ("Audit", "/audit"),
@@ -46,7 +47,7 @@ const ANNEXES: [(&str, &str); 10] = [
     ("/disks", "/notices"),
     ("/secrets", "/parameters"),
     ("/overrides", "/parameters"),
-    ("/trace", "/runs"),
+    ("/trace", "/lineage"),
     ("/backfill", "/runs"),
 ];
 
@@ -148,6 +149,10 @@ impl<'a> Frame<'a> {
         self.may(Right::ReadLogs)
     }
 
+    pub fn may_read_rows(&self) -> bool {
+        self.may(Right::ReadRows)
+    }
+
     pub fn may_announce(&self) -> bool {
         self.may(Right::Announce)
     }
@@ -201,6 +206,11 @@ impl<'a> Frame<'a> {
 
     pub fn job(&self, name: &str) -> String {
         self.definition(&RunKind::Load, name)
+    }
+
+    /// The page of a table by its name, or of any dataset or job by its ID.
+    pub fn lineage(&self, name: &impl ToString) -> String {
+        self.link(&format!("/lineage/{}", url_encoded(&name.to_string())))
     }
 
     pub fn time(&self, moment: &Moment) -> String {

@@ -21,7 +21,7 @@ pub fn show(request: &Request) -> Result<Reply> {
 
 pub fn submit(request: &Request) -> Result<Reply> {
     let sent = request.form();
-    match sessions::sign_in(&request.context, sent.get("name"), &sent.get("password").into()) {
+    match sessions::sign_in(&request.context, sent.get("name"), &sent.get("password").into(), &request.peer) {
         Ok(session) => Ok(Reply::see_other(links::local(request.asked("next"))).with_session(request, Some(&session))),
         Err(problem) if problem.fault == Fault::Unauthenticated => form(request, sent.get("name"), Some(&problem)),
         Err(error) => Err(error),

@@ -2,11 +2,10 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::shapes::Shaped;
-use crate::model::batch_id::BatchId;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::state::RunKind;
 use crate::runs::history::Run;
-use crate::trace::{Trace, trace};
+use crate::trace::batch::{Trace, trace};
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -16,16 +15,6 @@ struct TraceShow<'a> {
     frame: Frame<'a>,
     trace: &'a Trace,
     run: &'a Run,
-}
-
-/// Where the box in the page's head sends what was typed.
-pub fn find(request: &Request) -> Result<Reply> {
-    if request.asked("id").is_empty() {
-        return Err(Error::invalid(
-            "type a batch ID in the box above: every loaded row has one, in its column `batch_id`",
-        ));
-    }
-    Ok(Reply::see_other(format!("/trace/{}", request.asked("id").parse::<BatchId>()?)))
 }
 
 pub fn show(request: &Request) -> Result<Reply> {

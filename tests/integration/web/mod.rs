@@ -3,7 +3,7 @@
 mod access;
 mod api;
 mod board;
-mod in_a_browser;
+pub mod in_a_browser;
 mod lists;
 mod pages;
 mod releases;

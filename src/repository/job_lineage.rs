@@ -67,6 +67,14 @@ impl Db<'_> {
         Ok(writers.select((runs::snapshot_id, runs::definition)).distinct().load(self.connection)?)
     }
 
+    /// The runs that have read a file, by the hash of its content or of itself, each with the name that it had. Oldest first.
+    pub fn readers_of_file(&mut self, environment: &str, sha256: &str) -> Result<Vec<(BatchId, String)>> {
+        let matching = sources::table.filter(sources::sha256.eq(sha256).or(sources::stored_sha256.eq(sha256)));
+        let own =
+            matching.inner_join(runs::table.on(runs::id.eq(sources::run_id))).filter(runs::environment.eq(environment));
+        Ok(own.order(sources::run_id).select((sources::run_id, sources::name)).limit(2000).load(self.connection)?)
+    }
+
     pub fn lineage(&mut self, run: BatchId) -> Result<Lineage> {
         let columns = (
             sources::source,

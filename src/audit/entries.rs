@@ -1,9 +1,7 @@
-//! Reads the audit log, and checks its chain of hashes.
-
-use std::fmt::{self, Display};
+//! Reads the audit log.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
@@ -11,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::role::Right;
-use crate::repository::audit::{AuditRow, GENESIS};
+use crate::repository::audit::{AuditRow, Selection};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct AuditEntry {
@@ -26,54 +24,30 @@ pub struct AuditEntry {
     pub hash: String,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
-pub struct Verification {
-    pub intact: bool,
-    /// How many entries were found sound.
-    pub entries: i64,
-    /// The hash of the last sound entry.
-    pub head: String,
-    /// What is wrong with the first entry that is not.
-    pub problem: Option<String>,
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub struct AuditFilter {
+    pub actor: Option<String>,
+    /// Such as `run.start`, or `run` for all of its kind.
+    pub action: Option<String>,
+    /// The whole of it, or some of its words: `run 12`, `sales`.
+    pub object: Option<String>,
+    /// A date or a time.
+    pub from: Option<String>,
+    /// A time, or the end of a date.
+    pub to: Option<String>,
 }
 
-pub fn list(context: &Context, paging: &Paging) -> Result<Page<AuditEntry>> {
+/// Newest first.
+pub fn list(context: &Context, filter: &AuditFilter, paging: &Paging) -> Result<Page<AuditEntry>> {
     context.require(Right::ReadAudit, None)?;
-    Ok(context.repository.read(|db| db.audit_entries(paging))?.map(AuditEntry::from))
-}
-
-pub fn verify(context: &Context) -> Result<Verification> {
-    context.require(Right::ReadAudit, None)?;
-    let mut found = Verification { intact: true, entries: 0, head: GENESIS.to_owned(), problem: None };
-    let mut after = i64::MIN;
-    loop {
-        let entries = context.repository.read(|db| db.audit_entries_after(after, 5000))?;
-        let Some(last) = entries.last() else { return Ok(found) };
-        after = last.id;
-        for entry in entries {
-            let expected = found.entries + 1;
-            let problem = if entry.id > expected {
-                format!("entry {expected} has been removed")
-            } else if entry.hash != entry.computed_hash() {
-                format!("entry {} has been changed", entry.id)
-            } else if entry.id < expected || entry.previous_hash != found.head {
-                format!("entry {} does not follow from the one before it", entry.id)
-            } else {
-                (found.entries, found.head) = (expected, entry.hash);
-                continue;
-            };
-            return Ok(Verification { intact: false, problem: Some(problem), ..found });
-        }
-    }
-}
-
-impl Display for Verification {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.problem {
-            Some(problem) => write!(f, "The audit log has been tampered with: {problem}."),
-            None => write!(f, "The audit log is intact up to entry {}, whose hash is {}.", self.entries, self.head),
-        }
-    }
+    let [actor, action, object] = [&filter.actor, &filter.action, &filter.object]
+        .map(|text| text.as_ref().map(|text| text.trim().to_lowercase()));
+    let from = filter.from.as_deref().map(|text| Moment::parse(text, context.zone())).transpose()?;
+    let to = filter.to.as_deref().map(|text| Moment::parse_end(text, context.zone())).transpose()?;
+    Ok(context
+        .repository
+        .read(|db| db.audit_entries(&Selection { actor, action, object, from, to }, paging))?
+        .map(AuditEntry::from))
 }
 
 impl AuditEntry {
