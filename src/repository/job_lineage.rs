@@ -54,14 +54,19 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// Each snapshot and job that has written one of the tables.
-    pub fn writers_of(&mut self, environment: &str, tables: &[TableName]) -> Result<Vec<(String, String)>> {
+    /// Each snapshot and job that has written one of the tables, or else read one.
+    pub fn users_of(
+        &mut self,
+        environment: &str,
+        tables: &[TableName],
+        written: bool,
+    ) -> Result<Vec<(String, String)>> {
         let spellings: Vec<String> = tables
             .iter()
             .flat_map(|table| ["", "public.", "main."].map(|schema| format!("{schema}{}", table.identity())))
             .collect();
         let writes = table_uses::table
-            .filter(table_uses::written.eq(true).and(table_uses::table_name.eq_any(spellings)))
+            .filter(table_uses::written.eq(written).and(table_uses::table_name.eq_any(spellings)))
             .select(table_uses::run_id);
         let writers = runs::table.filter(runs::environment.eq(environment).and(runs::id.eq_any(writes)));
         Ok(writers.select((runs::snapshot_id, runs::definition)).distinct().load(self.connection)?)

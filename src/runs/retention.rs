@@ -55,7 +55,17 @@ impl Keeper<'_> {
     pub fn purge(&self, name: &str) -> Result<Work> {
         let policy = self.project.policy(name)?;
         let tables = policy.tables.iter().map(|table| self.table(table.as_str())).collect::<Vec<_>>();
-        let references = self.lookups();
+        let mut references = self.lookups();
+        // Facts outlast the jobs that loaded them.
+        let ran = self.context.repository.read(|db| db.users_of(self.environment, &tables, false))?;
+        for snapshot in ran.iter().map(|(snapshot, _)| snapshot).collect::<BTreeSet<_>>() {
+            let past = Keeper { project: &*self.context.stored(snapshot)?, ..*self }.lookups();
+            references.extend(
+                past.into_iter()
+                    .filter(|lookup| !lookup.table.as_str().contains("{{") && !references.contains(lookup))
+                    .collect::<Vec<_>>(),
+            );
+        }
         let is_purged = |parent: &TableName| tables.iter().any(|table| table.may_be(parent));
         if let Some(Reference { table, parent, .. }) =
             references.iter().find(|lookup| lookup.table.as_str().contains("{{") && is_purged(&lookup.parent))
@@ -154,7 +164,7 @@ impl Keeper<'_> {
         let (mut ran, documents) = self
             .context
             .repository
-            .read(|db| Ok((db.writers_of(self.environment, &all)?, db.release_documents(self.environment)?)))?;
+            .read(|db| Ok((db.users_of(self.environment, &all, true)?, db.release_documents(self.environment)?)))?;
         let paper = |project: &Project, job: Option<&str>, path: &str| {
             Some(Paper {
                 snapshot: project.snapshot.id.clone(),

@@ -64,6 +64,29 @@ impl Age {
     }
 }
 
+/// The first and the last day of the rows that meet a condition, where SQLite has their times in UTC.
+pub fn days_of_instants(
+    warehouse: &mut dyn Connection,
+    (table, condition): (&TableName, &str),
+    column: Option<&str>,
+    zone: Tz,
+) -> Result<Option<(Option<NaiveDate>, Option<NaiveDate>)>> {
+    let is_it = |own: &TableColumn| Some(own.name.as_str()) == column && own.kind == Some(ColumnType::Timestamptz);
+    if warehouse.dialect() != Dialect::Sqlite || !warehouse.columns(table)?.iter().any(is_it) {
+        return Ok(None);
+    }
+    let sql = format!(
+        "select min(unixepoch({0})), max(unixepoch({0})) from {1} where {condition}",
+        quote(column.unwrap_or_default()),
+        quote_table(table)
+    );
+    let ends = warehouse.rows(&sql, &[])?.concat();
+    let day = |at: &Option<String>| {
+        Some(Moment::from(chrono::DateTime::from_timestamp(at.as_ref()?.parse().ok()?, 0)?).date_in(zone))
+    };
+    Ok(Some((day(&ends[0]), day(&ends[1]))))
+}
+
 pub fn horizon(warehouse: &mut dyn Connection, table: &TableName) -> Result<Option<Horizon>> {
     if !warehouse.has(&PURGED.into())? {
         return Ok(None);

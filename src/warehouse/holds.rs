@@ -4,12 +4,15 @@
 //! been placed, nothing that has not seen it can commit.
 
 use super::connection::{Connection, Lock};
-use super::dialect::{Dialect, quote_table};
+use super::dialect::{Dialect, quote, quote_table};
+use super::references::References;
 use super::structure;
 use crate::model::error::{Error, Result};
 use crate::model::param::Param;
+use crate::model::retention::Reference;
 use crate::model::table::TableName;
 use crate::model::wording::count;
+use crate::sql::query::{columns_in, parse_condition};
 
 const HOLDS: &str = "backroom_holds";
 
@@ -42,7 +45,7 @@ impl Holds {
     }
 
     /// Refuses a change to the rows that meet the condition, in which the table is `alias`, if any is held.
-    pub fn forbid(
+    fn forbid(
         &self,
         warehouse: &mut dyn Connection,
         (table, alias): (&TableName, &str),
@@ -66,9 +69,73 @@ impl Holds {
     }
 }
 
+/// Refuses a load's change to the rows that meet the condition, in which the table is `alias`, if one of them is held.
+/// A delete also reaches the rows that point to them by a foreign key, since that may cascade.
+pub fn guard(
+    warehouse: &mut dyn Connection,
+    (table, alias): (&TableName, &str),
+    (condition, params): (&str, &[Param]),
+    is_delete: bool,
+) -> Result<()> {
+    let root = match warehouse.dialect() {
+        Dialect::Postgres => warehouse.value(
+            "select replace(pg_partition_root(to_regclass($1::text))::text, '\"', '')",
+            &[Param::text(quote_table(table))],
+        )?,
+        Dialect::Sqlite => None,
+    };
+    let root = root.map_or(table.clone(), TableName::from);
+    Holds::settled(warehouse, &root)?.forbid(warehouse, (table, alias), (condition, params))?;
+    if !is_delete || !warehouse.has(&HOLDS.into())? {
+        return Ok(());
+    }
+    let references = References::find(warehouse, &[])?;
+    let mut open = vec![(vec![root], format!("{} as {alias} where {condition}", quote_table(table)))];
+    while let Some((path, rows)) = open.pop() {
+        for Reference { table, columns, parent_columns, .. } in
+            references.to(&path[0]).filter(|key| !path.contains(&key.table))
+        {
+            let [own, theirs] = [columns, parent_columns]
+                .map(|names| names.iter().map(|name| quote(name)).collect::<Vec<_>>().join(", "));
+            let pointing = format!("({own}) in (select {theirs} from {rows})");
+            Holds::settled(warehouse, table)?.forbid(warehouse, (table, "pointing"), (&pointing, params))?;
+            open.push((
+                [std::slice::from_ref(table), &path].concat(),
+                format!("{} where {pointing}", quote_table(table)),
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A table that has been renamed would otherwise lose its hold.
+pub fn ensure_none_is_adrift(warehouse: &mut dyn Connection) -> Result<()> {
+    let all = if warehouse.has(&HOLDS.into())? {
+        warehouse.rows("select name, target_table from backroom_holds", &[])?
+    } else {
+        Vec::new()
+    };
+    for (name, table) in all.into_iter().filter_map(|row| row[0].clone().zip(row[1].clone())) {
+        if !warehouse.has(&table.as_str().into())? {
+            return Err(Error::conflict(format!(
+                "the hold `{name}` is on {table}, which no longer exists, so nothing is purged. If the table has another name now, place a hold on that; then lift this one"
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Gives the number of rows that it holds now.
 pub fn place(warehouse: &mut dyn Connection, name: &str, table: &TableName, condition: Option<&str>) -> Result<i64> {
-    warehouse.columns_of_existing(table)?;
+    let columns = warehouse.columns_of_existing(table)?;
+    // SQLite takes an unknown name in double quotes for a text, and the hold would never match.
+    for name in condition.map(parse_condition).transpose()?.iter().flat_map(columns_in) {
+        if condition.is_some_and(|text| text.contains(&quote(&name)))
+            && !columns.iter().any(|column| column.name.eq_ignore_ascii_case(&name))
+        {
+            return Err(Error::invalid(format!("the condition: {table} has no column `{name}`")));
+        }
+    }
     structure::ensure_plain(warehouse, table)?;
     warehouse.begin_reading()?;
     let rows = warehouse

@@ -11,7 +11,11 @@ use crate::model::error::Result;
 use crate::model::param::Param;
 use crate::model::table::TableName;
 
-const POSTGRES_DDL: &str = r"select 'create table ' || t::text || E' (\n  ' || concat_ws(E',\n  ',
+const POSTGRES_DDL: &str = r"select case typtype
+        when 'e' then 'create type ' || oid::regtype || ' as enum (' || (select string_agg(quote_literal(enumlabel), ', ' order by enumsortorder) from pg_enum where enumtypid = y.oid) || ')'
+        else 'create domain ' || oid::regtype || ' as ' || format_type(typbasetype, typtypmod) end
+    from pg_type y where typtype in ('e', 'd') and exists (select from pg_attribute where attrelid = to_regclass($1::text) and atttypid in (y.oid, y.typarray))
+    union all select 'create table ' || t::text || E' (\n  ' || concat_ws(E',\n  ',
       (select string_agg(quote_ident(attname) || ' ' || format_type(atttypid, atttypmod) || case when attnotnull then ' not null' else '' end, E',\n  ' order by attnum)
        from pg_attribute where attrelid = t and attnum > 0 and not attisdropped),
       (select string_agg(pg_get_constraintdef(oid), E',\n  ' order by conname) from pg_constraint where conrelid = t and contype <> 'n')) || E'\n)'

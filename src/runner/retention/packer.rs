@@ -21,7 +21,7 @@ use crate::runner::attempt::Attempt;
 use crate::warehouse::connection::{Connection, names_of};
 use crate::warehouse::dialect::quote_table;
 use crate::warehouse::references::References;
-use crate::warehouse::structure;
+use crate::warehouse::{expiry, structure};
 
 const ROWS_BETWEEN_REPORTS: i64 = 10_000;
 
@@ -134,7 +134,9 @@ impl<'a> Packer<'a> {
         provenance::add(&mut writer, warehouse, self.attempt, &self.packing.papers, &batch_ids)?;
 
         let (created, own) = (Moment::from(Utc::now()), &parts[0].1);
-        let (first_date, last_date) = own.period();
+        let (first_date, last_date) =
+            expiry::days_of_instants(warehouse, (rows.table, rows.condition), rows.date_column, order.zone()?)?
+                .unwrap_or(own.period());
         let backroom = About {
             format: FORMAT,
             project: self.packing.project.clone(),

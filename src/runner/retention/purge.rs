@@ -26,7 +26,7 @@ use crate::runner::attempt::{Attempt, Failure};
 use crate::runner::transaction;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::{Dialect, quote_table};
-use crate::warehouse::holds::Holds;
+use crate::warehouse::holds::{self, Holds};
 use crate::warehouse::references::References;
 use crate::warehouse::{expiry, ledger};
 
@@ -84,6 +84,7 @@ impl Purging<'_> {
 
     fn plan(&self, warehouse: &mut dyn Connection) -> Result<(Vec<Selection>, References)> {
         warehouse.begin_reading()?;
+        holds::ensure_none_is_adrift(warehouse)?;
         let (references, mut selections) = (References::find(warehouse, &self.purge.references)?, Vec::new());
         for table in references.in_order(&self.purge.tables) {
             match warehouse.has(&table)? {

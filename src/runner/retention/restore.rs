@@ -52,7 +52,7 @@ pub fn run(attempt: &Attempt, restore: &Restore) -> Result<Outcome, Failure> {
         _ => error,
     })?;
     if digest_of(warehouse, restore, &columns)? != expected {
-        return Err(Error::conflict(format!("{table} would not keep every value as the archive has it, so nothing was restored; make the table first, with wider types")).into());
+        return Err(Error::conflict(format!("{table} would not keep every value as the archive has it, so nothing was restored; a number may be rounded or a time lose its offset. Make the table first, with `text` for such columns")).into());
     }
     let signed = archive
         .verification

@@ -52,14 +52,19 @@ impl Loader<'_> {
 
     /// Gives the staged rows their surrogate keys, and rejects those that cannot have them or lack their own key.
     pub fn resolve(&mut self, reject: &mut Reject<'_>) -> Result<()> {
+        let is_purged = self.is_purged()?;
         let Self { warehouse, shape, order, changes, .. } = self;
         let target = shape.target;
-        if let Some(horizon) = &shape.horizon {
-            let column = expiry::date_column(&shape.table, &shape.existing, &horizon.date_column)?;
-            let age = Age::by(warehouse.dialect(), column, horizon.before, order.zone()?)?;
-            changes.purged = warehouse.run(&format!("delete from {} where {}", stage::STAGE, age.is_old))?;
-        }
         let own_keys: Vec<&str> = shape.keys().into_iter().filter(|key| find(&shape.incoming, key).is_some()).collect();
+        if let Some(is_purged) = is_purged {
+            // A row that is still in the table can be corrected, to whatever date.
+            let corrects = target.on_duplicate == Some(OnDuplicate::Update)
+                && !own_keys.is_empty()
+                && own_keys.len() == target.key.len();
+            let is_live = if corrects { fact::is_loaded(shape) } else { "false".to_owned() };
+            changes.purged =
+                warehouse.run(&format!("delete from {} as s where {is_purged} and not {is_live}", stage::STAGE))?;
+        }
         // A fact that is already loaded needs no lookup, so it cannot be rejected for a member that has gone since.
         let skips = target.mode == Mode::Fact && target.on_duplicate.unwrap_or_default() == OnDuplicate::Skip;
         if skips && !own_keys.is_empty() && own_keys.len() == target.key.len() && !shape.joins.is_empty() {
@@ -105,6 +110,13 @@ impl Loader<'_> {
         Ok((self.changes, warning))
     }
 
+    /// The condition for a row of a date that has been purged.
+    fn is_purged(&self) -> Result<Option<String>> {
+        let Some(horizon) = &self.shape.horizon else { return Ok(None) };
+        let column = expiry::date_column(&self.shape.table, &self.shape.existing, &horizon.date_column)?;
+        Ok(Some(Age::by(self.warehouse.dialect(), column, horizon.before, self.order.zone()?)?.is_old))
+    }
+
     /// The columns to write, with the batch ID last, if no stage is needed.
     fn direct_columns(&self) -> Option<Vec<TableColumn>> {
         let Shape { target, incoming, existing, .. } = self.shape;
@@ -122,7 +134,11 @@ impl Loader<'_> {
 
     /// `DELETE`, because `TRUNCATE` would show readers with an older snapshot an empty table.
     fn clear(&mut self) -> Result<()> {
-        let (condition, params) = self.slice.clone().unwrap_or(("true".into(), Vec::new()));
+        let (mut condition, params) = self.slice.clone().unwrap_or(("true".into(), Vec::new()));
+        // What a purge has had to leave would not be loaded again, and is in no archive yet.
+        if let Some(is_purged) = self.is_purged()? {
+            condition = format!("({condition}\n) and {is_purged} is not true");
+        }
         let alias = quote(self.shape.table.bare());
         let explain = |error: Error| if self.slice.is_some() { error.within("`where`") } else { error };
         undo::save(self.warehouse, self.shape, self.order.batch_id, Action::Deleted, &alias, (&condition, &params))

@@ -67,6 +67,6 @@ pub fn apply(
     Ok(())
 }
 
-fn is_loaded(shape: &Shape<'_>) -> String {
+pub fn is_loaded(shape: &Shape<'_>) -> String {
     format!("exists (select 1 from {} t where {})", quote_table(&shape.table), same(&shape.keys()))
 }

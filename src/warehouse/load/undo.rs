@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::param::Param;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::quote_table;
-use crate::warehouse::holds::Holds;
+use crate::warehouse::holds;
 
 const DEFAULT_DAYS: u16 = 7;
 
@@ -30,7 +30,7 @@ pub fn save(
     alias: &str,
     (condition, params): (&str, &[Param]),
 ) -> Result<()> {
-    Holds::settled(warehouse, &shape.table)?.forbid(warehouse, (&shape.table, alias), (condition, params))?;
+    holds::guard(warehouse, (&shape.table, alias), (condition, params), matches!(action, Action::Deleted))?;
     let days = shape.target.undo_days.unwrap_or(DEFAULT_DAYS);
     let table = Param::text(shape.table.identity());
     let cutoff = Param::text((Utc::now() - Days::new(days.into())).format("%F %T%.6f+00:00"));

@@ -3,6 +3,7 @@
 mod archives;
 mod bags;
 mod custody;
+mod detours;
 mod extracts;
 mod holds;
 mod interruptions;
