@@ -8,6 +8,7 @@ fn main() {
     let parts = [
         ("has_postgres", "BACKROOM_TEST_POSTGRES"),
         ("has_postgres_tls", "BACKROOM_TEST_POSTGRES_CA"),
+        ("has_postgres_logs", "BACKROOM_TEST_POSTGRES_LOGS"),
         ("has_browser", "BACKROOM_TEST_WEBDRIVER"),
         ("has_mail_server", "BACKROOM_TEST_MAILPIT"),
         ("has_age", "BACKROOM_TEST_AGE"),

@@ -31,6 +31,7 @@ mod signals;
 mod sql;
 mod trace;
 mod transfers;
+mod usage;
 mod warehouse;
 mod web;
 

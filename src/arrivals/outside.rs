@@ -153,6 +153,8 @@ impl OutsideTable {
 
     /// Newest first, unless the filter says otherwise.
     fn writes(&self, db: &mut Db<'_>, filter: UseFilter, most: usize) -> Result<Vec<DatasetUse>> {
-        db.dataset_uses(&self.datasets, &UseFilter { is_output: true, only_outside: true, ..filter }, most)
+        // An event from a clock that is far ahead would stand for every day until then.
+        let to = Some(db.now()?.shifted(24.0 * 3600.0));
+        db.dataset_uses(&self.datasets, &UseFilter { is_output: true, only_outside: true, to, ..filter }, most)
     }
 }

@@ -82,10 +82,7 @@ pub fn verify_against(context: &Context, checkpoints: &[Checkpoint], signers: &[
                 sound = id;
                 continue;
             }
-            None => (
-                found.entries + 1,
-                format!("entry {} has been removed, with all after it that a checkpoint has", found.entries + 1),
-            ),
+            None => (found.entries + 1, format!("entry {} has been removed, as a checkpoint shows", found.entries + 1)),
             Some(_) if id == sound + 1 => (
                 id,
                 format!("entry {id} is not the one that a checkpoint has, so the chain has been recomputed from there"),

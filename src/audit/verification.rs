@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::model::error::Result;
+use crate::model::error::{Fault, Result};
 use crate::model::role::Right;
 use crate::repository::audit::{AuditRow, GENESIS};
 use crate::repository::db::Db;
@@ -48,12 +48,22 @@ pub fn verify(context: &Context) -> Result<Verification> {
 }
 
 fn first_flaw(db: &mut Db<'_>, found: &mut Verification) -> Result<Option<Flaw>> {
+    let (respelled, mut at_a_time) = (db.first_respelled_audit_entry()?, 5000);
     loop {
         // In this order, so that an entry that is added meanwhile is not missed.
-        let (head, entries) = (
-            db.audit_head()?,
-            db.audit_entries_after(if found.entries == 0 { i64::MIN } else { found.entries }, 5000)?,
-        );
+        let head = db.audit_head()?;
+        let entries = match db.audit_entries_after(if found.entries == 0 { i64::MIN } else { found.entries }, at_a_time)
+        {
+            Err(error) if error.fault == Fault::Internal && at_a_time == 1 => {
+                return Ok(Some((found.entries + 1, "changed")));
+            }
+            // One of them cannot even be read.
+            Err(error) if error.fault == Fault::Internal => {
+                at_a_time = 1;
+                continue;
+            }
+            entries => entries?,
+        };
         if entries.is_empty() {
             return Ok(match head.unwrap_or((0, GENESIS.to_owned())) {
                 (0, _) if found.entries > 0 => {
@@ -68,6 +78,9 @@ fn first_flaw(db: &mut Db<'_>, found: &mut Verification) -> Result<Option<Flaw>>
             if entry.id != found.entries + 1 || entry.previous_hash != found.head || entry.hash != entry.computed_hash()
             {
                 return explain(db, &entry, found).map(Some);
+            }
+            if Some(entry.id) == respelled {
+                return Ok(Some((entry.id, "changed")));
             }
             (found.entries, found.head) = (entry.id, entry.hash);
         }

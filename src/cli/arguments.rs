@@ -6,6 +6,7 @@ pub mod releasing;
 pub mod tracing;
 pub mod transferring;
 pub mod unattended;
+pub mod usage;
 
 use std::path::PathBuf;
 
@@ -132,6 +133,9 @@ pub enum Command {
     /// What feeds each table and column, for this project's jobs and other tools'
     #[command(subcommand)]
     Lineage(tracing::Lineage),
+    /// What is read and what is dormant, from statistics and query logs
+    #[command(subcommand)]
+    Usage(usage::Usage),
     /// List transfers, or show one
     #[command(subcommand)]
     Transfer(transferring::Transfer),

@@ -14,7 +14,7 @@ use super::{
     serve, transfers,
 };
 use super::{archives, purging};
-use super::{lineage, trace};
+use super::{lineage, trace, usage};
 use crate::context::Context;
 use crate::model::error::Error;
 use crate::model::error::{Fault, Result};
@@ -78,6 +78,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::History(command) => history::history(call, command),
         Command::Trace(arguments) => trace::trace(call, arguments),
         Command::Lineage(command) => lineage::lineage(call, command),
+        Command::Usage(command) => usage::usage(call, command),
         Command::Param(command) => parameters::param(call, command),
         Command::Secret(command) => parameters::secret(call, command),
         Command::Key(command) => transfers::key(call, command),

@@ -28,3 +28,4 @@ mod serve;
 mod terminal;
 mod trace;
 mod transfers;
+mod usage;

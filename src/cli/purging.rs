@@ -67,10 +67,11 @@ pub fn hold(call: &Invocation, command: Hold) -> Result<Verdict> {
 pub fn prune(call: &Invocation) -> Result<Verdict> {
     call.answer(&pruning::prune(&call.open()?.0)?, |pruned| {
         format!(
-            "Pruned {}, {}, {} and {}.",
+            "Pruned {}, {}, {}, {} and {}.",
             count(pruned.log_lines, "log line"),
             count(pruned.events, "event"),
             count(pruned.notices, "notice"),
+            count(pruned.usage, "usage record"),
             count(pruned.extracts, "kept extract")
         )
     })

@@ -30,6 +30,11 @@ const RIGHT_ALIGNED: &[&str] = &[
     "size",
     "cpu",
     "memory",
+    "queries",
+    "users",
+    "scans",
+    "bytes",
+    "times",
 ];
 
 /// A reader that has gone, as `head` does, is no failure.

@@ -16,6 +16,7 @@ pub struct Pruned {
     pub log_lines: i64,
     pub events: i64,
     pub notices: i64,
+    pub usage: i64,
     pub extracts: i64,
 }
 
@@ -33,6 +34,7 @@ pub fn prune(context: &Context) -> Result<Pruned> {
         log_lines: all(rules.keep_logs, |db, before| db.prune_logs(before))?,
         events: all(rules.keep_detail, |db, before| db.prune_events(before))?,
         notices: all(rules.keep_detail, |db, before| db.prune_notices(before))?,
+        usage: all(rules.keep_detail, |db, before| db.prune_usage(before))?,
         extracts: context
             .settings
             .environments

@@ -2,6 +2,7 @@
 
 mod delays;
 mod extracts;
+mod readers;
 mod releasing;
 mod running;
 pub mod setup;

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use chrono::Days;
 
-use super::delays;
 use super::extracts::{self, Extract};
 use super::releasing::{self, APPROVER};
 use super::running::{Running, ensure_done};
+use super::{delays, readers};
 use crate::access::{sessions, users};
 use crate::context::{Context, login_name};
 use crate::dispatch::dispatcher;
@@ -52,6 +52,7 @@ pub fn load_past_days(context: &Context, report: impl Fn(&RunSummary)) -> Result
     live_through(&dev, &data)?;
     releasing::first(&dev, &data, today - Days::new(DAYS_SINCE_LATE_EXTRACT + 1))?;
     live_through(&Running { environment: "prod", ..dev }, &data)?;
+    readers::run_reports(context, "prod")?;
     releasing::second(&dev, today - Days::new(1))?;
     extracts::write(&data, today, Extract::ALL)?;
     // For the trigger to find once the server runs.

@@ -11,6 +11,7 @@ pub mod meter;
 mod numbers;
 pub mod paths;
 pub mod pending;
+pub mod query_log;
 mod records;
 pub mod store;
 pub mod text;

@@ -29,7 +29,7 @@ pub fn timestamp(text: &str, format: Option<&str>, kind: ColumnType) -> Result<i
 }
 
 /// The time as written, and its offset in seconds if it has one.
-fn read(text: &str, format: Option<&str>, kind: ColumnType) -> Result<(NaiveDateTime, Option<i32>), String> {
+pub fn read(text: &str, format: Option<&str>, kind: ColumnType) -> Result<(NaiveDateTime, Option<i32>), String> {
     match format {
         Some(format) => by_format(text, format).ok_or_else(|| format!("is not a valid {kind} in the format \"{format}\"")),
         None => year_first(text).ok_or_else(|| {

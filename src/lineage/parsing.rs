@@ -1,5 +1,9 @@
 //! Reads OpenLineage events. Only what places an event is required, and a facet of the wrong shape is passed over.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -25,8 +29,8 @@ pub struct Received {
 }
 
 /// One event, an array of them, or one after another.
-pub fn events_in(text: &str) -> Result<Vec<Received>> {
-    let mut texts = Vec::new();
+pub fn events_in(sent: &str) -> Result<Vec<Received>> {
+    let (text, mut texts) = (&*as_json(sent), Vec::new());
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         match value.map_err(not_json)?.get() {
             array if array.starts_with('[') => {
@@ -38,15 +42,37 @@ pub fn events_in(text: &str) -> Result<Vec<Received>> {
         }
     }
     let read = |(index, event): (usize, &&str)| {
-        Received::of(event).map_err(|error| {
-            let line = text[..event.as_ptr().addr() - text.as_ptr().addr()].matches('\n').count() + 1;
-            if texts.len() == 1 { error } else { error.within(format!("event {}, on line {line}", index + 1)) }
-        })
+        let start = event.as_ptr().addr() - text.as_ptr().addr();
+        Received::of(event)
+            .map(|event| Received { text: sent[start..start + event.text.len()].to_owned(), ..event })
+            .map_err(|error| {
+                let line = text[..start].matches('\n').count() + 1;
+                if texts.len() == 1 { error } else { error.within(format!("event {}, on line {line}", index + 1)) }
+            })
     };
     match text.trim() {
         "" => Err(Error::invalid("it is empty, and holds no event")),
         _ => texts.iter().enumerate().map(read).collect(),
     }
+}
+
+/// Python writes NaN, Infinity and halves of surrogate pairs. Each becomes JSON of the same length.
+fn as_json(text: &str) -> Cow<'_, str> {
+    static PATTERNS: LazyLock<Option<(Regex, Regex)>> = LazyLock::new(|| {
+        let escapes = Regex::new(r"(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})|\\.").ok();
+        Regex::new(r#""(?:[^"\\]|\\.)*"|-?Infinity|NaN"#).ok().zip(escapes)
+    });
+    let Some((tokens, escapes)) =
+        PATTERNS.as_ref().filter(|_| ["NaN", "Infinity", "\\ud", "\\uD"].iter().any(|sign| text.contains(sign)))
+    else {
+        return text.into();
+    };
+    tokens.replace_all(text, |token: &Captures<'_>| match &token[0] {
+        text if text.starts_with('"') => escapes
+            .replace_all(text, |escape: &Captures<'_>| escape.get(1).map_or(&escape[0], |_| "\\ufffd").to_owned())
+            .into_owned(),
+        number => format!("{:1$}", "{}", number.len()),
+    })
 }
 
 pub fn too_large() -> Error {
@@ -129,12 +155,11 @@ fn run(event: &Value) -> Result<RunNews> {
 fn add_output(seen: &mut Observation, output: &Name, dataset: &Value) {
     let (facets, wiring) = (&dataset["facets"], &mut seen.wiring);
     wiring.outputs.insert(output.clone());
-    if matches!(
-        facets["lifecycleStateChange"]["lifecycleStateChange"].as_str(),
-        Some("CREATE" | "DROP" | "OVERWRITE" | "TRUNCATE")
-    ) {
-        wiring.replaced.insert(output.clone());
-    }
+    match facets["lifecycleStateChange"]["lifecycleStateChange"].as_str() {
+        Some("CREATE" | "OVERWRITE" | "TRUNCATE") => wiring.replaced.insert(output.clone()),
+        Some("DROP") => wiring.dropped.insert(output.clone()),
+        _ => false,
+    };
     for (column, lineage) in facets["columnLineage"]["fields"].as_object().into_iter().flatten() {
         let origin = |input: &Value| match (name(input, ""), words(&input["field"])) {
             (Ok(dataset), Some(column)) => Origin::Column(dataset, column),
@@ -164,7 +189,7 @@ fn details(node: &Value) -> Details {
         description: words(&facets["documentation"]["description"]),
         fields: fields(&facets["schema"], ""),
         table: table.as_deref().map(short_table_name),
-        own: None,
+        ..Details::default()
     }
 }
 

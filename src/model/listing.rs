@@ -78,3 +78,11 @@ pub trait Tabular {
 pub fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
 }
+
+impl<T: Tabular> Tabular for &T {
+    const HEADINGS: &'static [&'static str] = T::HEADINGS;
+
+    fn cells(&self) -> Vec<String> {
+        T::cells(self)
+    }
+}

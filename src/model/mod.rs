@@ -43,6 +43,7 @@ pub mod state;
 pub mod table;
 pub mod template;
 pub mod timetable;
+pub mod usage;
 pub mod version;
 pub mod window;
 pub mod wording;

@@ -18,7 +18,8 @@ pub struct Moment(DateTime<Utc>);
 impl Moment {
     /// An instant with its offset, or a date or a time by the clock of this zone.
     pub fn parse(text: &str, zone: Tz) -> Result<Self> {
-        let with_offset = text.trim().parse::<DateTime<Utc>>().ok().map(Self::from);
+        let to_the_minute = |_| DateTime::parse_from_str(text.trim(), "%FT%R%#z").map(|time| time.to_utc());
+        let with_offset = text.trim().parse::<DateTime<Utc>>().or_else(to_the_minute).ok().map(Self::from);
         let moment = with_offset.or_else(|| Some(Self::on_the_clock(parse_timestamp(text)?, zone)));
         moment.filter(|moment| (1000..9000).contains(&moment.0.year())).ok_or_else(|| {
             Error::invalid(format!(

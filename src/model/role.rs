@@ -22,7 +22,7 @@ pub enum Right {
     ReadAudit,
     #[strum(to_string = "read a warehouse's rows")]
     ReadRows,
-    #[strum(to_string = "report lineage")]
+    #[strum(to_string = "report lineage or usage")]
     Report,
     #[strum(to_string = "start, stop or pause runs")]
     Run,

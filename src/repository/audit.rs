@@ -1,5 +1,6 @@
 //! The audit log, in which each entry holds the hash of the one before.
 
+use super::backend::AnyConnection;
 use diesel::prelude::*;
 
 use super::columns::by_ids;
@@ -158,6 +159,15 @@ impl Db<'_> {
             query.order(audit::id.desc()).limit(paging.size()? + 1).load(self.connection)?,
             |entry: &AuditRow| entry.id,
         )
+    }
+
+    /// SQLite lets a value be stored in a form that reads the same, and that a filter would not find.
+    pub fn first_respelled_audit_entry(&mut self) -> Result<Option<i64>> {
+        let AnyConnection::Sqlite(connection) = &mut *self.connection else { return Ok(None) };
+        let is_respelled = "typeof(at) || typeof(actor) || typeof(action) || typeof(object) <> 'texttexttexttext' \
+    OR datetime(substr(at, 1, 19)) IS NOT rtrim(substr(at, 1, 19) || substr(at, 21), '0123456789') || substr(at, 18, 2)";
+        let found = audit::table.filter(diesel::dsl::sql::<diesel::sql_types::Bool>(is_respelled));
+        Ok(found.select(diesel::dsl::min(audit::id)).first(connection)?)
     }
 
     /// Oldest first.

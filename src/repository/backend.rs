@@ -31,6 +31,21 @@ macro_rules! on_either {
 }
 pub(super) use on_either;
 
+/// Deletes some rows and inserts others. Writers take turns, so nothing comes between the two statements.
+macro_rules! replace {
+    ($db:ident, $table:ident . $key:ident in $ids:expr, $rows:expr) => {
+        for ids in Vec::<i64>::from_iter($ids).chunks($crate::repository::columns::IDS_AT_A_TIME) {
+            diesel::delete($table::table.filter($table::$key.eq_any(ids))).execute($db.connection)?;
+        }
+        for rows in $rows.chunks($crate::repository::columns::IDS_AT_A_TIME) {
+            $crate::repository::backend::on_either!($db.connection, |inner| diesel::insert_into($table::table)
+                .values(rows)
+                .execute(inner))?;
+        }
+    };
+}
+pub(super) use replace;
+
 /// Chooses by the address. The derived `establish` would hide a PostgreSQL error and try the URL as a file.
 pub fn connect(address: &Address) -> Result<AnyConnection> {
     let connection = match address {
@@ -52,6 +67,8 @@ fn connect_sqlite(path: &std::path::Path) -> Result<SqliteConnection, Box<dyn st
     }
     let mut connection = SqliteConnection::establish(&path.to_string_lossy())?;
     connection.batch_execute("PRAGMA busy_timeout = 30000; PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")?;
+    // A page that changes in many commits is then copied to the database once for all of them.
+    connection.batch_execute("PRAGMA wal_autocheckpoint = 10000; PRAGMA cache_size = -8000")?;
     // Two processes that make the file at once can be refused here without the busy timeout being used.
     let mut tries = 0;
     while let Err(error) = connection.batch_execute("PRAGMA journal_mode = WAL") {
@@ -73,6 +90,9 @@ fn connect_postgres(url: &str) -> Result<PgConnection, Box<dyn std::error::Error
     }
     if !url.contains("connect_timeout=") {
         url += if url.contains('?') { "&connect_timeout=10" } else { "?connect_timeout=10" };
+    }
+    if !url.contains("application_name=") {
+        url += "&application_name=backroom";
     }
     let mut connection = PgConnection::establish(&url)?;
     // A frozen process must not keep the writers' turn for ever.

@@ -1,5 +1,6 @@
 //! Reads the model's types straight from columns.
 
+use crate::model::usage::tally::Measure;
 use chrono::NaiveDateTime;
 use diesel::backend::Backend;
 use diesel::deserialize::{self, FromSql, Queryable};
@@ -42,7 +43,7 @@ read_as!(Timestamp, NaiveDateTime, |time| Ok(time.and_utc().into()), [] Moment);
 read_as!(Text, String, |name| Ok(name.into()), [] TableName);
 read_as!(Text, String, |word| Ok(word.parse()?), [] RunState, [] AttemptState, [] RunKind, [] Stream, [] Role);
 read_as!(Text, String, |word| Ok(word.parse()?), [] OverrideKind, [] SkipReason, [] DeliveryState);
-read_as!(Text, String, |word| Ok(word.parse()?), [] Version, [] ChangeType, [] MoveKind, [] MoveState, [] NodeKind);
+read_as!(Text, String, |word| Ok(word.parse()?), [] Version, [] ChangeType, [] MoveKind, [] MoveState, [] NodeKind, [] Measure);
 read_as!(Text, String, |text| Ok(Self(serde_json::from_str(&text)?)), [T: DeserializeOwned] Json<T>);
 
 /// A text column that holds JSON.

@@ -40,4 +40,5 @@ pub mod slots;
 mod snapshots;
 pub mod subscriptions;
 pub mod transfers;
+pub mod usage;
 pub mod users;

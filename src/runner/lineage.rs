@@ -40,6 +40,7 @@ impl<'a> Namer<'a> {
             Details {
                 fields: fields.collect(),
                 own: Some(order.warehouse()?.connection.clone()),
+                is_view: described.view.is_some(),
                 ..Details::default()
             },
         );

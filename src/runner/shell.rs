@@ -40,6 +40,8 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
     let mut command = Command::new("/bin/sh");
     command.args(["-e", "-c", text, &order.job]).current_dir(&folder).env_clear();
     command.envs(INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    // So that a query log tells its `psql` from the warehouse's users.
+    command.env("PGAPPNAME", "backroom shell");
     command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
     command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
     command.env("BACKROOM_OUTPUT", &output).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

@@ -35,6 +35,7 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
         watch::promises_forever,
         watch::monitor_forever,
         watch::lineage_forever,
+        watch::usage_forever,
         watch::housekeeping_forever,
     ] {
         let context = context.clone();

@@ -1,5 +1,6 @@
 //! Keeps an eye on promises, unusual runs, disks and archives, in every environment where something is live.
 
+use crate::usage::collect;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
@@ -51,6 +52,16 @@ pub fn lineage_forever(context: &Context) -> ! {
     loop {
         report("runs are not being reported", in_each_environment(context, emitting::push), &mut trouble);
         std::thread::sleep(MONITOR_REST);
+    }
+}
+
+pub fn usage_forever(context: &Context) -> ! {
+    let mut trouble = None;
+    loop {
+        let began = Instant::now();
+        report("usage is not being collected", in_each_environment(context, collect::those_due), &mut trouble);
+        let rest = (began.elapsed() * REST_FOR_EACH_LOOK).clamp(MONITOR_REST, HOUSEKEEPING_REST);
+        std::thread::sleep(if trouble.is_some() { HOUSEKEEPING_REST } else { rest });
     }
 }
 

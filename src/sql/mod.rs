@@ -5,5 +5,6 @@ pub mod lineage;
 pub mod query;
 pub mod row_filter;
 pub mod script;
+pub mod shape;
 pub mod tables;
 pub mod topic;

@@ -96,5 +96,10 @@ fn literal(param: &Param) -> Expr {
 }
 
 fn explain(error: ParserError) -> Error {
-    Error::invalid(format!("the SQL cannot be read: {}", error.to_string().trim_start_matches("sql parser error: ")))
+    let reason = error.to_string();
+    // The parser spells this one as a structure of its own.
+    match reason.split_once("Word(Word { value: \"").and_then(|(_, rest)| rest.split('"').next()) {
+        Some(word) => Error::invalid(format!("the SQL cannot be read: `{word}` is no operator here")),
+        None => Error::invalid(format!("the SQL cannot be read: {}", reason.trim_start_matches("sql parser error: "))),
+    }
 }

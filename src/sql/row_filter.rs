@@ -14,12 +14,12 @@ use crate::model::table::TableName;
 use crate::model::wording::excerpt;
 
 const MAX_BYTES: usize = 4000;
-/// Operators, types, and functions that neither read anything nor make a large value.
 const WORDS: &str = "and or not is null true false in between like ilike escape distinct from case when then else end \
-    cast as date time timestamp timestamptz interval text varchar char int integer bigint numeric decimal real float \
-    double precision boolean uuid current_date current_timestamp now year quarter month week day hour minute second \
-    extract date_trunc date_part strftime datetime lower upper trim ltrim rtrim length substr substring left right \
-    coalesce nullif abs round floor ceil mod";
+    cast as date time timestamp timestamptz interval text varchar char character varying smallint int integer bigint numeric \
+    decimal real float double precision boolean uuid current_date current_timestamp year quarter month week day hour minute second";
+/// They neither read anything nor make a large value.
+const FUNCTIONS: &str = "now extract date_trunc date_part to_char strftime datetime lower upper trim ltrim rtrim length substr \
+    substring left right concat coalesce nullif greatest least abs round floor ceil mod";
 
 pub fn check(text: &str, table: &TableName, columns: &[&str]) -> Result<String> {
     check_value(text)?;
@@ -36,7 +36,7 @@ pub fn check(text: &str, table: &TableName, columns: &[&str]) -> Result<String> 
         spelled.push(match token {
             Token::Word(word) => {
                 let (name, opens) = (word.value.to_lowercase(), after == Some(&Token::LParen));
-                let is_listed = word.quote_style.is_none() && WORDS.split(' ').any(|listed| listed == name);
+                let is_listed = word.quote_style.is_none() && WORDS.split(' ').chain(FUNCTIONS.split(' ')).any(|listed| listed == name);
                 let column = columns.iter().find(|column| **column == word.value).or(columns.iter().find(|column| column.to_lowercase() == name));
                 match column {
                     _ if after == Some(&Token::Period) && [Some(table.bare()), table.schema()].contains(&Some(&name)) => continue,
@@ -45,13 +45,14 @@ pub fn check(text: &str, table: &TableName, columns: &[&str]) -> Result<String> 
                     _ if is_listed => name,
                     Some(column) if !opens && before != Some(&Token::DoubleColon) => format!("\"{}\"", column.replace('"', "\"\"")),
                     _ if name == "select" => return Err(refusal(&format!("would read more than the rows of {table}"))),
-                    _ if opens => return Err(refusal("is not among the functions that may be used here")),
+                    _ if opens => return Err(refusal(&format!("is not among the functions that may be used here: {}", FUNCTIONS.replace(' ', ", ")))),
                     _ => return Err(refusal(&format!("is not a column of {table}{}", hint(&name, columns)))),
                 }
             }
             Token::Period if matches!(before, Some(Token::Word(word)) if [Some(table.bare()), table.schema()].contains(&Some(&word.value.to_lowercase()))) => continue,
             Token::SingleQuotedString(text) => format!("'{}'", text.replace('\'', "''")),
-            Token::Number(digits, false) => digits.clone(),
+            Token::DoubleEq => "=".to_owned(),
+Token::Number(digits, false) => digits.clone(),
             Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq | Token::Plus | Token::Minus | Token::Mul | Token::Div
             | Token::Mod | Token::StringConcat | Token::LParen | Token::RParen | Token::Comma | Token::DoubleColon | Token::Arrow
             | Token::LongArrow => token.to_string(),

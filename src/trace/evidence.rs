@@ -67,7 +67,7 @@ pub fn gather(context: &Context, environment: &str, inquiry: &Inquiry) -> Result
     let (question, chain) = match (&run, &inquiry.table, &inquiry.condition, &inquiry.sha256) {
         (Some(run), None, None, None) if inquiry.forward => {
             let chain;
-            (chain, reach) = forward::follow(&steps, jobs_of(run)).map(|(chain, reach)| (chain, Some(reach)))?;
+            (chain, reach) = forward::follow(&steps, jobs_of(run), &[]).map(|(chain, reach)| (chain, Some(reach)))?;
             (format!("Where has the data of batch {} gone?", run.id), chain)
         }
         (Some(run), None, None, None) => {
@@ -97,7 +97,7 @@ pub fn gather(context: &Context, environment: &str, inquiry: &Inquiry) -> Result
         (None, None, None, Some(hash)) => {
             let (leads, transfers) = forward::readers_of(&steps, hash)?;
             notes.extend(leads.is_empty().then(|| format!("No load in {environment} has read a file with this hash.")));
-            let (chain, found) = forward::follow(&steps, leads)?;
+            let (chain, found) = forward::follow(&steps, leads, &transfers)?;
             reach = Some(Reach { transfers, ..found });
             (format!("Where has the data of the file with the SHA-256 {} gone?", hash.trim()), chain)
         }

@@ -18,7 +18,7 @@ use crate::lineage::catalog;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::lineage::name::{Name, NodeId, NodeKind, short_table_name};
-use crate::model::lineage::wiring::Wiring;
+use crate::model::lineage::wiring::{Origin, Wiring};
 use crate::model::listing::{MAX_PAGE_SIZE, Paging};
 use crate::model::moment::Moment;
 use crate::model::table::TableName;
@@ -93,13 +93,20 @@ pub fn readers_of(steps: &Steps<'_>, hash: &str) -> Result<(Vec<Lead>, Vec<Recor
     Ok((leads, transfers.into_values().collect()))
 }
 
-pub fn follow(steps: &Steps<'_>, first: Vec<Lead>) -> Result<(Chain, Reach)> {
+/// `copies` are of the file that was asked about, which other tools may have read.
+pub fn follow(steps: &Steps<'_>, first: Vec<Lead>, copies: &[RecordedTransfer]) -> Result<(Chain, Reach)> {
     let (open, leads, seen, wirings, histories, reached) = Default::default();
     let mut spread = Spread { steps, open, leads, seen, wirings, histories, reached, uses_left: MOST_USES };
     let most = first.len() + MOST_STEPS;
-    for lead in first {
+    let carriers = copies.iter().filter_map(|copy| {
+        Some((
+            Lead::first(copy.batch_id?, format!("copied {}", copy.file.from.name)),
+            Some(Name::of_file(&copy.file.from.name)),
+        ))
+    });
+    for (lead, input) in first.into_iter().map(|lead| (lead, None)).chain(carriers) {
         let run = steps.ask(|db| db.observed_runs([lead.run]))?.pop();
-        spread.enter(lead, run.as_ref(), None)?;
+        spread.enter(lead, run.as_ref(), input.as_ref())?;
     }
     while let Some(Reverse((at, dataset, lead))) = spread.open.pop() {
         spread.pass_on(at, dataset, lead)?;
@@ -184,7 +191,36 @@ impl Spread<'_, '_> {
         })
     }
 
+    /// A view holds what its tables hold, whenever it was made.
+    fn add_views(&mut self) -> Result<()> {
+        let environment = self.steps.environment;
+        let wirings = self.steps.ask(|db| {
+            db.ties(self.reached.values().map(|reached| reached.id.0), false)
+                .and_then(|ties| db.wirings_in_force(ties.iter().map(|tie| tie.job_id), None))
+        })?;
+        let made =
+            wirings.values().flat_map(|wired| &wired.wiring.links).filter_map(|(output, _, origin)| match origin {
+                Origin::Column(input, _) => self
+                    .reached
+                    .get(input)
+                    .map(|from| (output.key(environment, NodeKind::Dataset), (from.since, from.until))),
+                _ => None,
+            });
+        let mut made: Vec<_> = made.collect();
+        made.sort_by_key(|(_, (_, until))| (until.is_none(), *until));
+        let made: HashMap<_, _> = made.into_iter().collect();
+        for view in self.steps.ask(|db| db.nodes(made.keys().copied()))?.iter().filter(|node| node.details().is_view) {
+            let (since, until) = made[&view.id];
+            self.reached.insert(
+                view.name(),
+                Reached { id: NodeId(view.id), name: view.name(), table: None, is_direct: false, since, until },
+            );
+        }
+        Ok(())
+    }
+
     fn reach(&mut self) -> Result<Reach> {
+        self.add_views()?;
         let Steps { context, environment, .. } = *self.steps;
         let mut datasets: Vec<Reached> = std::mem::take(&mut self.reached).into_values().collect();
         let nodes = self.steps.ask(|db| db.nodes(datasets.iter().map(|reached| reached.id.0)))?;

@@ -1,5 +1,8 @@
 //! Reads the rows that a condition picks, and finds the runs that have written them and the rows that they point to.
 
+use crate::model::usage::inventory::is_internal;
+use crate::sql::lineage::statements::of_query;
+use crate::sql::lineage::tracer::Described;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use schemars::JsonSchema;
@@ -20,7 +23,7 @@ use crate::project::contents::Project;
 use crate::runs::surroundings::Surroundings;
 use crate::sql::row_filter;
 use crate::warehouse::connection::{Connection, Row};
-use crate::warehouse::dialect::{literal, quote};
+use crate::warehouse::dialect::{literal, quote, quote_table};
 use crate::warehouse::{catalog, inquiry};
 
 pub const MOST_ROWS: usize = 100;
@@ -82,6 +85,24 @@ pub fn trace(
             let mut search = Search { steps, warehouse, leads: Vec::new(), settled: HashSet::new(), notes: Vec::new() };
             let rows = search.read(&described.name, described.columns, &checked)?;
             search.follow(&name, &rows, 0)?;
+            if described.view.is_some() && !rows.values.is_empty() {
+                let mut describe = |table: &TableName| {
+                    catalog::describe(search.warehouse, table)
+                        .map_or(Described { name: table.clone(), columns: Vec::new(), view: None }, |found| found.0)
+                };
+                let (behind, _) =
+                    of_query(&format!("select * from {}", quote_table(&described.name)), &"".into(), &mut describe);
+                for table in behind.inputs.iter().filter(|table| **table != described.name) {
+                    let link = format!("wrote {table}, which the view {} reads", described.name);
+                    let found = writers(steps, &Name::of_table(address, table, &context.folder), (None, None), false)?;
+                    search.leads.extend(found.into_iter().map(|run| Lead {
+                        run,
+                        depth: 0,
+                        link: link.clone(),
+                        is_certain: false,
+                    }));
+                }
+            }
             Ok((rows, search.leads, search.settled, search.notes))
         })?;
     Ok((rows, follow(steps, Vec::new(), leads, &settled)?, notes))
@@ -91,12 +112,10 @@ pub fn trace(
 fn check_table(project: &Project, table: &TableName, columns: &[String], is_in_graph: bool) -> Result<()> {
     let of_marts = project.marts.items.values().flat_map(|mart| &mart.tables);
     let mut named = project.facts.values().flat_map(|facts| &facts.tables.writes).chain(of_marts);
-    let is_internal = [table.bare(), table.schema().unwrap_or_default()]
-        .iter()
-        .any(|part| ["pg_", "sqlite_", "backroom_"].iter().any(|start| part.starts_with(start)));
+
     if columns.is_empty() {
         Err(Error::not_found(format!("the table {table} does not exist")))
-    } else if !is_internal
+    } else if !is_internal(table)
         && (is_in_graph
             || named.any(|own| own.identity() == table.identity())
             || columns.iter().any(|column| column == "batch_id"))
@@ -141,9 +160,9 @@ impl Search<'_, '_> {
             let link = if is_its_writer {
                 format!("{verb} {whose}")
             } else {
-                format!("{verb} the row that was copied into {table}")
+                format!("is the batch ID in {whose}, and did not write that table itself")
             };
-            self.leads.push(Lead { depth, ..Lead::first(id, link) });
+            self.leads.push(Lead { run: id.0, depth, link, is_certain: is_its_writer });
             is_explained &= is_its_writer;
             for (_, column, origin) in step
                 .wiring
@@ -184,7 +203,7 @@ impl Search<'_, '_> {
         let stamp = rows.columns.iter().position(|column| column.eq_ignore_ascii_case("batch_id"));
         let is_stamped = stamp.is_some_and(|place| rows.values.iter().all(|row| row[place].is_some()));
         if !is_stamped {
-            self.notes.push(format!("Not every row of {} has a batch ID, so each run that has written the table since it was last replaced is shown.", rows.table));
+            self.notes.push(format!("Not every row of {} has a batch ID, so each run that has succeeded in writing the table since it was last replaced is shown.", rows.table));
         }
         let oldest = self
             .steps

@@ -18,6 +18,14 @@ const SQLITE_PLACE: &str =
 
 pub fn describe(warehouse: &mut dyn Connection, written: &TableName) -> Result<(Described, Vec<TableColumn>)> {
     let table = if written.bare().contains('.') { short_table_name(written.as_str()) } else { written.clone() };
+    // A view may be granted over a schema that is not.
+    let is_closed = "select count(*) from pg_namespace where nspname = $1 and not has_schema_privilege(oid, 'usage')";
+    if let Some(schema) = table.schema()
+        && warehouse.dialect() == Dialect::Postgres
+        && warehouse.number(is_closed, &[Param::text(schema)])? != Some(0)
+    {
+        return Ok((Described { name: table.identity().into(), columns: Vec::new(), view: None }, Vec::new()));
+    }
     let (sql, name) = match warehouse.dialect() {
         Dialect::Postgres => (POSTGRES_PLACE, quote_table(&table)),
         Dialect::Sqlite => (SQLITE_PLACE, table.bare().to_owned()),

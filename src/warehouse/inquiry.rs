@@ -48,7 +48,10 @@ pub fn sample(
     })
 }
 
-fn only_reading<T>(warehouse: &mut dyn Connection, work: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<T> {
+pub(super) fn only_reading<T>(
+    warehouse: &mut dyn Connection,
+    work: impl FnOnce(&mut dyn Connection) -> Result<T>,
+) -> Result<T> {
     let guards: &[&str] = match warehouse.dialect() {
         Dialect::Sqlite => &["pragma query_only = true", "begin"],
         Dialect::Postgres => &["begin read only", "set local statement_timeout = '30s'"],

@@ -18,6 +18,9 @@ use crate::model::report::Outcome;
 
 const FORMAT: i64 = 1;
 pub const LEDGER: &str = "backroom_ledger";
+/// Noted so that usage statistics can leave them out.
+const OWN_SCANS: &str = "(select json_object_agg(relid, seq_scan + coalesce(idx_scan, 0))::text
+    from pg_stat_xact_user_tables where seq_scan + coalesce(idx_scan, 0) > 0)";
 
 /// How a server lists the session of this attempt.
 pub fn session_label(order: &Order) -> String {
@@ -78,8 +81,11 @@ pub fn record(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) 
     let texts =
         [Utc::now().format("%F %T%.6f+00:00").to_string(), serde_json::to_string(outcome)?, order.nonce.clone()]
             .map(Param::text);
-    let sql = "update backroom_ledger set rows_read = $1, rows_written = $2, rows_rejected = $3, committed_at = $4, result = $5 where nonce = $6";
-    match warehouse.execute(sql, &[counts, texts].concat())? {
+    let scans = if warehouse.dialect() == Dialect::Postgres { OWN_SCANS } else { "null" };
+    let sql = format!(
+        "update backroom_ledger set rows_read = $1, rows_written = $2, rows_rejected = $3, committed_at = $4, result = $5, scans = {scans} where nonce = $6"
+    );
+    match warehouse.execute(&sql, &[counts, texts].concat())? {
         1 => Ok(()),
         _ => Err(Error::invalid("the job removed its own row from backroom_ledger")),
     }
@@ -164,7 +170,7 @@ fn create_if_missing(warehouse: &mut dyn Connection, lifetime: &str) -> Result<(
                 batch_id bigint not null, nonce text not null primary key, format integer not null, attempt integer not null,
                 repository text not null, ordered_at text not null, environment text not null, job text not null,
                 snapshot text not null, business_date date not null, mode text not null, target_table text,
-                committed_at {instant}, rows_read bigint, rows_written bigint, rows_rejected bigint, result text)"
+                committed_at {instant}, rows_read bigint, rows_written bigint, rows_rejected bigint, result text, scans text)"
         ),
         "create index backroom_ledger_by_batch on backroom_ledger (batch_id)".into(),
         "create index backroom_ledger_by_table on backroom_ledger (target_table, batch_id)".into(),

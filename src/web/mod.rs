@@ -23,3 +23,4 @@ pub mod routes;
 pub mod server;
 mod transfer_api;
 mod upload;
+mod usage_routes;

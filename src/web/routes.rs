@@ -3,7 +3,6 @@
 use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
-use super::custody_api;
 use super::lineage_api::{self, AsAFile};
 use super::pages::{
     announcement_list, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show,
@@ -17,6 +16,7 @@ use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
 use super::{assets, feed, lists, openapi, release_api, transfer_api};
+use super::{custody_api, usage_routes};
 use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
@@ -47,12 +47,18 @@ use crate::transfers::history::TransferFilter;
 use crate::transfers::upload::Claims;
 
 pub(super) fn all() -> Vec<Route> {
-    pages().into_iter().chain(api()).collect()
+    let mut all: Vec<Route> = pages().into_iter().chain(api()).chain(usage_routes::all()).collect();
+    // A plain path is compared at once, where each pattern before it would cost a regular expression.
+    all.sort_by_key(|route| route.path.contains('{'));
+    all
 }
 
 pub fn openapi() -> serde_json::Value {
     openapi::document(
-        api().iter().filter_map(|route| Some((&route.method, route.path.as_str(), route.operation.as_ref()?))),
+        api()
+            .iter()
+            .chain(&usage_routes::all())
+            .filter_map(|route| Some((&route.method, route.path.as_str(), route.operation.as_ref()?))),
     )
 }
 

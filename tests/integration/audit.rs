@@ -52,7 +52,7 @@ fn the_first_entry_that_was_tampered_with_is_named(project: &Project) {
     let renumber = |by: i64, from: i64| {
         format!("update audit set id = -id where id >= {from}; update audit set id = {by} - id where id < 0")
     };
-    let cases = [
+    let mut cases = vec![
         ("update audit set detail = '{}' where id in (2, 4)".to_owned(), "2 has been changed"),
         ("update audit set hash = 'x' where id = 5".to_owned(), "5 has been changed"),
         ("delete from audit where id = 1".to_owned(), "1 has been removed"),
@@ -61,6 +61,9 @@ fn the_first_entry_that_was_tampered_with_is_named(project: &Project) {
         (format!("{}; {}", renumber(1, 3), copy(3, 3)), "3 has been inserted"),
         (copy(5, 6), "6 has been inserted"),
     ];
+    for spelling in ["replace(at, ' ', 'T')", "'never'"].into_iter().filter(|_| project.postgres.is_none()) {
+        cases.push((format!("update audit set at = {spelling} where id = 3"), "3 has been changed"));
+    }
     for (tampering, problem) in cases {
         tampering.split(';').for_each(|sql| drop(repository.rows(sql)));
         assert_has(text(&project.fails("audit verify")["problem"]), problem);

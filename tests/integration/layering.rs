@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 17] = [
     &["service"],
     &["trace", "notify", "import"],
     &["releases"],
-    &["arrivals", "custody"],
+    &["arrivals", "custody", "usage"],
     &["dispatch", "schedule", "monitor", "lineage"],
     &["signals", "transfers"],
     &["runs"],

@@ -34,4 +34,5 @@ mod secrets;
 mod signals;
 mod stopping;
 mod transfers;
+mod usage;
 mod web;

@@ -538,11 +538,13 @@ CREATE TABLE lineage_nodes (
     namespace TEXT NOT NULL,
     name TEXT NOT NULL,
     short_name TEXT NOT NULL,
+    is_file BOOLEAN NOT NULL,
     searched TEXT NOT NULL,
     wiring_id BIGINT,
     content TEXT NOT NULL
 );
 CREATE INDEX lineage_nodes_by_name ON lineage_nodes (environment, short_name);
+CREATE INDEX lineage_nodes_in_order ON lineage_nodes (environment, is_file, short_name);
 
 -- What one version of a job reads and writes. Its runs share it.
 CREATE TABLE lineage_wirings (
@@ -586,3 +588,57 @@ CREATE TABLE lineage_uses (
     PRIMARY KEY (run_id, dataset_id, is_output)
 );
 CREATE INDEX lineage_uses_by_dataset ON lineage_uses (dataset_id, is_output, at);
+
+-- A warehouse's tables and counters as they were last read, and the periods in which its use was observed.
+CREATE TABLE usage_warehouses (
+    environment TEXT NOT NULL,
+    connection TEXT NOT NULL,
+    content TEXT NOT NULL,
+    PRIMARY KEY (environment, connection)
+);
+
+-- The statements that have been counted. `slot` starts with the second. `times` is the most that one import had of it,
+-- and `tally` what the last one has had so far.
+CREATE TABLE usage_statements (
+    slot BIGINT NOT NULL,
+    hash BIGINT NOT NULL,
+    times BIGINT NOT NULL,
+    import BIGINT NOT NULL,
+    tally BIGINT NOT NULL,
+    PRIMARY KEY (slot, hash)
+);
+
+-- One measure of one table or index on one day. `warehouse` and `id` are hashes of what they stand for.
+CREATE TABLE usage_days (
+    id BIGINT NOT NULL PRIMARY KEY,
+    warehouse BIGINT NOT NULL,
+    measure TEXT NOT NULL,
+    name TEXT NOT NULL,
+    day DATE NOT NULL,
+    amount BIGINT NOT NULL,
+    first_at TIMESTAMP NOT NULL,
+    last_at TIMESTAMP NOT NULL,
+    hours TEXT NOT NULL
+);
+CREATE INDEX usage_days_by_name ON usage_days (warehouse, measure, name, day, amount, first_at, last_at);
+
+CREATE TABLE usage_readers (
+    id BIGINT NOT NULL PRIMARY KEY,
+    warehouse BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    reader TEXT NOT NULL,
+    amount BIGINT NOT NULL,
+    first_at TIMESTAMP NOT NULL,
+    last_at TIMESTAMP NOT NULL,
+    columns TEXT NOT NULL
+);
+CREATE INDEX usage_readers_by_name ON usage_readers (warehouse, name, last_at);
+
+CREATE TABLE usage_unparsed (
+    id BIGINT NOT NULL PRIMARY KEY,
+    warehouse BIGINT NOT NULL,
+    statement TEXT NOT NULL,
+    amount BIGINT NOT NULL,
+    first_at TIMESTAMP NOT NULL,
+    last_at TIMESTAMP NOT NULL
+);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer};
 use super::file_server::FileServer;
 use super::inbox::Inbox;
 use super::notify::{Notify, Smtp};
-use super::values::{one_or_more, params};
+use super::values::{Span, one_or_more, params};
 use crate::model::file_address::Scheme;
 use crate::model::overrides::OverrideKind;
 use crate::model::param::Params;
@@ -33,6 +33,7 @@ pub struct Environment {
     pub openlineage: Option<OpenLineage>,
     pub overridable: Overridable,
     pub disks: Disks,
+    pub usage: Usage,
     pub about: BTreeMap<String, String>,
 }
 
@@ -68,6 +69,26 @@ pub struct Disks {
 impl Default for Disks {
     fn default() -> Self {
         Self { paths: Vec::new(), min_free_percent: 5.0 }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Usage {
+    /// Zero is never. By default it is every hour where the environment is `scheduled`.
+    pub collect_every: Option<Span>,
+    pub dormant_after: Span,
+    #[serde(deserialize_with = "one_or_more")]
+    pub ignore_users: Vec<String>,
+}
+
+impl Default for Usage {
+    fn default() -> Self {
+        Self {
+            collect_every: None,
+            dormant_after: Span(std::time::Duration::from_secs(90 * 24 * 3600)),
+            ignore_users: Vec::new(),
+        }
     }
 }
 

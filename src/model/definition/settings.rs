@@ -64,7 +64,7 @@ impl Default for ReleaseRules {
 #[serde(default, deny_unknown_fields)]
 pub struct Housekeeping {
     pub keep_logs: Period,
-    /// Events and notices.
+    /// Events, notices and usage.
     pub keep_detail: Period,
     pub check_archives_every: Span,
 }

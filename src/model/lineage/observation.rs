@@ -54,6 +54,8 @@ pub struct Details {
     pub table: Option<TableName>,
     /// For a table that our own jobs reach, their connection. For a job of ours, its name in the project.
     pub own: Option<String>,
+    /// Known only for a table that our own jobs reach.
+    pub is_view: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -84,6 +86,7 @@ pub struct KnownDetails {
     fields: Option<(Moment, Vec<Field>)>,
     table: Option<(Moment, TableName)>,
     own: Option<(Moment, String)>,
+    is_view: Option<(Moment, bool)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,7 +132,8 @@ impl KnownDetails {
         fn latest<T: Ord>(known: &mut Option<(Moment, T)>, at: Moment, new: Option<T>) {
             *known = known.take().max(new.map(|new| (at, new)));
         }
-        let Details { description, fields, table, own } = details.clone();
+        let Details { description, fields, table, own, is_view } = details.clone();
+        latest(&mut self.is_view, at, own.is_some().then_some(is_view));
         latest(&mut self.description, at, description);
         latest(&mut self.fields, at, Some(fields).filter(|fields| !fields.is_empty()));
         latest(&mut self.table, at, table);
@@ -137,13 +141,14 @@ impl KnownDetails {
     }
 
     pub fn now(&self) -> Details {
-        let Self { description, fields, table, own } = self.clone();
+        let Self { description, fields, table, own, is_view } = self.clone();
         let fields = fields.map(|(_, fields)| fields).unwrap_or_default();
         Details {
             description: description.map(|dated| dated.1),
             fields,
             table: table.map(|dated| dated.1),
             own: own.map(|dated| dated.1),
+            is_view: is_view.is_some_and(|dated| dated.1),
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct Wiring<D: Ord = Name> {
     pub traced: BTreeSet<D>,
     /// The outputs that keep none of their earlier rows.
     pub replaced: BTreeSet<D>,
+    /// The outputs that it drops. Unless it also replaces them, it has loaded nothing.
+    pub dropped: BTreeSet<D>,
     /// What could not be followed, in words.
     pub gaps: BTreeSet<String>,
 }
@@ -44,14 +46,14 @@ pub struct PackedWiring {
 
 impl<D: Ord> Default for Wiring<D> {
     fn default() -> Self {
-        let (inputs, outputs, links, copies, traced, replaced, gaps) = Default::default();
-        Self { inputs, outputs, links, copies, traced, replaced, gaps }
+        let (inputs, outputs, links, copies, traced, replaced, dropped, gaps) = Default::default();
+        Self { inputs, outputs, links, copies, traced, replaced, dropped, gaps }
     }
 }
 
 impl<D: Ord + Clone> Wiring<D> {
     pub fn is_empty(&self) -> bool {
-        self.inputs.is_empty() && self.outputs.is_empty()
+        self.inputs.is_empty() && self.outputs.is_empty() && self.gaps.is_empty()
     }
 
     pub fn side(&self, is_output: bool) -> &BTreeSet<D> {
@@ -82,6 +84,7 @@ impl<D: Ord + Clone> Wiring<D> {
         self.copies.extend(other.copies);
         self.traced.extend(other.traced);
         self.replaced.extend(other.replaced);
+        self.dropped.extend(other.dropped);
         self.gaps.extend(other.gaps);
     }
 
@@ -113,8 +116,9 @@ impl<D: Ord + Clone> Wiring<D> {
 
     /// A dataset may become several, or none.
     pub fn map<E: Ord + Clone, I: IntoIterator<Item = E>>(&self, mut rename: impl FnMut(&D) -> I) -> Wiring<E> {
-        let [inputs, outputs, traced, replaced] = [&self.inputs, &self.outputs, &self.traced, &self.replaced]
-            .map(|set| set.iter().flat_map(&mut rename).collect());
+        let [inputs, outputs, traced, replaced, dropped] =
+            [&self.inputs, &self.outputs, &self.traced, &self.replaced, &self.dropped]
+                .map(|set| set.iter().flat_map(&mut rename).collect());
         let copies = self.copies.iter().flat_map(|(from, to)| rename(from).into_iter().zip(rename(to))).collect();
         let mut links = BTreeSet::new();
         for (output, column, origin) in &self.links {
@@ -129,7 +133,7 @@ impl<D: Ord + Clone> Wiring<D> {
                 links.extend(origins.iter().map(|origin| (output.clone(), column.clone(), origin.clone())));
             }
         }
-        Wiring { inputs, outputs, links, copies, traced, replaced, gaps: self.gaps.clone() }
+        Wiring { inputs, outputs, links, copies, traced, replaced, dropped, gaps: self.gaps.clone() }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Puts a document together, and writes the sections that say what it changes and how fit it is.
 
+use super::readers::readers;
 use std::cmp::Ordering;
 
 use super::freezing::{MODIFIED, STATUS, emergency};
@@ -73,6 +74,7 @@ pub fn draft(candidate: &Candidate<'_>) -> Result<Document> {
     sections.extend(procedure::sections(candidate, &document)?);
     sections.extend([
         marts(candidate, &document),
+        readers(candidate)?,
         test_evidence(candidate),
         scores(&document.scorecard, candidate),
         Section::new(

@@ -5,6 +5,7 @@ pub mod formats;
 pub(super) mod freezing;
 pub mod markdown;
 mod procedure;
+mod readers;
 mod safeguards;
 mod sign_offs;
 pub mod structure;

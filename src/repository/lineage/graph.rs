@@ -1,5 +1,6 @@
 //! Jobs, datasets, and the wirings and ties between them.
 
+use crate::repository::columns::IDS_AT_A_TIME;
 use std::collections::HashMap;
 
 use chrono::NaiveDateTime;
@@ -39,7 +40,7 @@ pub struct NodeContent {
 }
 
 #[derive(Clone, Debug, Queryable, Selectable, Insertable)]
-#[diesel(table_name = ties)]
+#[diesel(table_name = ties, treat_none_as_default_value = false)]
 pub struct Tie {
     pub id: i64,
     pub dataset_id: i64,
@@ -106,7 +107,16 @@ impl Db<'_> {
             .load(self.connection)?)
     }
 
-    /// By their names, and those of their columns. The cursor counts rows.
+    pub fn dataset_ids(&mut self, environment: &str, short_names: &[String]) -> Result<Vec<i64>> {
+        let datasets =
+            nodes::table.filter(nodes::environment.eq(environment).and(nodes::kind.eq("dataset"))).select(nodes::id);
+        let found = short_names
+            .chunks(IDS_AT_A_TIME)
+            .map(|names| datasets.filter(nodes::short_name.eq_any(names)).load(self.connection));
+        Ok(found.collect::<QueryResult<Vec<Vec<i64>>>>()?.concat())
+    }
+
+    /// By their names, and those of their columns. Files, which come daily, are last. The cursor counts rows.
     pub fn search_nodes(
         &mut self,
         environment: &str,
@@ -123,7 +133,11 @@ impl Db<'_> {
         }
         let (skipped, size) = (paging.cursor.unwrap_or(0).max(0), paging.size()?);
         paging.page_of(
-            query.order((nodes::short_name, nodes::id)).offset(skipped).limit(size + 1).load(self.connection)?,
+            query
+                .order((nodes::is_file, nodes::short_name, nodes::id))
+                .offset(skipped)
+                .limit(size + 1)
+                .load(self.connection)?,
             |_| skipped + size,
         )
     }

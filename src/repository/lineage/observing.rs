@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use diesel::prelude::*;
+use diesel::upsert::excluded;
 
 use super::graph::{NodeRow, Tie};
 use super::runs::DatasetUse;
@@ -14,19 +15,22 @@ use crate::model::error::Result;
 use crate::model::lineage::name::{Name, NodeKind, key_of};
 use crate::model::lineage::observation::{KnownRun, Observation};
 use crate::model::lineage::wiring::Wiring;
-use crate::repository::backend::on_either;
+use crate::repository::backend::{on_either, replace};
+use crate::repository::columns::IDS_AT_A_TIME;
 use crate::repository::columns::Json;
-use crate::repository::columns::{IDS_AT_A_TIME, by_ids};
+use crate::repository::columns::by_ids;
 use crate::repository::db::Db;
 
-/// Writers take turns, so nothing comes between the two statements.
-macro_rules! replace {
-    ($db:ident, $table:ident . $key:ident in $ids:expr, $rows:expr) => {
-        for ids in Vec::<i64>::from_iter($ids).chunks(IDS_AT_A_TIME) {
-            diesel::delete($table::table.filter($table::$key.eq_any(ids))).execute($db.connection)?;
-        }
+/// Leaves the other columns' indexes as they are, where a delete and an insert would write a page of each.
+macro_rules! upsert {
+    ($db:ident, $table:ident . ($($column:ident),+), $rows:expr) => {
         for rows in $rows.chunks(IDS_AT_A_TIME) {
-            on_either!($db.connection, |inner| diesel::insert_into($table::table).values(rows).execute(inner))?;
+            on_either!($db.connection, |inner| diesel::insert_into($table::table)
+                .values(rows)
+                .on_conflict($table::id)
+                .do_update()
+                .set(($($table::$column.eq(excluded($table::$column)),)+))
+                .execute(inner))?;
         }
     };
 }
@@ -161,6 +165,7 @@ impl Db<'_> {
         all.retain(|id, node| known.get(id) != Some(node));
         let row = |node: &NodeRow| {
             let (name, details) = (node.name(), node.content.0.details.now());
+            let is_file = node.kind == NodeKind::Dataset && details.table.is_none() && name.table().is_none();
             let short = if node.kind == NodeKind::Job {
                 name.name.clone()
             } else {
@@ -179,13 +184,19 @@ impl Db<'_> {
             Ok((
                 which,
                 names,
-                nodes::searched.eq(searched),
+                (nodes::searched.eq(searched), nodes::is_file.eq(is_file)),
                 nodes::wiring_id.eq(node.wiring_id),
                 nodes::content.eq(serde_json::to_string(&node.content.0)?),
             ))
         };
         let rows = all.values().map(row).collect::<Result<Vec<_>>>()?;
-        replace!(self, nodes.id in all.keys().copied().filter(|id| known.contains_key(id)), rows);
+        for node in all
+            .values()
+            .filter(|node| known.get(&node.id).is_some_and(|old| old.details().table != node.details().table))
+        {
+            diesel::delete(nodes::table.find(node.id)).execute(self.connection)?;
+        }
+        upsert!(self, nodes.(searched, wiring_id, content), rows);
         Ok(())
     }
 
@@ -205,8 +216,7 @@ impl Db<'_> {
         let known: Vec<Tie> = by_ids(news.iter().map(|tie| tie.id), |ids| {
             ties::table.filter(ties::id.eq_any(ids)).select(Tie::as_select()).load(self.connection)
         })?;
-        let (replaced, mut all): (Vec<i64>, BTreeMap<i64, Tie>) =
-            known.into_iter().map(|tie| (tie.id, (tie.id, tie))).unzip();
+        let mut all: BTreeMap<i64, Tie> = known.into_iter().map(|tie| (tie.id, tie)).collect();
         for new in news {
             let old = all.remove(&new.id).unwrap_or(new.clone());
             all.insert(
@@ -214,7 +224,7 @@ impl Db<'_> {
                 Tie { first_at: old.first_at.min(new.first_at), ..if old.last_at > new.last_at { old } else { new } },
             );
         }
-        replace!(self, ties.id in replaced, Vec::from_iter(all.into_values()));
+        upsert!(self, ties.(first_at, last_at, wiring_id), Vec::from_iter(all.into_values()));
         Ok(())
     }
 
@@ -222,19 +232,22 @@ impl Db<'_> {
         let done =
             updated.iter().filter(|own| own.run.state().is_done()).filter_map(|own| Some((own, own.run.ended_at()?)));
         let rows = done.flat_map(|(Updated { id, run, wiring, .. }, at)| {
-            wiring.ends().map(move |(dataset, is_output)| DatasetUse {
-                run_id: *id,
-                dataset_id: dataset.key(environment, NodeKind::Dataset),
-                is_output,
-                at: at.naive(),
-                counts_at: run.counts_at().naive(),
-                is_replaced: is_output && wiring.replaced.contains(dataset),
-                rows_written: run
-                    .rows_written
-                    .iter()
-                    .find(|(own, _)| is_output && own == dataset)
-                    .map(|(_, rows)| *rows),
-            })
+            let is_gone = |dataset: &Name| wiring.dropped.contains(dataset) && !wiring.replaced.contains(dataset);
+            wiring.ends().filter(move |(dataset, is_output)| !(*is_output && is_gone(dataset))).map(
+                move |(dataset, is_output)| DatasetUse {
+                    run_id: *id,
+                    dataset_id: dataset.key(environment, NodeKind::Dataset),
+                    is_output,
+                    at: at.naive(),
+                    counts_at: run.counts_at().naive(),
+                    is_replaced: is_output && wiring.replaced.contains(dataset),
+                    rows_written: run
+                        .rows_written
+                        .iter()
+                        .find(|(own, _)| is_output && own == dataset)
+                        .map(|(_, rows)| *rows),
+                },
+            )
         });
         replace!(self, uses.run_id in updated.iter().filter(|own| own.was_done).map(|own| own.id), Vec::from_iter(rows));
         Ok(())

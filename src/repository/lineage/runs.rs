@@ -22,7 +22,7 @@ pub struct ObservedRun {
 }
 
 #[derive(Clone, Debug, Queryable, Selectable, Insertable)]
-#[diesel(table_name = uses)]
+#[diesel(table_name = uses, treat_none_as_default_value = false)]
 pub struct DatasetUse {
     pub run_id: i64,
     pub dataset_id: i64,

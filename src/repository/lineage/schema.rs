@@ -19,6 +19,7 @@ diesel::table! {
         namespace -> Text,
         name -> Text,
         short_name -> Text,
+        is_file -> Bool,
         searched -> Text,
         wiring_id -> Nullable<BigInt>,
         content -> Text,

@@ -41,7 +41,9 @@ impl Tracer<'_, '_> {
     pub(super) fn origins(&mut self, tree: &impl Visit, scope: &Scope<'_>) -> Origins {
         let mut gatherer = Gatherer { tracer: self, scope, origins: Origins::new(), depth: 0, is_in_exists: false };
         let _ = tree.visit(&mut gatherer);
-        gatherer.origins
+        let origins = gatherer.origins;
+        self.findings.mentioned.extend(origins.iter().cloned());
+        origins
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod expressions;
 mod queries;
+pub mod reads;
 pub mod relation;
 pub mod statements;
 pub mod tracer;

@@ -1,12 +1,12 @@
 //! The columns that a query gives, each with its origins.
 
 use sqlparser::ast::{
-    Cte, ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, Query, RenameSelectItem, Select,
-    SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier, TableAlias, TableFactor,
+    Cte, ExcludeSelectItem, Expr, Ident, JoinConstraint, JoinOperator, ObjectName, OrderBy, Query, RenameSelectItem,
+    Select, SelectItem, SelectItemQualifiedWildcardKind, SetExpr, SetOperator, SetQuantifier, TableAlias, TableFactor,
     TableWithJoins, Values, Visit, WildcardAdditionalOptions,
 };
 
-use super::relation::{Origins, Relation, Scope, last_word, unknown, word};
+use super::relation::{Origins, Relation, Scope, UNNAMED, last_word, unknown, word};
 use super::tracer::Tracer;
 use crate::sql::tables::read_by;
 
@@ -22,8 +22,14 @@ impl Tracer<'_, '_> {
             let relation = self.common_table(table, with.recursive, &scope);
             scope.common_tables.push((word(&table.alias.name), relation));
         }
-        let relation = self.set(&query.body, &scope);
-        self.origins(&query.order_by, &scope);
+        let relation = match &*query.body {
+            SetExpr::Select(select) => self.select(select, &query.order_by, &scope),
+            body => {
+                scope.joined = self.set(body, &scope);
+                self.origins(&query.order_by, &scope);
+                scope.joined.clone()
+            }
+        };
         self.origins(&query.limit_clause, &scope);
         relation
     }
@@ -57,7 +63,7 @@ impl Tracer<'_, '_> {
             body = left;
         }
         let first = match body {
-            SetExpr::Select(select) => self.select(select, scope),
+            SetExpr::Select(select) => self.select(select, &None, scope),
             SetExpr::Query(query) => self.query(query, scope),
             SetExpr::Values(values) => self.values(values, scope),
             SetExpr::Insert(statement)
@@ -97,7 +103,7 @@ impl Tracer<'_, '_> {
         Relation { columns: columns.collect(), open: Vec::new() }
     }
 
-    fn select(&mut self, select: &Select, outer: &Scope<'_>) -> Relation {
+    fn select(&mut self, select: &Select, order: &Option<OrderBy>, outer: &Scope<'_>) -> Relation {
         let mut scope = Scope { windows: &select.named_window, ..Scope::within(outer) };
         self.add_tables(&select.from, &mut scope);
         let relation = self.project(&select.projection, &mut scope);
@@ -105,6 +111,8 @@ impl Tracer<'_, '_> {
             self.origins(condition, &scope);
         }
         self.origins(&select.group_by, &scope);
+        self.origins(&select.distinct, &scope);
+        self.origins(order, &scope);
         if let Some(into) = &select.into {
             let parts = match into.targets.first() {
                 Some(Expr::Identifier(name)) => vec![name.clone()],
@@ -195,6 +203,7 @@ impl Tracer<'_, '_> {
             let before = scope.joined.clone();
             scope.joined = before.clone().beside(left.clone(), &[]);
             let right = self.factor(&join.relation, scope);
+            scope.joined = std::mem::take(&mut scope.joined).beside(right.clone(), &[]);
             self.origins(&join.join_operator, scope);
             scope.joined = before;
             let shared = match constraint(&join.join_operator) {
@@ -208,6 +217,7 @@ impl Tracer<'_, '_> {
                 _ => Vec::new(),
             };
             left = left.beside(right, &shared);
+            self.findings.mentioned.extend(shared.iter().filter_map(|name| left.listed(name)).flatten());
         }
         left
     }
@@ -265,7 +275,7 @@ fn label(value: &Expr) -> String {
         Expr::CompoundIdentifier(parts) => parts.last().map(word).unwrap_or_default(),
         Expr::Nested(inner) | Expr::Cast { expr: inner, .. } | Expr::Collate { expr: inner, .. } => label(inner),
         Expr::Function(function) => last_word(&function.name),
-        _ => "?column?".into(),
+        _ => UNNAMED.into(),
     }
 }
 

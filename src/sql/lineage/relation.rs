@@ -7,6 +7,8 @@ use sqlparser::ast::{Ident, NamedWindowDefinition, ObjectName};
 use crate::model::lineage::wiring::Origin;
 use crate::model::table::TableName;
 
+pub const UNNAMED: &str = "?column?";
+
 pub type Origins = BTreeSet<Origin<TableName>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

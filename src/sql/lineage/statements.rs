@@ -1,12 +1,13 @@
 //! What statements write, and what a whole script comes to.
 
+use crate::sql::shape::shape;
 use sqlparser::ast::{
     self, AlterTableOperation, Assignment, AssignmentTarget, Expr, FromTable, MergeAction, MergeInsertKind,
     MergeUpdateKind, ObjectName, ObjectType, OnConflictAction, OnInsert, RenameTableNameKind, SelectItem, SetExpr,
     TableFactor, TableObject, UpdateTableFromKind,
 };
 
-use super::relation::{Relation, Scope, last_word, unknown, word};
+use super::relation::{Relation, Scope, UNNAMED, last_word, unknown, word};
 use super::tracer::{Catalog, Described, Findings, Tracer, parse};
 use crate::model::lineage::wiring::{Origin, Wiring};
 use crate::model::table::TableName;
@@ -48,8 +49,10 @@ impl Findings {
         if is_opaque {
             tracer.gap(format!("the `{verb}` on line {} is not followed", statement.line));
         }
-        if let Some(parsed) = parsed.flatten() {
-            tracer.statement(&parsed, &Scope::default());
+        match parsed {
+            Some(Some(parsed)) => drop(tracer.statement(&parsed, &Scope::default())),
+            Some(None) if is_opaque => tracer.take_names(&statement.text),
+            _ => {}
         }
         if !MOVING_ROWS.contains(&verb) || statement.has_word("into") && verb == "select" {
             self.described.clear();
@@ -57,7 +60,8 @@ impl Findings {
     }
 
     /// A table that does not outlast the script is passed through.
-    pub fn finish(self) -> Wiring<TableName> {
+    pub fn finish(mut self) -> Wiring<TableName> {
+        self.transient.clone().iter().for_each(|table| self.pass_through(table));
         let Self { mut wiring, transient, untraced, .. } = self;
         wiring.traced = wiring
             .outputs
@@ -65,29 +69,35 @@ impl Findings {
             .filter(|table| !untraced.contains(table) && wiring.gaps.is_empty())
             .cloned()
             .collect();
-        for table in &transient {
-            let is_its = |origin: &Origin<TableName>| matches!(origin, Origin::Column(own, _) if own == table);
-            for link in
-                wiring.links.iter().filter(|(to, _, origin)| to != table && is_its(origin)).cloned().collect::<Vec<_>>()
-            {
-                let (mut open, mut seen, mut origins) = (vec![link.2.clone()], Vec::new(), Vec::new());
-                while let Some(origin) = open.pop() {
-                    match &origin {
-                        _ if seen.contains(&origin) => continue,
-                        Origin::Column(_, column) if is_its(&origin) => open.extend(wiring.origins(table, column)),
-                        _ => origins.push(origin.clone()),
-                    }
-                    seen.push(origin);
-                }
-                wiring.links.remove(&link);
-                wiring.link(&link.0, &link.1, origins);
-            }
-        }
         let read = wiring.links.iter().filter_map(|(_, _, origin)| {
             if let Origin::Column(table, _) = origin { Some(table.clone()) } else { None }
         });
         wiring.inputs.extend(read.collect::<Vec<_>>());
         wiring.map(|table| (!transient.contains(table)).then(|| table.clone()))
+    }
+
+    /// What came from its columns comes from their origins, and it has no links of its own any more.
+    fn pass_through(&mut self, table: &TableName) {
+        let wiring = &mut self.wiring;
+        wiring.traced.extend((!self.untraced.remove(table) && wiring.gaps.is_empty()).then(|| table.clone()));
+        let is_its = |origin: &Origin<TableName>| matches!(origin, Origin::Column(own, _) if own == table);
+        for link in
+            wiring.links.iter().filter(|(to, _, origin)| to != table && is_its(origin)).cloned().collect::<Vec<_>>()
+        {
+            let (mut open, mut seen, mut origins) = (vec![link.2.clone()], Vec::new(), Vec::new());
+            while let Some(origin) = open.pop() {
+                match &origin {
+                    _ if seen.contains(&origin) => continue,
+                    Origin::Column(_, column) if is_its(&origin) => open.extend(wiring.origins(table, column)),
+                    _ => origins.push(origin.clone()),
+                }
+                seen.push(origin);
+            }
+            wiring.links.remove(&link);
+            wiring.link(&link.0, &link.1, origins);
+        }
+        wiring.links.retain(|(to, ..)| to != table);
+        wiring.traced.remove(table);
     }
 }
 
@@ -105,6 +115,25 @@ impl Tracer<'_, '_> {
             other => self.reshape(other).and(None),
         };
         self.project(returning.unwrap_or_default(), &mut scope)
+    }
+
+    /// Of a statement that cannot be parsed: its target, and the existing tables that follow `from` or `join`.
+    fn take_names(&mut self, text: &str) {
+        let shape = shape(text).replace(" if not exists ", " ").replace(['"', '`'], "");
+        let words: Vec<&str> = shape.split([' ', '(', ')', ',', ';']).filter(|word| !word.is_empty()).collect();
+        let named = |word: &str| ObjectName::from(word.split('.').map(ast::Ident::new).collect::<Vec<_>>());
+        let opens_target = |pair: &&[&str]| {
+            ["into", "update", "table", "view"].contains(&pair[0]) || (words[0], pair[0]) == ("delete", "from")
+        };
+        let target = words.windows(2).find(opens_target).map(|pair| self.describe(&named(pair[1])));
+        self.findings.wiring.outputs.extend(
+            target.filter(|target| words[0] == "create" || !target.columns.is_empty()).map(|target| target.name),
+        );
+        for pair in words.windows(2).skip(2).filter(|pair| ["from", "join"].contains(&pair[0])) {
+            if !self.describe(&named(pair[1])).columns.is_empty() {
+                self.read(&named(pair[1]));
+            }
+        }
     }
 
     fn insert<'a>(&mut self, insert: &'a ast::Insert, scope: &mut Scope<'_>) -> Option<&'a [SelectItem]> {
@@ -193,6 +222,18 @@ impl Tracer<'_, '_> {
             } => {
                 names.iter().for_each(|name| self.remove(name));
             }
+            Sql::AlterTable(alter)
+                if let Some(AlterTableOperation::RenameColumn { old_column_name: old, new_column_name: new }) =
+                    alter.operations.first() =>
+            {
+                let (table, wiring) = (self.describe(&alter.name).name, &mut self.findings.wiring);
+                let links = std::mem::take(&mut wiring.links).into_iter();
+                wiring.links = links
+                    .map(|(to, column, origin)| {
+                        if to == table && column == word(old) { (to, word(new), origin) } else { (to, column, origin) }
+                    })
+                    .collect();
+            }
             Sql::AlterTable(alter) => {
                 let AlterTableOperation::RenameTable { table_name } = alter.operations.first()? else { return None };
                 let (RenameTableNameKind::To(new) | RenameTableNameKind::As(new)) = table_name;
@@ -207,14 +248,19 @@ impl Tracer<'_, '_> {
 
     pub(super) fn create(&mut self, name: &ObjectName, is_temporary: bool, rows: &Relation) {
         let table = if is_temporary { last_word(name).into() } else { self.describe(name).name };
+        if self.findings.transient.remove(&table) {
+            self.findings.pass_through(&table);
+        }
         self.write(&table, rows);
         self.findings.wiring.replaced.insert(table.clone());
-        self.findings.transient.remove(&table);
         self.findings.transient.extend(is_temporary.then(|| table.clone()));
         self.findings.created.insert(table);
     }
 
     fn remove(&mut self, name: &ObjectName) {
+        if self.describe(name).columns.is_empty() {
+            return;
+        }
         let table = self.empty(name);
         self.findings.transient.extend(self.findings.created.take(&table));
     }
@@ -276,7 +322,11 @@ impl Tracer<'_, '_> {
     fn write(&mut self, table: &TableName, rows: &Relation) {
         let Findings { wiring, untraced, .. } = &mut *self.findings;
         wiring.outputs.insert(table.clone());
-        untraced.extend((!rows.open.is_empty()).then(|| table.clone()));
-        rows.columns.iter().for_each(|(name, origins)| wiring.link(table, name, origins.clone()));
+        // Each warehouse has its own name for a column that was given none.
+        untraced.extend((!rows.open.is_empty() || rows.listed(UNNAMED).is_some()).then(|| table.clone()));
+        rows.columns
+            .iter()
+            .filter(|(name, _)| name != UNNAMED || table.as_str().is_empty())
+            .for_each(|(name, origins)| wiring.link(table, name, origins.clone()));
     }
 }

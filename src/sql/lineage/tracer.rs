@@ -1,12 +1,14 @@
 //! What has been found so far, and the catalog that is asked about tables.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use sqlparser::ast::{self, ObjectName};
 use sqlparser::dialect::{Dialect, GenericDialect, PostgreSqlDialect, SQLiteDialect};
 use sqlparser::parser::Parser;
 
-use super::relation::{Relation, Scope, unknown};
+use super::relation::{Origins, Relation, Scope, unknown};
 use crate::model::lineage::wiring::Wiring;
 use crate::model::table::TableName;
 use crate::sql::tables::table_name;
@@ -36,6 +38,8 @@ pub struct Findings {
     pub(super) transient: BTreeSet<TableName>,
     /// Those that are written in columns whose names are not known.
     pub(super) untraced: BTreeSet<TableName>,
+    /// The origins of every expression, also of those that only filter, join or sort.
+    pub(super) mentioned: Origins,
 }
 
 pub(super) struct Tracer<'a, 'b> {
@@ -46,7 +50,11 @@ pub(super) struct Tracer<'a, 'b> {
 
 pub(super) fn parse(text: &str) -> Option<ast::Statement> {
     let dialects: [&dyn Dialect; 3] = [&PostgreSqlDialect {}, &SQLiteDialect {}, &GenericDialect {}];
-    dialects.into_iter().find_map(|dialect| Parser::parse_sql(dialect, text).ok())?.pop()
+    // The parser would take PostgreSQL's `only` for a table's name.
+    static ONLY: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(?i)\b(from|join|update|into|using)\s+only\s").ok());
+    let text = ONLY.as_ref()?.replace_all(text, "$1 ");
+    dialects.into_iter().find_map(|dialect| Parser::parse_sql(dialect, &text).ok())?.pop()
 }
 
 impl Tracer<'_, '_> {

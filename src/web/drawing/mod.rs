@@ -5,3 +5,4 @@ pub mod graph;
 mod layers;
 pub mod lineage;
 pub mod timeline;
+pub mod usage;

@@ -19,7 +19,7 @@ use crate::web::request::Request;
 
 /// Those that the public has too.
 const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 16] = [
+const SECTIONS: [(&str, &str); 17] = [
     ("Arrivals", "/arrivals"),
     ("Timetable", "/timetable"),
     ("Marts", "/marts"),
@@ -33,6 +33,7 @@ const SECTIONS: [(&str, &str); 16] = [
     ("Parameters", "/parameters"),
     ("Releases", "/releases"),
     ("Lineage", "/lineage"),
+    ("Usage", "/usage"),
     ("Policies", "/policies"),
     ("Archives", "/archives"),
     ("Audit", "/audit"),

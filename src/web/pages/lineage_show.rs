@@ -1,3 +1,4 @@
+use super::usage::{OfATable, of_a_table};
 use askama::Template;
 
 use super::frame::Frame;
@@ -29,6 +30,7 @@ struct LineageShow<'a> {
     /// With the graph that was asked for.
     problem: Option<&'a Error>,
     limit: usize,
+    usage: Option<OfATable>,
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
@@ -49,7 +51,11 @@ pub fn show(request: &Request) -> Result<Reply> {
     });
     let (drawing, problem) = (graph.as_ref().ok().map(Drawing::of), graph.as_ref().err());
     let frame = Frame::new(request, profile.entry.label())?;
-    Reply::form(&LineageShow { frame, profile: &profile, entry: &profile.entry, drawing, problem, limit }, problem)
+    let usage = profile.entry.table.as_ref().map(|table| of_a_table(&frame, table)).transpose()?;
+    Reply::form(
+        &LineageShow { frame, profile: &profile, entry: &profile.entry, drawing, problem, limit, usage },
+        problem,
+    )
 }
 
 impl LineageShow<'_> {

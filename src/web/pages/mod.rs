@@ -45,4 +45,5 @@ pub mod trace_ask;
 pub mod trace_show;
 pub mod transfer_list;
 pub mod transfer_show;
+pub mod usage;
 pub mod welcome;

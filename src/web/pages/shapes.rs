@@ -6,6 +6,7 @@ use crate::model::file_transfer::TransferState;
 use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::model::state::{AttemptState, RunState};
 use crate::schedule::overview::ScheduleState;
+use crate::usage::picture::Status;
 
 pub trait Shaped {
     /// Names a symbol in the frame's template, and a colour in the style sheet.
@@ -101,6 +102,17 @@ impl Shaped for ArchiveState {
             Self::Expired => "doubtful",
             Self::Superseded => "passed-over",
             Self::Destroyed => "stopped",
+        }
+    }
+}
+
+impl Shaped for Status {
+    fn shape(&self) -> &'static str {
+        match self {
+            Self::Used => "good",
+            Self::Feeds => "going",
+            Self::Dormant => "doubtful",
+            Self::Unknown => "pending",
         }
     }
 }

@@ -165,3 +165,14 @@ fn the_python_client_reports_with_an_api_key_and_gzip() {
         ([1, 1, 2, 2, 1], "orders.amount>totals.total".into())
     );
 }
+
+#[test]
+fn what_python_writes_in_place_of_json_is_taken_and_kept() {
+    let mut sent = event("FAIL", "2024-05-29T12:00Z", "j", &["a"], &["b"]);
+    sent["run"]["facets"] = json!({ "errorMessage": { "message": "NaN in caf#" }, "metrics": "@" });
+    let (project, sent) =
+        (Project::new(), sent.to_string().replace('#', r"\udce9 \ud83d\ude00").replace("\"@\"", "[NaN, -Infinity]"));
+    project.write("in.json", &sent).ok("lineage import in.json");
+    assert_eq!(project.ok("lineage export")["runs"][0]["error"], "NaN in caf\u{fffd} 😀");
+    assert_eq!(project.call("lineage export --format received").exited(0).stdout.trim(), sent);
+}

@@ -33,6 +33,11 @@ fn events_give_a_mart_its_status(project: &Project) {
     project.import(&[minutes_ago("FAIL", 7, "orders")]);
     assert_eq!(noon.arrival()["status"], "at_risk");
     assert_has(text(&noon.arrival()["detail"]), "fill_orders");
+    let mut dropped = minutes_ago("COMPLETE", 8, "orders");
+    (dropped["run"]["runId"], dropped["outputs"][0]["facets"]) =
+        ("drop".into(), json!({ "lifecycleStateChange": { "lifecycleStateChange": "DROP" } }));
+    project.import(&[dropped]);
+    assert_eq!(noon.arrival()["status"], "at_risk");
     project.import(&[minutes_ago("COMPLETE", 0, "orders")]);
     let arrived = noon.arrival();
     assert_eq!(

@@ -14,15 +14,11 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::support::process::{Ended, Running};
-use crate::support::project::{Project, text};
+use crate::support::project::{Project, items, text};
 
 const PUBLIC_DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shared/data");
 
 impl Project {
-    fn sql(&self, name: &str, script: &str) -> &Self {
-        self.job(name, &format!("sql.script = '''\n{script}\n'''"))
-    }
-
     #[track_caller]
     fn import(&self, events: &[Value]) -> &Self {
         self.write("events.json", json!(events).to_string()).ok("lineage import events.json");
@@ -93,11 +89,6 @@ fn peer(script: &str, input: &str, adjust: impl FnOnce(&mut Command) -> &mut Com
     python.arg("-S").arg(format!("{}/tests/peers/{script}", env!("CARGO_MANIFEST_DIR"))).env("NO_PROXY", "*");
     python.env("PYTHONPATH", std::env::var_os("BACKROOM_TEST_PYTHON_PACKAGES").unwrap());
     Running::start(adjust(&mut python), input).wait()
-}
-
-#[track_caller]
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap_or_else(|| panic!("{list} is no list"))
 }
 
 /// A file without its folder, or a table without its database and schema.

@@ -66,14 +66,22 @@ fn statements_are_followed(project: &Project) {
         ),
         ("create temp table s as select x + y as n from a; create table @ as select n from s", "n<a.x,a.y"),
         ("create table s as select z from b; alter table s rename to @", "z<b.z"),
+        ("create table @ as select x from a; alter table @ rename column x to w", "w<a.x"),
+        (
+            "create table n as select x from a; create table @ as select z as x from b; drop table @; alter table n rename to @",
+            "x<a.x",
+        ),
     ];
     if project.backend() == Backend::Postgres {
         cases.extend([
             ("create table @ (p int, q int); merge into @ using a on id = p when matched then update set q = y when not matched then insert values (id, x)", "p<a.id q<a.x,a.y"),
             ("create table @ (p int); with gone as (delete from b returning z) insert into @ select z from gone", "p<b.z"),
             ("select l.n into @ from a, lateral (select x + y as n) l", "n<a.x,a.y"),
+("create table @ as select z from only b", "z<b.z"),
             ("create function f() returns setof int language sql as 'select 1'; create table @ as select n from f() n", "n<?"),
         ]);
+    } else {
+        cases.push(("create table @ as select x from a where x is not 3", "x<?"));
     }
     check(project, &cases);
 }
@@ -135,4 +143,13 @@ fn sqlglot_finds_the_same_in_the_queries_of_tpc_h() {
         }
     }
     assert_eq!((queries.len(), columns, items(&graph["column_edges"]).len(), differences), (22, 76, 89, Vec::new()));
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs BACKROOM_TEST_POSTGRES")]
+fn a_view_over_a_schema_that_is_closed_to_the_job_is_followed() {
+    let project = Project::on(Backend::Postgres);
+    project.warehouse().rows("create schema closed; create table closed.t (x int); create view v as select x from closed.t; grant select on v to pg_monitor");
+    project.sql("read", "set local role pg_monitor; create temp table s as select x from v; reset role; create table o as select x from s").ok("run read");
+    assert_eq!(project.origins("o"), "x<t.x");
 }

@@ -12,6 +12,7 @@ on_both_databases!(
     a_row_leads_to_its_release_and_its_approver,
     a_row_leads_through_tables_and_transfers_to_its_file_and_back,
     only_an_auditor_reads_rows_and_only_those_of_the_table,
+    a_view_holds_what_its_tables_get_later,
 );
 
 impl Project {
@@ -85,7 +86,7 @@ fn a_row_leads_through_tables_and_transfers_to_its_file_and_back(project: &Proje
         .map(|dataset| format!("{}:{}", short(&dataset["name"]), dataset["until"].is_null()));
     assert_eq!(
         (sorted(holding), runs(&forward)),
-        ("kept:true staged:false totals:true".into(), "2:stage 3:keep? 7:sum?".into())
+        ("2024-05-01.csv:true kept:true staged:false totals:true".into(), "1:fetch 2:stage 3:keep? 7:sum?".into())
     );
     assert_eq!((items(&forward["archives"]).len(), items(&forward["transfers"]).len()), (1, 1));
     assert_eq!(runs(&project.ok("trace 4 --forward")), "4:fetch 5:stage? 6:keep? 7:sum?");
@@ -124,4 +125,16 @@ fn only_an_auditor_reads_rows_and_only_those_of_the_table(project: &Project) {
     }
     assert_eq!(project.ok("audit list --actor auditor --action rows.read")[0]["detail"]["where"], "id=7");
     assert_eq!(project.warehouse().value("select count(*) from t"), "150");
+}
+
+fn a_view_holds_what_its_tables_get_later(project: &Project) {
+    project.job(
+        "load",
+        "load.from.x = { file = 'in.csv', columns = ['id int'] }\nload.into = { table = 't', mode = 'append' }",
+    );
+    project.write("in.csv", "id\n1\n").ok("run load");
+    project.sql("view", "create view v as select id from t").ok("run view");
+    project.write("in.csv", "id\n2\n").ok("run load");
+    assert_has(&runs(&project.trace_rows("v", "id = 2", "--json").exited(0).json()), "3:load?");
+    assert_eq!(each(&project.ok(&format!("trace --sha256 {}", project.hash_of("in.csv")))["datasets"], "table"), "t v");
 }

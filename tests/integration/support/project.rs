@@ -83,6 +83,10 @@ impl Project {
         self.job(name, &format!("shell.command = '''\ncd \"$project_dir\"\n{command}\n'''\n{keys}\n"))
     }
 
+    pub fn sql(&self, name: &str, script: &str) -> &Self {
+        self.job(name, &format!("sql.script = '''\n{script}\n'''"))
+    }
+
     /// Jobs that each add their name to the file `trail`.
     pub fn markers(&self, names: &[&str]) -> &Self {
         names.iter().fold(self, |project, name| project.shell(name, "", &format!("echo {name} >> trail")))
@@ -209,6 +213,11 @@ impl Project {
 #[track_caller]
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap_or_else(|| panic!("{list} is no list"))
 }
 
 /// One field of each item of a list, joined with spaces.

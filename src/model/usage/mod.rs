@@ -1,0 +1,6 @@
+//! What a warehouse holds, and what has been seen of its use.
+
+pub mod counters;
+pub mod inventory;
+pub mod record;
+pub mod tally;
