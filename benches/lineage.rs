@@ -57,7 +57,7 @@ fn intake() -> Result<()> {
         })?;
         Result::Ok(events.len() as f64 / began.elapsed().as_secs_f64())
     };
-    let (taken, idle) = (in_parallel(&Client::report)?, in_parallel(&|client, _| client.get("/healthz"))?);
+    let (idle, taken) = (in_parallel(&|client, _| client.get("/healthz"))?, in_parallel(&Client::report)?);
     drop(server);
     let runs = project.call("lineage export")?["runs"].take();
     if runs.as_array().into_iter().flatten().filter(|run| run["state"] == "succeeded").count() != RUNS {

@@ -1,5 +1,6 @@
 //! What every command starts from, and how it ends.
 
+use crate::lineage::backlog;
 use std::path::Path;
 
 use serde::Serialize;
@@ -39,6 +40,7 @@ impl Invocation {
     pub fn open(&self) -> Result<(Context, String)> {
         let context = Context::open(self.folder())?;
         let environment = context.settings.environment(self.0.env.as_deref())?;
+        backlog::catch_up(&context);
         match std::env::var_os("BACKROOM_TOKEN").filter(|token| !token.is_empty()) {
             None => Ok((context, environment)),
             Some(token) => {

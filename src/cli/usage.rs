@@ -78,10 +78,10 @@ fn collected(Collected { connection, tables, indexes, has_statistics, scans }: &
 fn imported(found: &Imported) -> String {
     let Imported { statements, counted, repeated, left_out, of_other_databases, unparsed, damaged, .. } = *found;
     let parts = [
-        (repeated, "had been counted before"),
-        (left_out, "were Backroom's own, a backup's or an ignored user's"),
-        (of_other_databases, "were of other databases"),
-        (statements - counted - repeated - left_out - of_other_databases, "read no table"),
+        (repeated, "counted before"),
+        (left_out, "by Backroom itself, a backup or an ignored user"),
+        (of_other_databases, "of other databases"),
+        (statements - counted - repeated - left_out - of_other_databases, "reading no table"),
         (unparsed, "of the counted could not be parsed: see `backroom usage report unparsed`"),
     ];
     let lines: String = parts

@@ -12,7 +12,7 @@ use crate::usage::collect::collect;
 use crate::usage::import::{ImportRequest, import};
 
 /// Who runs it, and how often.
-const REPORTS: [(&str, usize, &str); 7] = [
+const REPORTS: [(&str, usize, &str); 9] = [
     ("trading_dashboard", 40, "select region, sum(amount) from daily_sales group by region"),
     (
         "trading_analyst",
@@ -28,12 +28,16 @@ const REPORTS: [(&str, usize, &str); 7] = [
     ("finance", 6, "select count(*) from returns"),
     ("buying", 20, "select sku, sum(on_hand) from stock_levels where reorder group by sku"),
     ("logistics", 9, "select * from deliveries"),
+    ("buying", 3, "select * from stock_recounts"),
+    ("finance", 2, "select * from monthly_sales"),
 ];
 
 pub fn run_reports(context: &Context, environment: &str) -> Result<()> {
     let (project, path) = (context.shown(environment)?, context.folder.join("data/queries.csv"));
     let log = Surroundings::new(context, &project, environment)?.in_warehouse(DEFAULT_CONNECTION, |warehouse, _| {
-        let each = REPORTS.into_iter().flat_map(|(user, times, sql)| std::iter::repeat_n((user, sql), times));
+        // Some tables are there only when the demo is run again.
+        let possible: Vec<_> = REPORTS.into_iter().filter(|(_, _, sql)| warehouse.labels(sql, &[]).is_ok()).collect();
+        let each = possible.into_iter().flat_map(|(user, times, sql)| std::iter::repeat_n((user, sql), times));
         each.map(|(user, sql)| {
             warehouse.run(sql).map(|_| vec![Moment::from(Utc::now()).to_string(), user.to_owned(), sql.to_owned()])
         })

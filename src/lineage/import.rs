@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::json;
 
+use super::backlog;
 use super::dbt::Artifacts;
 use super::intake::{EVENTS_AT_A_TIME, Taken, store};
 use super::parsing::{Received, events_in};
@@ -44,6 +45,7 @@ pub fn import(context: &Context, environment: &str, files: &[PathBuf], namespace
     for events in rest.chunks(EVENTS_AT_A_TIME) {
         are_new.extend(context.repository.write(|db| store(db, environment, events))?);
     }
+    backlog::observe_all(context)?;
     Ok(Imported {
         taken: Taken { events: events.len() as i64, new: are_new.into_iter().filter(|is_new| *is_new).count() as i64 },
         notes,

@@ -4,10 +4,12 @@ use std::io::Read;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::backlog;
 use super::parsing::{MAX_EVENT_BYTES, Received, events_in, too_large};
 use crate::context::Context;
 use crate::model::error::{Error, Fault, Result};
@@ -18,6 +20,9 @@ pub use crate::repository::lineage::events::ReceivedEvent;
 
 /// Keeps other writers from waiting long.
 pub(super) const EVENTS_AT_A_TIME: usize = 250;
+/// They are added to the graph when so many have come, or none has for so long.
+const MOST_BEHIND: usize = backlog::OBSERVED_AT_A_TIME - EVENTS_AT_A_TIME / 2;
+const LULL: Duration = Duration::from_millis(20);
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Taken {
@@ -69,15 +74,7 @@ pub(super) fn store(db: &mut Db<'_>, environment: &str, events: &[(&str, &Receiv
     let mut are_new = Vec::new();
     for events in events.chunks(EVENTS_AT_A_TIME) {
         let texts: Vec<(&str, &str)> = events.iter().map(|(sender, event)| (*sender, event.text.as_str())).collect();
-        let are_kept = db.keep_lineage_events(environment, &texts)?;
-        // A run of our own that has come back is no other run.
-        let own = db.observed_runs(events.iter().filter_map(|(_, event)| Some(event.batch_id?.0)))?;
-        let is_own = |event: &Received| {
-            own.iter().any(|run| run.content.0.id.as_ref() == event.observation.run.as_ref().map(|run| &run.id))
-        };
-        let news = events.iter().zip(&are_kept).filter(|((_, event), is_new)| **is_new && !is_own(event));
-        db.observe(environment, &news.map(|((_, event), _)| &event.observation).collect::<Vec<_>>())?;
-        are_new.extend(are_kept);
+        are_new.extend(db.keep_lineage_events(environment, &texts)?);
     }
     Ok(are_new)
 }
@@ -92,10 +89,17 @@ fn within_limit(stream: impl Read, problem: &str) -> Result<Vec<u8>> {
 }
 
 fn store_as_they_come(parcels: &Receiver<Parcel>) {
-    for first in parcels {
-        let mut waiting: Vec<Parcel> = [first].into_iter().chain(parcels.try_iter().take(EVENTS_AT_A_TIME)).collect();
-        waiting.sort_by(|a, b| a.environment.cmp(&b.environment));
-        waiting.chunk_by(|a, b| a.environment == b.environment).for_each(store_together);
+    while let Ok(first) = parcels.recv() {
+        let (context, mut next, mut behind) = (first.context.clone(), Some(first), 0);
+        while let Some(first) = next {
+            let mut waiting: Vec<Parcel> =
+                [first].into_iter().chain(parcels.try_iter().take(EVENTS_AT_A_TIME)).collect();
+            waiting.sort_by(|a, b| a.environment.cmp(&b.environment));
+            waiting.chunk_by(|a, b| a.environment == b.environment).for_each(store_together);
+            behind += waiting.iter().map(|parcel| parcel.events.len()).sum::<usize>();
+            next = if behind < MOST_BEHIND { parcels.recv_timeout(LULL).ok() } else { None };
+        }
+        backlog::catch_up(&context);
     }
 }
 

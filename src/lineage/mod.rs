@@ -1,5 +1,6 @@
 //! One graph of jobs and datasets, from our own runs and from what other tools report.
 
+pub mod backlog;
 pub mod catalog;
 mod composing;
 mod dbt;

@@ -8,7 +8,7 @@ use chrono::Utc;
 use crate::arrivals::watcher;
 use crate::context::Context;
 use crate::custody::{fixity, pruning};
-use crate::lineage::emitting;
+use crate::lineage::{backlog, emitting};
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::monitor::{disks, unusual};
@@ -50,6 +50,7 @@ pub fn monitor_forever(context: &Context) -> ! {
 pub fn lineage_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
+        backlog::catch_up(context);
         report("runs are not being reported", in_each_environment(context, emitting::push), &mut trouble);
         std::thread::sleep(MONITOR_REST);
     }

@@ -41,7 +41,7 @@ fn is_in_a_word(c: char) -> bool {
 
 /// Where a text is never closed, gives what came before it.
 fn scan(mut rest: &str, has_escapes: bool) -> Result<String, String> {
-    let (mut shape, mut list_end) = (String::with_capacity(rest.len()), None);
+    let (mut shape, mut list_end, mut may_be_a_comment) = (String::with_capacity(rest.len()), None, false);
     while let Some(first) = rest.chars().next() {
         let (length, literal) = match rest.as_bytes() {
             [b'\'', ..] => (quoted(rest, has_escapes), Some("''")),
@@ -64,7 +64,10 @@ fn scan(mut rest: &str, has_escapes: bool) -> Result<String, String> {
         let Some(length) = length else { return Err(shape) };
         let piece;
         (piece, rest) = rest.split_at(length);
+        // What is an operator in one warehouse begins a comment in another, which the parser must see the end of.
+        may_be_a_comment |= piece == "#" || (piece == "/" && rest.starts_with('/'));
         match literal {
+            _ if piece == "\n" && std::mem::take(&mut may_be_a_comment) => shape += "\n ",
             Some(" ") => shape.extend((!shape.is_empty() && !shape.ends_with(' ')).then_some(' ')),
             Some(_) if let Some(end) = list_end.filter(|end: &usize| shape[*end..].trim() == ",") => {
                 shape.truncate(end)

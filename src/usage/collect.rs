@@ -165,6 +165,9 @@ fn store(
                     Count::new(scans, now.at),
                 );
             }
+            for name in now.rebuilt_since(&earlier).into_iter().filter(|name| sizes.contains_key(name)) {
+                tally.add((name, Measure::Rebuilds, now.at.date_in(zone)), None, Count::new(1, now.at));
+            }
             record.add_period(Source::Statistics, from, now.at.max(from));
             collected.scans = Some(of_tables);
         }

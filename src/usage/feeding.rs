@@ -33,6 +33,8 @@ pub struct Feed {
     pub replaced: BTreeSet<TableName>,
     /// The outputs that it makes with `group by`.
     pub summed: BTreeSet<TableName>,
+    /// Whether it is only the definition of a materialized view.
+    pub is_a_view: bool,
 }
 
 /// By job. A signal's query counts as one. Another tool's name has its namespace in it.
@@ -89,6 +91,12 @@ pub fn feeds(
             });
         }
     }
+    for (view, listed) in inventory.tables.iter().filter(|(_, listed)| !listed.is_view) {
+        let feed = || Feed { outputs: [view.clone()].into(), is_a_view: true, ..Feed::default() };
+        listed.definition.iter().for_each(|sql| {
+            all.entry(format!("the definition of {view}")).or_insert_with(feed).need(&mut interpreter, sql)
+        });
+    }
     add_the_graph(context, environment, &finder, &mut interpreter, &mut all).map(|()| all)
 }
 
@@ -127,6 +135,11 @@ fn add_the_graph(
                 feed.need_all(interpreter, &table);
             }
         }
+        // A table that a script makes and then drops or renames is no output.
+        feed.outputs.retain(|table| {
+            finder.inventory.tables.contains_key(table)
+                || wired.wiring.outputs.iter().any(|output| output.table().as_ref() == Some(table))
+        });
         feed.outputs.extend(wired.wiring.outputs.iter().filter_map(listed));
         feed.replaced.extend(wired.wiring.replaced.iter().filter_map(listed));
         feed.leaves = feed.outputs.is_empty() || wired.wiring.outputs.iter().any(|output| listed(output).is_none());
@@ -145,7 +158,7 @@ impl Feed {
             .reads
             .iter()
             .for_each(|(table, columns)| self.inputs.entry(table.clone()).or_default().extend(columns.iter().cloned()));
-        for table in meaning.unparsed.iter().flat_map(|(_, named)| named) {
+        for table in &meaning.doubtful {
             self.inputs.entry(table.clone()).or_default().insert(ALL.to_owned());
         }
     }

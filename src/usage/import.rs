@@ -30,7 +30,7 @@ use crate::repository::usage::recording::Fingerprint;
 use crate::runs::surroundings::Surroundings;
 use crate::warehouse::inventory;
 
-const STATEMENTS_AT_A_TIME: usize = 20_000;
+const STATEMENTS_AT_A_TIME: usize = 60_000;
 const MOST_LINES_NAMED: usize = 1000;
 /// They read every table, and are no users of any.
 const BACKUPS: [&str; 2] = ["pg_dump", "pg_dumpall"];
@@ -200,14 +200,15 @@ impl Import<'_> {
     ) -> Option<(Fingerprint, String, Rc<Meaning>)> {
         let is_left_out = match application.as_deref() {
             Some(name) => name.split(' ').next() == Some("backroom") || BACKUPS.contains(&name),
-            None => self.user.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&user)) || sql.contains("backroom_"),
+            None => self.user.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(&user)),
         };
         if is_left_out || self.ignored_users.iter().any(|ignored| ignored.eq_ignore_ascii_case(&user)) {
             self.imported.left_out += 1;
             return None;
         }
-        let meaning = Some(self.interpreter.meaning(&sql))
-            .filter(|meaning| !meaning.reads.is_empty() || meaning.unparsed.is_some())?;
+        let meaning = Some(self.interpreter.meaning(&sql)).filter(|meaning| {
+            !meaning.reads.is_empty() || meaning.unparsed.is_some() || !meaning.doubtful.is_empty()
+        })?;
         let (is_unique, time) = (serial.is_some(), at.naive().and_utc().timestamp_micros().to_string());
         let identity = serial.unwrap_or_else(|| sql.split_whitespace().collect());
         let hash = key_of(&[self.environment, self.connection, &time, &user, &identity]);
@@ -248,8 +249,9 @@ fn add(tally: &mut Tally, at: Moment, zone: Tz, user: &str, meaning: &Meaning) {
         tally.add((table.clone(), Measure::Queries, local.date_naive()), Some(local.hour()), once);
         tally.add_reader((table.clone(), user.to_owned()), once, columns.iter().map(|column| (column, at)));
     }
-    if let Some((text, tables)) = &meaning.unparsed {
-        tally.add_unparsed(text, once);
-        tables.iter().for_each(|table| tally.add((table.clone(), Measure::Mentions, local.date_naive()), None, once));
-    }
+    meaning.unparsed.iter().for_each(|text| tally.add_unparsed(text, once));
+    meaning
+        .doubtful
+        .iter()
+        .for_each(|table| tally.add((table.clone(), Measure::Mentions, local.date_naive()), None, once));
 }

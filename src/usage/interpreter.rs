@@ -10,14 +10,16 @@ use crate::sql::lineage::reads::{Reads, add_reads};
 use crate::sql::lineage::tracer::Described;
 use crate::sql::shape::{disguised, shape, words};
 
-const BYTES_REMEMBERED: usize = 4 << 20;
+const BYTES_REMEMBERED: usize = 12 << 20;
 const LONGEST_NAME: usize = 200;
 
 #[derive(Default)]
 pub struct Meaning {
     pub reads: Reads,
-    /// If it could not be followed: as it may be shown, and the tables that it names.
-    pub unparsed: Option<(String, BTreeSet<TableName>)>,
+    /// As it may be shown, if it could not be followed.
+    pub unparsed: Option<String>,
+    /// What it may have read: the tables that it then names, and those that another search path would give.
+    pub doubtful: BTreeSet<TableName>,
 }
 
 pub struct Interpreter<'a> {
@@ -48,13 +50,15 @@ impl<'a> Interpreter<'a> {
     }
 
     fn interpret(&self, shape: &str) -> Meaning {
-        let (tables, mut reads) = (&self.finder.inventory.tables, Reads::new());
+        let (tables, mut reads, mut doubtful) = (&self.finder.inventory.tables, Reads::new(), BTreeSet::new());
         let is_whole = add_reads(&mut reads, shape, &mut |written| {
             let name = self.finder.find(written);
+            doubtful.extend(self.finder.called(written.as_str()).filter(|other| **other != name).cloned());
             let listed = tables.get(&name).cloned().unwrap_or_default();
-            Described { name, columns: listed.columns, view: listed.definition }
+            Described { name, columns: listed.columns, view: listed.definition.filter(|_| listed.is_view) }
         });
         reads.retain(|table, _| !is_internal(table) && table.as_str().len() <= LONGEST_NAME && table.as_str() != ALL);
+        reads.retain(|table, _| tables.contains_key(table) || self.finder.called(table.as_str()).next().is_none());
         // Any other word may be a literal in double quotes.
         for (table, columns) in &mut reads {
             columns.retain(|column| {
@@ -62,8 +66,8 @@ impl<'a> Interpreter<'a> {
             });
         }
         let is_known = |word: &str| self.columns.contains(word) || self.finder.called(word).next().is_some();
-        let unparsed = (!is_whole).then(|| (disguised(shape, is_known), self.named_in(shape)));
-        Meaning { reads, unparsed }
+        doubtful.extend((!is_whole).then(|| self.named_in(shape)).into_iter().flatten());
+        Meaning { reads, unparsed: (!is_whole).then(|| disguised(shape, is_known)), doubtful }
     }
 
     /// With the tables behind the views among them.

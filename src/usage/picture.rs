@@ -110,7 +110,7 @@ impl<'a> Picture<'a> {
             feeds,
             statuses: BTreeMap::new(),
         };
-        for measure in [Measure::Queries, Measure::Mentions, Measure::Scans] {
+        for measure in [Measure::Queries, Measure::Mentions, Measure::Scans, Measure::Rebuilds] {
             let totals = picture.ask(|db| db.usage_totals(id, measure, picture.day_of(since)))?;
             picture.totals.extend(totals.into_iter().map(|(name, total)| ((measure, name), total)));
         }
@@ -192,9 +192,12 @@ impl<'a> Picture<'a> {
         }
     }
 
-    /// Not before the table or index was there.
+    /// Not before the table or index was there. Statistics cannot vouch for one that has been made anew.
     pub(super) fn observed(&self, name: &TableName, sources: &[Source], from: Option<Moment>) -> Observed {
-        let counted = |source: &Source| *source != Source::Statistics || !self.is_view(name);
+        let is_rebuilt = self.total(Measure::Rebuilds, name).is_some_and(|count| Some(count.last_at) >= from);
+        let is_counted = self.total(Measure::Scans, name).is_some_and(|count| Some(count.last_at) >= from)
+            || !(is_rebuilt || self.is_view(name));
+        let counted = |source: &Source| *source != Source::Statistics || is_counted;
         let first = [Measure::Queries, Measure::Scans]
             .into_iter()
             .filter_map(|measure| self.total(measure, name))
@@ -217,7 +220,11 @@ impl<'a> Picture<'a> {
     }
 
     pub(super) fn writers(&self, table: &TableName) -> Vec<&String> {
-        self.feeds.iter().filter(|(_, feed)| feed.outputs.contains(table)).map(|(job, _)| job).collect()
+        self.feeds
+            .iter()
+            .filter(|(_, feed)| feed.outputs.contains(table) && !feed.is_a_view)
+            .map(|(job, _)| job)
+            .collect()
     }
 
     /// The tables that jobs make of it and that are needed, and the jobs that take it elsewhere.

@@ -1,5 +1,7 @@
 //! Accepts connections, and gives each request to its handler on a blocking thread.
 
+use super::guard::Gate;
+use crate::lineage::backlog;
 use std::net::TcpListener;
 use std::sync::Arc;
 
@@ -83,7 +85,12 @@ fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Rep
     }
     let handled = guard::admit(&mut request, route.gate).and_then(|()| match request.has_nul() {
         true => Err(Error::invalid("the address holds a NUL character")),
-        false => (route.handler)(&request),
+        false => {
+            if !route.is_streamed && !matches!(route.gate, Gate::Open) {
+                backlog::catch_up(&request.context);
+            }
+            (route.handler)(&request)
+        }
     });
     if let Some(error) = handled.as_ref().map_or_else(Some, |reply| reply.problem.as_ref()) {
         note_if_refused(&request, route, error);

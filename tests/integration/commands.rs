@@ -46,6 +46,7 @@ fn the_demo_really_runs_its_past_days_and_only_once() {
         warehouse.value("select count(*), (select sum(lines) from daily_sales) from fact_sales"),
         format!("{loaded}|{loaded}")
     );
+    assert_eq!(each(&project.ok("usage report dormant --env prod"), "table"), "footfall");
     assert_has(&each(&project.ok("audit list"), "action"), "run.restart");
     assert_eq!(project.ok("check")["problems"], serde_json::json!([]));
 

@@ -546,6 +546,12 @@ CREATE TABLE lineage_nodes (
 CREATE INDEX lineage_nodes_by_name ON lineage_nodes (environment, short_name);
 CREATE INDEX lineage_nodes_in_order ON lineage_nodes (environment, is_file, short_name);
 
+-- The last of other tools' events that is in the graph.
+CREATE TABLE lineage_progress (
+    event_id BIGINT NOT NULL PRIMARY KEY
+);
+INSERT INTO lineage_progress VALUES (0);
+
 -- What one version of a job reads and writes. Its runs share it.
 CREATE TABLE lineage_wirings (
     id BIGINT NOT NULL PRIMARY KEY,

@@ -39,15 +39,18 @@ impl Clock {
             }
             _ => Some(self.of_a_date(text)?),
         };
-        at.filter(|at| at.naive().and_utc().timestamp() >= EARLIEST && *at <= self.latest)
-            .ok_or("its time is before 1990 or in the future".to_owned())
+        at.filter(|at| at.naive().and_utc().timestamp() >= EARLIEST && *at <= self.latest).ok_or(
+            "its time is before 1990 or in the future; a number must count from 1970, which a spreadsheet's does not"
+                .to_owned(),
+        )
     }
 
     fn of_a_date(&mut self, text: &str) -> Result<Moment, String> {
         let is_a_zone =
             |word: &str| self.format.is_none() && word.len() > 2 && word.starts_with(|c: char| c.is_ascii_uppercase());
         let (rest, name) = text.rsplit_once(' ').filter(|(_, word)| is_a_zone(word)).unwrap_or((text, ""));
-        let (time, offset) = times::read(rest, self.format.as_deref(), ColumnType::Timestamp).map_err(|_| match &self.format {
+        let by_twelve = (rest.ends_with("AM") || rest.ends_with("PM")).then_some("%F %I:%M:%S%.f %p");
+        let (time, offset) = times::read(rest, self.format.as_deref().or(by_twelve), ColumnType::Timestamp).map_err(|_| match &self.format {
             Some(format) => format!("its time is not in the format \"{format}\""),
             None => "its time is not like 2024-05-29 14:30:00; for another order, give --time-format, such as \"%d/%m/%Y %H:%M\"".to_owned(),
         })?;
@@ -99,6 +102,7 @@ mod tests {
             "2024-01-29 13:00:00.000 CET",
             "2024-01-29 06:00:00 CST",
             "2024/01/29 06:00",
+            "2024-01-29 06:00:00 AM",
             "2024-01-29 17:30:00.000 +0530",
             "2024-01-29 15:00:00 +03",
             "1706529600",

@@ -103,6 +103,11 @@ impl Logged<'_> {
         let (source, call) = (shape(self.detail.strip_prefix("prepare: ")?), shape(sql));
         let name = words(&call).skip_while(|word| *word != "execute").nth(1)?;
         let own = source.split(';').find(|statement| words(statement).take(2).eq(["prepare", name]))?;
-        Some(own.replacen(")as ", ") as ", 1).split_once(" as ")?.1.to_owned())
+        let body =
+            words(own).find(|word| *word == "as").map(|word| &own[word.as_ptr().addr() - own.as_ptr().addr() + 2..])?;
+        let is_its_call = |statement: &str| words(statement).take(2).eq(["execute", name]);
+        let others =
+            call.split(';').filter(|statement| !is_its_call(statement) && !words(statement).take(1).eq(["explain"]));
+        Some(others.chain([body]).collect::<Vec<_>>().join(";"))
     }
 }

@@ -1,6 +1,6 @@
 //! PostgreSQL's counts of scans, and what they have gained between two readings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,13 @@ impl Counters {
             _ if !self.is_reset_since(earlier) => earlier.at,
             reset_at => reset_at.map_or(self.at, |at| at.min(self.at)),
         }
+    }
+
+    /// The names of which no earlier table, index or partition is left.
+    pub fn rebuilt_since(&self, earlier: &Self) -> BTreeSet<TableName> {
+        let kept: BTreeSet<_> =
+            self.scans.iter().filter(|(oid, _)| earlier.scans.contains_key(oid)).map(|(_, (name, _))| name).collect();
+        earlier.scans.values().map(|(name, _)| name).filter(|name| !kept.contains(name)).cloned().collect()
     }
 
     /// Without the scans in `own`, which Backroom has made meanwhile.

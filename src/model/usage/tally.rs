@@ -15,10 +15,12 @@ words! {
     #[derive(Hash)]
     pub enum Measure {
         Queries,
-        /// Statements that could not be parsed, and have the table's name in them.
+        /// Statements that may have read it.
         Mentions,
         Scans,
-        /// The day's last size.
+        /// Times that it was made anew, which loses the scans since the last collection.
+Rebuilds,
+/// The day's last size.
         Bytes,
     }
 }

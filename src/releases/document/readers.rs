@@ -79,6 +79,9 @@ fn changes(candidate: &Candidate<'_>) -> Changes {
             };
             for column in before.keys().chain(after.keys()) {
                 match (before.get(column), after.get(column)) {
+                    (Some(_), None) if after.keys().any(|new| !before.contains_key(new)) => {
+                        add(table, Some(column), "It is dropped or renamed".to_owned())
+                    }
                     (Some(_), None) => add(table, Some(column), "It is dropped".to_owned()),
                     (None, _) => add(table, None, format!("It gets the column {column}")),
                     (Some(old), Some(new)) => {
@@ -87,7 +90,7 @@ fn changes(candidate: &Candidate<'_>) -> Changes {
                 };
             }
         }
-        for loss in &found.losses {
+        for loss in found.losses.iter().filter(|loss| !found.before.contains_key(&loss.table)) {
             add(&loss.table, loss.column.as_ref(), "It is dropped".to_owned());
         }
     }

@@ -6,7 +6,7 @@ use diesel::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::schema::lineage_events as events;
+use super::schema::{lineage_events as events, lineage_progress as progress};
 use crate::model::error::Result;
 use crate::model::lineage::name::key_of;
 use crate::model::listing::{Page, Paging};
@@ -49,6 +49,20 @@ impl Db<'_> {
         let rows: Vec<_> = rows.collect();
         on_either!(self.connection, |inner| diesel::insert_into(events::table).values(&rows).execute(inner))?;
         Ok(are_new)
+    }
+
+    /// Those that are not in the graph yet, oldest first, each with its ID and its environment.
+    pub fn unobserved_events(&mut self, most: usize) -> Result<Vec<(i64, String, String)>> {
+        let done: i64 = progress::table.select(progress::event_id).first(self.connection)?;
+        let later = events::table.filter(events::id.gt(done)).order(events::id).limit(most as i64);
+        Ok(later.select((events::id, events::environment, events::content)).load(self.connection)?)
+    }
+
+    pub fn mark_observed_through(&mut self, id: i64) -> Result<()> {
+        diesel::update(progress::table.filter(progress::event_id.lt(id)))
+            .set(progress::event_id.eq(id))
+            .execute(self.connection)?;
+        Ok(())
     }
 
     /// Oldest first.

@@ -70,4 +70,10 @@ diesel::table! {
     }
 }
 
+diesel::table! {
+    lineage_progress (event_id) {
+        event_id -> BigInt,
+    }
+}
+
 diesel::allow_tables_to_appear_in_same_query!(lineage_nodes, lineage_wirings);

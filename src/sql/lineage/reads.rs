@@ -37,6 +37,8 @@ fn reading_part(statement: &str) -> Option<String> {
     };
     let verb = words(statement).next()?;
     Some(match verb {
+        // SQL Server needs no semicolon after these.
+        "set" | "use" | "begin" if has(&["select"]) => statement[query()?..].to_owned(),
         _ if READING_NOTHING.split(' ').any(|own| own == verb) => return None,
         "insert" | "replace" if !has(&["select"]) => return None,
         "delete" if !has(&["select", "using"]) => return None,
@@ -136,6 +138,7 @@ mod tests {
             ("with b as (select * from a) select y from b", Some("a(y)")),
             ("begin; select * from v; commit", Some("a(x) v()")),
             ("select top 3 [x] from a", Some("a(x)")),
+            ("set nocount on\nselect x # not from b\nfrom a", Some("a(x)")),
             ("select mystery from a", Some("a(*)")),
             ("insert into b select id, x from a", Some("a(id,x)")),
             ("update b set z = x from a", Some("a(x)")),

@@ -23,7 +23,7 @@ use crate::usage::workload::{MONTH_DAYS, Workload};
 const DAYS_FOR_CERTAINTY: f64 = 28.0;
 const DAILY_RUNS_A_MONTH: f64 = 20.0;
 const MONTHLY_READ_DAYS: f64 = 3.0;
-const HOURS_OF_A_WHOLE_DAY: usize = 10;
+const HOURS_OF_A_WHOLE_DAY: usize = 8;
 const DAYS_FOR_A_HABIT: usize = 3;
 
 words! {
@@ -52,7 +52,8 @@ pub struct Advice {
 /// When a table has been read of late.
 struct Habit {
     days: usize,
-    hours: BTreeSet<u32>,
+    /// In how many hours of a usual day.
+    hours: usize,
     /// The usual hour of a day's first read.
     first_hour: Option<f64>,
 }
@@ -77,7 +78,10 @@ impl Line for Advice {
         adviser.stop_jobs()?;
         adviser.drop_indexes()?;
         adviser.load_earlier()?;
-        for table in picture.tables().filter(|table| !picture.is_view(table)) {
+        for table in picture
+            .tables()
+            .filter(|table| picture.record.inventory.tables.get(*table).is_some_and(|listed| !listed.is_view))
+        {
             adviser.load_less_often(table)?;
             adviser.swap_in(table)?;
             adviser.purge(table)?;
@@ -99,7 +103,7 @@ impl Habit {
         let days = picture.days(table, picture.lately)?;
         let firsts: Vec<f64> =
             days.iter().filter_map(|day| day.hours.0.keys().next()).map(|hour| f64::from(*hour)).collect();
-        let hours = days.iter().flat_map(|day| day.hours.0.keys().copied()).collect();
+        let hours = if days.is_empty() { 0 } else { median(days.iter().map(|day| day.hours.0.len() as f64)) as usize };
         Ok(Self {
             days: days.len(),
             hours,
@@ -140,7 +144,7 @@ impl<'a> Adviser<'a, '_> {
 
     fn stop_jobs(&mut self) -> Result<()> {
         let picture = self.picture;
-        for (job, feed) in picture.feeds.iter().filter(|(_, feed)| !picture.is_needed(feed)) {
+        for (job, feed) in picture.feeds.iter().filter(|(_, feed)| !feed.is_a_view && !picture.is_needed(feed)) {
             let tables: Vec<&TableName> = feed.outputs.iter().filter(|table| !picture.is_view(table)).collect();
             let Some(&first) = tables.iter().find(|table| picture.is_asked_about(table)) else { continue };
             let (names, observed) = (listed(tables.iter()), picture.observed_lately(first));
@@ -306,7 +310,7 @@ impl<'a> Adviser<'a, '_> {
         let Some(hours) = self
             .habits
             .get(table)
-            .map(|habit| habit.hours.len())
+            .map(|habit| habit.hours)
             .filter(|hours| *hours >= HOURS_OF_A_WHOLE_DAY && !jobs.is_empty())
         else {
             return Ok(());
@@ -315,7 +319,7 @@ impl<'a> Adviser<'a, '_> {
         let length = observed.length();
         self.add((Kind::SwapIn, table), &jobs, 0.0, observed, |workload| {
             let took = cell(workload.seconds_a_run.map(|took| format!(", which takes {}", seconds(took))));
-            [format!("Load {table} aside, and swap it in."), format!("It is emptied and filled in place{took}, and was read in {hours} of the day's 24 hours during {length}.")]
+            [format!("Load {table} aside, and swap it in."), format!("It is emptied and filled in place{took}, and was read in {hours} hours of a usual day during {length}.")]
         })
     }
 
@@ -359,6 +363,7 @@ fn listed(names: impl Iterator<Item = impl ToString>) -> String {
 impl Tabular for Advice {
     const HEADINGS: &[&str] = &[
         "advice",
+        "table",
         "connection",
         "evidence",
         "saves_seconds_a_run",
@@ -371,6 +376,7 @@ impl Tabular for Advice {
     fn cells(&self) -> Vec<String> {
         self.observed.after([
             self.advice.clone(),
+            self.table.to_string(),
             self.connection.clone(),
             self.evidence.clone(),
             cell(self.saves_seconds_a_run),

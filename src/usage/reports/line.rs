@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::moment::Moment;
 use crate::model::usage::record::{Observed, Source};
@@ -40,7 +40,13 @@ pub struct Report<T> {
 }
 
 pub fn report<T: Line>(context: &Context, environment: &str, filter: &Filter) -> Result<Report<T>> {
-    Report::of(&pictures(context, environment, filter)?)
+    let all = pictures(context, environment, filter)?;
+    match filter.table.as_ref().filter(|_| all.iter().all(|picture| picture.tables().next().is_none())) {
+        Some(table) => {
+            Err(Error::not_found(format!("no warehouse, job or query log of `{environment}` has the table {table}")))
+        }
+        None => Report::of(&all),
+    }
 }
 
 impl<T: Line> Report<T> {

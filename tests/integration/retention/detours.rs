@@ -25,6 +25,7 @@ fn a_replace_leaves_what_a_purge_has_left(project: &Project) {
 
 fn a_live_row_can_be_corrected_to_a_purged_date(project: &Project) {
     project.with_sales("").sales_load("", "mode = 'fact'\nkey = 'id'\non_duplicate = 'update'").ok("purge sales");
+    project.warehouse().rows("alter table sales add column updated_batch_id bigint");
     project.write("sales.csv", project.read("sales.csv").replace("2999", "1999")).ok("run sales");
     assert_eq!(project.warehouse().value("select id, sold_on from sales"), "4|1999-01-01");
 }

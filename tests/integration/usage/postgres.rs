@@ -79,7 +79,7 @@ fn its_csvlog_and_its_jsonlog_give_each_execution_once() {
         "select *\nfrom v where 'a\"\n2024-01-01 00:00:00.000 UTC,' > ''",
         "prepare p (int) as select n from a where n = $1",
         "execute p (1)",
-        "execute p (2)",
+        "execute p (2); select * from b",
     ]);
     project.psql(&["set log_statement = 'none'", "select * from a"]);
     project.write("three.sql", "select n from b where n = :client_id;\n");
@@ -111,8 +111,34 @@ fn its_csvlog_and_its_jsonlog_give_each_execution_once() {
         items(&imported["damaged_lines"]).iter().map(|line| &line["line"]).collect::<Vec<_>>(),
         [&json!(damaged + 1)]
     );
-    assert_eq!(project.usage("tables", &["table", "queries"]), "a:4 b:5 c:0 v:1");
+    assert_eq!(project.usage("tables", &["table", "queries"]), "a:4 b:6 c:0 v:1");
     let again = project.ok("usage import server.json");
     assert_eq!([&again["counted"], &again["repeated"], &again["damaged"]], [0, 9, 0]);
     project.call("usage import server.json --database other").refused(2, "none is of `other`");
+}
+
+#[test]
+#[cfg_attr(not(has_postgres), ignore = "needs BACKROOM_TEST_POSTGRES")]
+fn what_cannot_be_told_is_not_called_dormant() {
+    let project = Project::on(Backend::Postgres);
+    project.make("create table base as select 1 as x, 2 as y; create materialized view m as select * from base");
+    project.make("create schema one; create schema two; create table one.t (n int); create table two.t (n int)");
+    project.sql(
+        "swap",
+        "create table work as select 1 as n; drop table if exists swapped; alter table work rename to swapped",
+    );
+    for _ in 0..2 {
+        project.ok("run swap");
+        project.collect_when_quiet();
+    }
+    assert_eq!(project.usage("tables --table swapped", &["status"]), "unknown");
+    project.ran(&[(1, 9, "ann", "select x from m"), (1, 9, "ann", "select * from t")]);
+    assert_eq!(
+        project.usage("tables", &["table", "status"]),
+        "base:feeds m:used one.t:unknown swapped:dormant two.t:unknown"
+    );
+    assert_eq!(
+        (project.usage("columns", &["column"]), project.usage("advice", &["advice"])),
+        ("y".into(), "Stop the job swap.".into())
+    );
 }

@@ -30,7 +30,7 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
         let page = user.get(&path);
         assert!(page.status < 400 || path.contains("env=prod"), "{path}: {}", page.body);
         assert!(page.header("content-security-policy").starts_with("default-src 'none'"), "{path}: {page:?}");
-        if page.header("content-type").starts_with("text/html") {
+        if page.header("content-type").starts_with("text/html") && page.header("content-disposition").is_empty() {
             assert!(page.texts("#injected").is_empty() && page.texts("h1").len() == 1, "{path}");
             assert_eq!(page.texts("a[aria-current=true]").len(), 1, "{path} does not show its environment");
             let links = page.attributes("a", "href").into_iter().filter(|link| !link.starts_with('#'));

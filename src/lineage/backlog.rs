@@ -1,0 +1,58 @@
+//! Adds the events that have been stored to the graph. Many at a time write far fewer pages than each alone would, so
+//! this is put off while events pour in. Whoever is about to read does it first.
+
+use super::parsing::{Received, events_in};
+use crate::context::Context;
+use crate::model::error::{Fault, Result};
+use crate::repository::db::Db;
+
+/// Keeps other writers from waiting long.
+pub(super) const OBSERVED_AT_A_TIME: usize = 1000;
+
+/// What cannot be done now is done by the next caller, so a failure is only logged.
+pub fn catch_up(context: &Context) {
+    if let Err(error) = observe_all(context) {
+        tracing::warn!("some OpenLineage events are not in the graph yet, because {error}");
+    }
+}
+
+pub(super) fn observe_all(context: &Context) -> Result<()> {
+    let mut at_a_time = OBSERVED_AT_A_TIME;
+    while let Some((first, ..)) = context.repository.read(|db| db.unobserved_events(1))?.pop() {
+        match context.repository.write(|db| observe(db, at_a_time)) {
+            // Events that come meanwhile are not this caller's to wait for.
+            Ok(observed) if observed < at_a_time => break,
+            Ok(_) => {}
+            Err(_) if at_a_time > 1 => at_a_time = 1,
+            Err(error) if error.fault == Fault::Unavailable => return Err(error),
+            // One that can never be added must not hold up the rest.
+            Err(error) => context.repository.write(|db| db.mark_observed_through(first)).map(|()| {
+                tracing::error!("the OpenLineage event {first} is kept, and is not in the graph, because {error}")
+            })?,
+        }
+    }
+    Ok(())
+}
+
+fn observe(db: &mut Db<'_>, most: usize) -> Result<usize> {
+    let stored = db.unobserved_events(most)?;
+    for same in stored.chunk_by(|a, b| a.1 == b.1) {
+        let events: Vec<Received> = same
+            .iter()
+            .map(|(_, _, text)| events_in(text))
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .flatten()
+            .collect();
+        // A run of our own that has come back is no other run.
+        let own = db.observed_runs(events.iter().filter_map(|event| Some(event.batch_id?.0)))?;
+        let is_own = |event: &&Received| {
+            own.iter().any(|run| run.content.0.id.as_ref() == event.observation.run.as_ref().map(|run| &run.id))
+        };
+        db.observe(
+            &same[0].1,
+            &events.iter().filter(|event| !is_own(event)).map(|event| &event.observation).collect::<Vec<_>>(),
+        )?;
+    }
+    stored.last().map_or(Ok(()), |(id, ..)| db.mark_observed_through(*id)).map(|()| stored.len())
+}
