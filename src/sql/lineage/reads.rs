@@ -138,7 +138,7 @@ mod tests {
             ("with b as (select * from a) select y from b", Some("a(y)")),
             ("begin; select * from v; commit", Some("a(x) v()")),
             ("select top 3 [x] from a", Some("a(x)")),
-            ("set nocount on\nselect x # not from b\nfrom a", Some("a(x)")),
+            ("set nocount on\nselect x # copied from b\nfrom a", Some("a(x)")),
             ("select mystery from a", Some("a(*)")),
             ("insert into b select id, x from a", Some("a(id,x)")),
             ("update b set z = x from a", Some("a(x)")),

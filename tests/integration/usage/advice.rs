@@ -18,7 +18,7 @@ fn each_kind_of_advice_has_its_evidence_and_its_saving(project: &Project) {
     };
     [("monthly", "replace"), ("busy", "replace"), ("early", "append"), ("unread", "replace")]
         .iter()
-        .for_each(|(table, mode)| drop(load(table, mode)));
+        .for_each(|(table, mode)| _ = load(table, mode));
     project
         .sql("summed", "create table summed as select n, count(*) as k from early group by n")
         .write("in.csv", "n\n1\n");
