@@ -75,7 +75,7 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
         outputs,
         warned: note.is_some(),
         note,
-        derived: lineage::of_command(attempt),
+        derived: lineage::of_command(attempt).filter(|_| !order.datasets.is_empty()),
         reads: order.reads.clone(),
         targets: targets.collect(),
         ..Outcome::default()
