@@ -7,6 +7,7 @@ mod access;
 mod archive;
 mod arrivals;
 mod audit;
+mod backout;
 mod cli;
 mod context;
 mod crypto;

@@ -16,7 +16,7 @@ use crate::warehouse::connection::TableColumn;
 
 /// In the payload folder. It is encrypted with the rows, since the totals of a few rows give them away.
 pub const TOTALS: &str = "totals.json";
-pub const BATCH_ID_COLUMNS: [&str; 2] = ["batch_id", "updated_batch_id"];
+const BATCH_ID_COLUMNS: [&str; 2] = ["batch_id", "updated_batch_id"];
 
 /// The number of records, and the sum of their SHA-256 hashes. With XOR, a row that is there twice would cancel out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -73,6 +73,13 @@ impl RowDigest {
 }
 
 impl Tally {
+    /// For a table that has its own names for the batch IDs.
+    pub fn stamped_in(mut self, columns: &[TableColumn], names: [&str; 2]) -> Self {
+        let stamps = self.columns.iter_mut().zip(columns).filter(|(_, column)| names.contains(&column.name.as_str()));
+        stamps.for_each(|(counted, _)| *counted = Counted::BatchId { last: None });
+        self
+    }
+
     pub fn new(columns: &[TableColumn], date_column: Option<&str>) -> Self {
         let sum = |column: &TableColumn, scale| Counted::Sum { name: column.name.clone(), scale, sum: i256::ZERO };
         let counted = |column: &TableColumn| match column.kind {

@@ -2,6 +2,7 @@
 
 pub mod board;
 pub mod keeping;
+pub mod mending;
 pub mod releasing;
 pub mod tracing;
 pub mod transferring;
@@ -81,6 +82,11 @@ pub enum Command {
     Cancel { id: BatchId },
     /// Run a range of business dates, oldest first, until one fails
     Backfill(unattended::Backfill),
+    /// Take back a job's or a batch's loads, and leave their tables as before
+    Backout(mending::Backout),
+    /// Read, correct and resubmit the rows that a load has turned away
+    #[command(subcommand)]
+    Rejects(mending::Rejects),
     /// Create, document, approve, promote or roll back a release
     #[command(subcommand)]
     Release(releasing::Release),
@@ -199,6 +205,9 @@ pub struct Run {
     /// Load the extract that an earlier run of this job has kept, and not the source
     #[arg(long, value_name = "BATCH_ID")]
     pub from_extract: Option<BatchId>,
+    /// Replace what `append` and `fact` loads have loaded for this date, in one transaction
+    #[arg(long)]
+    pub reload: bool,
     /// Show each load's first rows and counts, and write nothing
     #[arg(long)]
     pub dry_run: bool,

@@ -13,7 +13,7 @@ use super::{
     accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
     serve, transfers,
 };
-use super::{archives, purging};
+use super::{archives, backout, purging, rejects};
 use super::{lineage, trace, usage};
 use crate::context::Context;
 use crate::model::error::Error;
@@ -61,6 +61,8 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Serve { listen } => serve::serve(call, &listen),
         Command::Run(run) => runs::run(call, run),
         Command::Restart(restart) => runs::restart(call, restart),
+        Command::Backout(arguments) => backout::backout(call, arguments),
+        Command::Rejects(command) => rejects::rejects(call, command),
         Command::Cancel { id } => runs::cancel(call, id),
         Command::Backfill(backfill) => runs::backfill(call, backfill),
         Command::Arrivals { date, mart } => arrivals::arrivals(call, date, mart),

@@ -62,7 +62,7 @@ pub fn estimate(
         environment: Some(environment),
         business_date: date,
         params: values_of(params)?,
-        from_extract: None,
+        ..StartRequest::default()
     };
     let row = |one: &Estimate| {
         let times = [

@@ -5,6 +5,7 @@ use chrono_tz::Tz;
 use super::terminal::table;
 use crate::custody::archives::RecordedArchive;
 use crate::dispatch::dry_run::Trial;
+use crate::model::assay::{Assay, CheckResult, Stage};
 use crate::model::batch_id::BatchId;
 use crate::model::listing::cell;
 use crate::model::report::Source;
@@ -24,7 +25,7 @@ pub fn ending(state: RunState) -> String {
 
 pub fn list(runs: &[RunSummary], zone: Tz) -> String {
     let row = |run: &RunSummary| {
-        let what = [run.id.to_string(), run.name.clone(), run.state.to_string(), run.business_date.to_string()];
+        let what = [run.id.to_string(), run.name.clone(), standing(run), run.business_date.to_string()];
         [&what[..], &[cell(run.started_at.map(|at| at.local(zone)))], &figures(run)].concat()
     };
     table(&["id", "name", "state", "date", "started", "took", "read", "written", "rejected"], runs.iter().map(row))
@@ -33,7 +34,7 @@ pub fn list(runs: &[RunSummary], zone: Tz) -> String {
 pub fn run(run: &Run, zone: Tz) -> String {
     let steps = run.walk();
     let row = |(depth, step): &(usize, &Run)| {
-        let what = [step.id.to_string(), format!("{}{}", "  ".repeat(*depth), step.name), step.state.to_string()];
+        let what = [step.id.to_string(), format!("{}{}", "  ".repeat(*depth), step.name), standing(step)];
         [&what[..], &figures(step)].concat()
     };
     let tree = table(&["id", "name", "state", "took", "read", "written", "rejected"], steps.iter().map(row));
@@ -68,8 +69,17 @@ pub fn run_in_full(shown: &Run, zone: Tz) -> String {
     };
     let headings = ["attempt", "state", "started", "took", "size", "cpu", "memory", "error"];
     let outputs = shown.outputs.iter().map(|(name, value)| vec![name.clone(), value.clone()]);
+    let Assay { stages, checks } = shown.assay.clone().unwrap_or_default();
+    let stage = |stage: &Stage| {
+        vec![stage.title().to_owned(), number(stage.rows_in), number(stage.rows_out), duration(stage.duration())]
+    };
+    let check = |check: &CheckResult| {
+        vec![check.name.clone(), check.kind.to_string(), number(check.failures), cell(check.detail.as_ref())]
+    };
     paragraphs([
         run(shown, zone),
+        table_if_any(&["stage", "rows_in", "rows_out", "took"], stages.iter().map(stage)),
+        table_if_any(&["check", "kind", "failures", "detail"], checks.iter().map(check)),
         table_if_any(&headings, shown.attempts.iter().map(attempt)),
         parameters(shown),
         table_if_any(&["output", "value"], outputs),
@@ -162,6 +172,10 @@ fn heading(run: &Run, zone: Tz) -> String {
         run.started_at.unwrap_or(run.queued_at).local(zone),
         cell(cause)
     )
+}
+
+fn standing(run: &RunSummary) -> String {
+    format!("{}{}", run.state, cell(run.fate.map(|fated| format!(", {} by {}", fated.in_words(), fated.by))))
 }
 
 fn figures(run: &RunSummary) -> [String; 4] {

@@ -39,6 +39,7 @@ pub fn run(call: &Invocation, arguments: Run) -> Result<Verdict> {
         business_date: arguments.date,
         params,
         from_extract: arguments.from_extract,
+        reload: arguments.reload,
     };
     if arguments.dry_run {
         let trial = dry_run::dry_run(&context, &request)?;
@@ -84,11 +85,14 @@ pub fn run_errand(
     proposal: &Proposal,
     answer: impl FnOnce(&history::Run) -> Result<Verdict>,
 ) -> Result<Verdict> {
-    let interrupted = catch_interrupts()?;
-    let lease = start_proposed(context, proposal, Some(&dispatcher::name()))?;
-    see_through(context, &lease, &interrupted)?;
-    let run = history::show(context, lease.run)?;
+    let run = run_proposed(context, proposal, &*catch_interrupts()?)?;
     if run.state.is_done() { answer(&run).and_then(|_| judge(context, &run)) } else { conclude(call, context, run.id) }
+}
+
+pub fn run_proposed(context: &Context, proposal: &Proposal, interrupted: &AtomicBool) -> Result<history::Run> {
+    let lease = start_proposed(context, proposal, Some(&dispatcher::name()))?;
+    see_through(context, &lease, interrupted)?;
+    history::show(context, lease.run)
 }
 
 pub fn values_of(assignments: Vec<(String, String)>) -> Result<Values> {
@@ -196,7 +200,7 @@ fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Re
     })
 }
 
-fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict> {
+pub fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict> {
     let run = history::show(context, id)?;
     call.answer(&run, |run| run_text::run(run, context.zone()))?;
     judge(context, &run)

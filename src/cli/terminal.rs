@@ -35,6 +35,10 @@ const RIGHT_ALIGNED: &[&str] = &[
     "scans",
     "bytes",
     "times",
+    "rows_in",
+    "rows_out",
+    "failures",
+    "line",
 ];
 
 /// A reader that has gone, as `head` does, is no failure.

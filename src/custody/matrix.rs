@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::context::Context;
 use crate::model::definition::job::{Job, Task};
-use crate::model::definition::load::{Mode, OnDuplicate};
+use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::listing::Tabular;
 use crate::model::period::Period;
@@ -56,12 +56,15 @@ impl Matrix {
 
     fn add_writes(&mut self, project: &Project, name: &str, job: &Job) {
         match job.task() {
-            Some(Task::Load(load)) if let Some(target) = load.table() => {
-                let (updates, replaces) = (
-                    target.mode == Mode::Dimension || target.on_duplicate == Some(OnDuplicate::Update),
-                    target.mode == Mode::Replace,
-                );
-                self.of(&target.table()).add(name, [true, updates, replaces], replaces && target.slice.is_none());
+            Some(Task::Load(load)) => {
+                for target in load.tables() {
+                    let deletes = matches!(target.mode, Mode::Replace | Mode::Aggregate | Mode::Hierarchy)
+                        || (target.mode == Mode::Merge
+                            && target.deleted_when.is_some()
+                            && target.own_columns.is_deleted.is_none());
+                    let is_renewed = matches!(target.mode, Mode::Replace | Mode::Hierarchy) && target.slice.is_none();
+                    self.of(&target.table()).add(name, [true, target.changes_rows(), deletes], is_renewed);
+                }
             }
             Some(Task::Sql(sql)) => {
                 let statements =

@@ -20,6 +20,10 @@ const STORES: [(&str, &str); 8] = [
     ("Hilltop", "West"),
     ("Airport, Terminal 2", "West"),
 ];
+/// As HR spells them.
+const REGIONS: [(&str, &str); 5] =
+    [("HQ", "HQ"), ("N", "Northern Region"), ("E", "EASTERN"), ("S", "Sth"), ("W", "West Rgn.")];
+const DAYS_UNDER_ONE_MANAGER: u64 = 30;
 const RANGES: [(&str, [&str; 5]); 4] = [
     ("Bakery", ["Rye loaf", "Baguette", "Croissant", "Bagels", "Crème brûlée tart"]),
     ("Dairy", ["Milk", "Butter", "Yoghurt", "Cheddar", "Feta"]),
@@ -41,11 +45,22 @@ pub enum Extract {
     Footfall,
     Returns,
     Deliveries,
+    Organisation,
+    Regions,
 }
 
 impl Extract {
-    pub const ALL: [Self; 7] =
-        [Self::Stores, Self::Products, Self::Sales, Self::Stock, Self::Footfall, Self::Returns, Self::Deliveries];
+    pub const ALL: [Self; 9] = [
+        Self::Stores,
+        Self::Products,
+        Self::Sales,
+        Self::Stock,
+        Self::Footfall,
+        Self::Returns,
+        Self::Deliveries,
+        Self::Organisation,
+        Self::Regions,
+    ];
 
     fn heading(self) -> &'static [&'static str] {
         match self {
@@ -56,6 +71,8 @@ impl Extract {
             Self::Footfall => &["Store ID", "Hour", "Visitors"],
             Self::Returns => &["Store ID", "SKU", "Price Paid", "Refund"],
             Self::Deliveries => &["Store ID", "Pallets"],
+            Self::Organisation => &["Unit ID", "Name", "Parent ID", "Manager ID", "Region Code"],
+            Self::Regions => &["Region Code", "Region"],
         }
     }
 
@@ -72,6 +89,8 @@ impl Extract {
                     .map(|(product, (category, name))| row([&sku(product), &name, category, &price(product, date)]))
                     .collect()
             }
+            Self::Organisation => organisation(date),
+            Self::Regions => REGIONS.iter().map(|(code, name)| row([code, name])).collect(),
             Self::Sales => sales(date, &mut random),
             Self::Deliveries => stores.map(|store| row([&store, &random.random_range(2..15)])).collect(),
             Self::Returns => {
@@ -129,6 +148,28 @@ fn sales(date: NaiveDate, random: &mut ChaCha8Rng) -> Vec<Vec<String>> {
             let quantity = if random.random_ratio(1, 1500) { 0 } else { random.random_range(1..=4) };
             rows.push(row([&receipt, &line, &sold_at, &store, &sku(product), &quantity, &price(product, date)]));
         }
+    }
+    rows
+}
+
+/// The head office, a team for each region, and one for each store. The last store's team changes region every week.
+fn organisation(date: NaiveDate) -> Vec<Vec<String>> {
+    let manager = |unit: usize| {
+        format!(
+            "E{}",
+            seeded(300 + unit as u64, (day(date) + 7 * unit as u64) / DAYS_UNDER_ONE_MANAGER).random_range(1000..9999)
+        )
+    };
+    let mut rows = vec![row([&1, &"Head office", &"", &manager(1), &REGIONS[0].0])];
+    rows.extend(
+        (2..).zip(STORES.iter().step_by(2)).map(|(unit, (_, region))| {
+            row([&unit, &format!("{region} team"), &1, &manager(unit), &REGIONS[unit - 1].0])
+        }),
+    );
+    for (store, (name, _)) in STORES.iter().enumerate() {
+        let has_moved = store + 1 == STORES.len() && (day(date) / 7).is_multiple_of(2);
+        let (unit, region) = (store + 10, 1 + store / 2 - usize::from(has_moved));
+        rows.push(row([&unit, name, &(region + 1), &manager(unit), &REGIONS[region].0]));
     }
     rows
 }

@@ -7,7 +7,7 @@ use super::executor::execute;
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
-use crate::model::definition::load::LoadTarget;
+
 use crate::model::error::{Error, Result};
 use crate::model::order::Work;
 use crate::model::param::Values;
@@ -65,11 +65,9 @@ pub fn estimate(context: &Context, request: &StartRequest, sample_rows: i64) -> 
 fn of_load(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Estimate> {
     let Prepared { mut order, executor, .. } = book.prepare(node, BatchId(0), &nonce(), &Values::new())?;
     (order.dry_run, order.sample_rows) = (true, Some(sample_rows));
-    if let Work::Load(load) = &mut order.work
-        && let LoadTarget::Table(target) = &mut load.into
-    {
+    if let Work::Load(load) = &mut order.work {
         // A sample lacks most members.
-        target.close_missing = false;
+        load.tables_mut().iter_mut().for_each(|target| target.close_missing = false);
     }
     let heard = execute(&executor, &book.context.folder, &order, &mut Deaf);
     let phases = heard.phases.filter(|_| heard.is_done()).ok_or_else(|| Error::conflict(heard.error()))?;

@@ -183,6 +183,8 @@ impl Heard {
             Body::Derived { derived } => self.outcome.derived = Some(derived),
             Body::Outputs { values } => self.outcome.outputs = values,
             Body::Receipt { receipt } => self.outcome.receipt = Some(receipt),
+            Body::Assay(assay) => self.outcome.assay = Some(assay),
+            Body::Reversal(reversal) => self.outcome.reversal = Some(reversal),
             Body::Preview(preview) => self.preview = Some(preview),
             Body::Inspection(inspection) => self.inspection = Some(inspection),
             Body::Description { load } => self.descriptions.push(load),

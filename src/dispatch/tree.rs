@@ -19,8 +19,8 @@ use crate::model::wording::duration;
 use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
 use crate::repository::runs::RunRow;
-use crate::runs::observation;
 use crate::runs::orders::OrderBook;
+use crate::runs::{aftermath, observation};
 
 pub struct Tree<'a> {
     book: OrderBook<'a>,
@@ -53,6 +53,7 @@ impl<'a> Tree<'a> {
             let awaits = !run.state.is_finished()
                 && run.wait.0.signal.is_none()
                 && self.book.request.from_extract.is_none()
+                && self.book.request.repeats.is_none()
                 && self.book.project.wait_of(&run.definition).is_some();
             run.standing(!self.has_turn || awaits)
         };
@@ -141,6 +142,11 @@ impl<'a> Tree<'a> {
         journal.write(db, measures)?;
         db.finish_attempt(run.id, *attempt, attempt_state, error.as_deref())?;
         db.record_lineage(run.id, outcome)?;
+        db.record_assay(run.id, outcome)?;
+        outcome.reversal.iter().try_for_each(|reversal| aftermath::record(db, self.book.project, run, reversal))?;
+        if *end == End::Done && run.kind != RunKind::Load && !(outcome.reads.is_empty() && outcome.targets.is_empty()) {
+            db.refresh_stale(run)?;
+        }
         outcome.receipt.iter().try_for_each(|receipt| db.record_receipt(run, receipt))?;
         if *end != End::Done {
             db.fail_open_transfers(run.id, error.as_deref().unwrap_or(&cancellation))?;

@@ -1,5 +1,6 @@
 //! Reads one delimited file as Arrow batches.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,12 +11,15 @@ use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::cells::{self, Builder, Cell};
+use super::given;
 use super::heading::{self, DELIMITERS};
 use super::records::{Broken, MAX_FIELDS, MAX_RECORD_BYTES, Record, Records};
 use super::store::operations::Stream;
+use crate::crypto::digest::Hasher;
 use crate::model::column::column_name;
 use crate::model::definition::load::{Column, FileSource};
 use crate::model::error::{Error, Result};
+use crate::model::intake::{Fields, SourceRecord};
 use crate::model::layout::Layout;
 use crate::model::wording::{count, excerpt};
 
@@ -56,6 +60,9 @@ pub struct DelimitedFile {
     pub lines: Vec<u64>,
     pub rows_read: i64,
     pub rows_rejected: i64,
+    /// By the fingerprints of the records that they mend.
+    pub corrections: BTreeMap<String, Fields>,
+    pub rows_corrected: i64,
 }
 
 impl DelimitedFile {
@@ -118,6 +125,8 @@ impl DelimitedFile {
             lines: Vec::new(),
             rows_read: 0,
             rows_rejected: 0,
+            corrections: BTreeMap::new(),
+            rows_corrected: 0,
         };
         file.records.skip_lines(start.lines_above).map_err(|broken| file.broken(broken, 1))?;
         if source.has_header() {
@@ -144,7 +153,12 @@ impl DelimitedFile {
                 continue;
             }
             self.rows_read += 1;
-            match self.cells(&record) {
+            let corrected = self.corrected(&record);
+            self.rows_corrected += i64::from(corrected.is_some());
+            match corrected
+                .as_ref()
+                .map_or_else(|| self.cells(&record), |corrected| given::cells(corrected, &self.columns, &self.layout))
+            {
                 Ok(cells) => {
                     builders.iter_mut().zip(cells).for_each(|(builder, cell)| builder.append(cell));
                     rows += 1;
@@ -159,6 +173,45 @@ impl DelimitedFile {
         }
         let arrays = builders.iter_mut().map(Builder::finish).collect();
         Ok((rows > 0).then(|| RecordBatch::try_new(self.schema.clone(), arrays)).transpose()?)
+    }
+
+    /// Reads on to the record that starts on this line.
+    pub fn record_at(&mut self, line: u64) -> Result<Option<SourceRecord>> {
+        let mut record = Record::default();
+        while record.line < line && self.next_record(&mut record)? {}
+        Ok((record.line == line).then(|| self.untyped(&record)))
+    }
+
+    fn corrected(&self, record: &Record) -> Option<SourceRecord> {
+        let fields = Some(&self.corrections).filter(|all| !all.is_empty())?.get(&fingerprint(record))?;
+        let mut corrected = self.untyped(record);
+        corrected.correct(fields);
+        Some(corrected)
+    }
+
+    fn untyped(&self, record: &Record) -> SourceRecord {
+        let value = |position: usize| {
+            let field = (position < record.len()).then(|| record.field(position))?;
+            self.unless_null(&String::from_utf8_lossy(field.bytes), field.quoted).map(str::to_owned)
+        };
+        SourceRecord {
+            file: self.path.display().to_string(),
+            line: record.line,
+            fingerprint: fingerprint(record),
+            values: self
+                .columns
+                .iter()
+                .zip(&self.positions)
+                .map(|(column, position)| (column_name(&column.name), value(*position)))
+                .collect(),
+            stands_alone: false,
+            is_misshapen: self.check_shape(record).is_err(),
+        }
+    }
+
+    fn unless_null<'a>(&self, text: &'a str, is_quoted: bool) -> Option<&'a str> {
+        let text = if self.trim && !is_quoted { text.trim() } else { text };
+        (is_quoted || !(text.is_empty() || self.nulls.iter().any(|null| null == text.trim()))).then_some(text)
     }
 
     fn read_header(&mut self, source: &FileSource) -> Result<()> {
@@ -223,10 +276,7 @@ impl DelimitedFile {
                     encoding.name()
                 )));
             }
-            let text = if self.trim && !field.quoted { text.trim() } else { text };
-            if !field.quoted && (text.is_empty() || self.nulls.iter().any(|null| null == text.trim())) {
-                return Ok(Cell::Null);
-            }
+            let Some(text) = self.unless_null(text, field.quoted) else { return Ok(Cell::Null) };
             cells::parse(text, column, &self.layout).map_err(|reason| {
                 let means_null = ["null", "n/a", "na", "#n/a", "none", "nan", "\\n", "-"]
                     .contains(&text.trim().to_lowercase().as_str());
@@ -288,6 +338,15 @@ pub fn schema_of(columns: &[Column]) -> SchemaRef {
             .map(|column| Field::new(column_name(&column.name), column.kind.arrow(), true))
             .collect::<Vec<_>>(),
     ))
+}
+
+fn fingerprint(record: &Record) -> String {
+    let mut hasher = Hasher::default();
+    for field in record.fields() {
+        hasher.update(&field.bytes.len().to_le_bytes());
+        hasher.update(field.bytes);
+    }
+    hasher.finish()
 }
 
 fn text_of(bytes: &[u8]) -> Result<&str, &'static str> {

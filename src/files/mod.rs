@@ -6,6 +6,7 @@ pub mod delimited;
 pub mod delimited_output;
 pub mod extracts;
 pub mod file_path;
+pub mod given;
 mod heading;
 pub mod meter;
 mod numbers;

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::column::ColumnType;
-use super::definition::load::TableTarget;
+use super::definition::target::TableTarget;
 use super::table::TableName;
 
 /// The table of the scripts that a warehouse has had. Its lock keeps two migrations apart.
@@ -100,7 +100,8 @@ pub struct Loss {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Description {
-    Columns(Columns),
+    /// For each of its tables.
+    Columns(Vec<Columns>),
     Unknown(String),
 }
 

@@ -1,12 +1,15 @@
 //! Plain types, rights and pure rules. Nothing here does I/O or reads a clock.
 
 pub mod arrival;
+pub mod assay;
+pub mod backout;
 pub mod batch_id;
 pub mod column;
 pub mod connection;
 pub mod conversion;
 pub mod copy_csv;
 pub mod cron;
+pub mod dates;
 pub mod ddl;
 pub mod decimal;
 pub mod definition;
@@ -17,6 +20,7 @@ pub mod file_address;
 pub mod file_transfer;
 pub mod flow;
 pub mod forecast;
+pub mod intake;
 pub mod layout;
 pub mod lineage;
 pub mod listing;

@@ -8,6 +8,7 @@ use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::backout::Backout;
 use super::batch_id::BatchId;
 use super::connection::Address;
 use super::ddl::Migration;
@@ -16,6 +17,7 @@ use super::definition::load::Load;
 use super::definition::transfer::Transfer;
 use super::error::{Error, Result};
 use super::file_transfer::FileTransfer;
+use super::intake::Intake;
 use super::lineage::name::Name;
 use super::moment::Moment;
 use super::param::Params;
@@ -76,6 +78,8 @@ pub struct Order {
     pub datasets: BTreeMap<TableName, (String, Name)>,
     /// The batch ID whose kept extract a load reads, in place of its sources.
     pub from_extract: Option<BatchId>,
+    #[serde(default)]
+    pub intake: Intake,
     /// Do a load's work, report its first rows, and roll back.
     #[serde(default)]
     pub dry_run: bool,
@@ -101,6 +105,8 @@ pub enum Work {
     Purge(Box<Purge>),
     Archive(Box<Archiving>),
     Restore(Box<Restore>),
+    /// As a dry run it only plans.
+    Backout(Box<Backout>),
     /// Only as a dry run: finds the columns of each load, with its parameters, without reading its rows.
     Describe(Vec<(Load, Params)>),
     /// Ends this attempt wherever it still runs, and bars it in the ledger unless it has committed.
@@ -190,6 +196,7 @@ impl Order {
             secrets: BTreeMap::new(),
             file_access: FileAccess::default(),
             transferred: Vec::new(),
+            intake: Intake::default(),
             ..self.clone()
         }
     }

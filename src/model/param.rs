@@ -144,6 +144,18 @@ pub struct RecordedParam {
     pub origin: String,
 }
 
+impl RecordedParam {
+    /// Whether a step or a batch has set it, so that the job would not get it by itself.
+    pub fn is_of_its_place(&self) -> bool {
+        self.origin.starts_with("step ") || self.origin.starts_with("batch ")
+    }
+
+    /// Whether the job, run by itself today, would get it from the same source.
+    pub fn is_the_jobs_own(&self) -> bool {
+        self.origin.starts_with("job ") || self.origin.starts_with("environment ")
+    }
+}
+
 pub type RecordedParams = BTreeMap<String, RecordedParam>;
 
 /// The values of [`BUILT_IN`].

@@ -6,6 +6,8 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::assay::Assay;
+use super::backout::Reversal;
 use super::ddl::{Description, Inspection};
 use super::file_transfer::FileTransfer;
 use super::lineage::observation::Derived;
@@ -71,6 +73,10 @@ pub enum Body {
     Receipt {
         receipt: Box<Receipt>,
     },
+    /// A load's stages and checks.
+    Assay(Assay),
+    /// What a back-out or a reload has taken back, or would.
+    Reversal(Box<Reversal>),
     /// The last report.
     Result(Verdict),
 }
@@ -155,7 +161,7 @@ pub struct Target {
     pub changes: Option<Changes>,
 }
 
-/// What became of a load's rows: `offered` = `rejected` + `inserted` + `updated` + `unchanged` + `purged`.
+/// What became of a load's rows: `offered` = `rejected` + `inserted` + `updated` + `removed` + `unchanged` + `purged`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Changes {
@@ -165,12 +171,16 @@ pub struct Changes {
     pub rejected: i64,
     pub inserted: i64,
     pub updated: i64,
+    /// Marked as deleted, and so closed, flagged or taken out.
+    pub removed: i64,
     pub unchanged: i64,
     /// Left out, because the table has been purged of their dates.
     pub purged: i64,
+    /// Members that its lookups have added to their dimensions.
+    pub inferred: i64,
     /// Versions in a dimension that stopped being current.
     pub closed: i64,
-    /// Rows that a `replace` took out.
+    /// Earlier rows that were taken out.
     pub deleted: i64,
 }
 
@@ -180,13 +190,19 @@ impl Changes {
     }
 
     pub fn balance(&self) -> bool {
-        self.offered == self.rejected + self.written() + self.unchanged + self.purged
+        self.offered == self.rejected + self.written() + self.removed + self.unchanged + self.purged
+    }
+
+    /// Whether it has overwritten or deleted rows.
+    pub fn alters(&self) -> bool {
+        self.updated + self.removed + self.closed + self.deleted > 0
     }
 }
 
 impl Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { offered, rejected, inserted, updated, unchanged, purged, closed, deleted } = *self;
+        let Self { offered, rejected, inserted, updated, removed, unchanged, purged, inferred, closed, deleted } =
+            *self;
         let listed = |parts: &[(i64, &str)]| {
             let some = parts.iter().filter(|(rows, _)| *rows > 0);
             some.map(|(rows, what)| format!("{} {what}", number(*rows))).collect::<Vec<_>>().join(", ")
@@ -194,11 +210,15 @@ impl Display for Changes {
         let fates = listed(&[
             (inserted, "inserted"),
             (updated, "updated"),
+            (removed, "marked as deleted"),
             (unchanged, "unchanged"),
             (purged, "from purged dates"),
             (rejected, "rejected"),
         ]);
         write!(f, "{}{}{fates}", count(offered, "row"), if fates.is_empty() { "" } else { ", of which " })?;
+        if inferred > 0 {
+            write!(f, "; {} inferred", count(inferred, "member"))?;
+        }
         match listed(&[(closed, "closed"), (deleted, "deleted")]).as_str() {
             "" => Ok(()),
             earlier => write!(f, "; of the earlier rows, {earlier}"),
@@ -241,6 +261,10 @@ pub struct Outcome {
     pub receipt: Option<Box<Receipt>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub derived: Option<Box<Derived>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assay: Option<Assay>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reversal: Option<Box<Reversal>>,
     #[serde(skip)]
     pub outputs: Values,
 }

@@ -6,7 +6,9 @@ use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::backout::Backout;
 use super::definition::policy::Archive;
+use super::definition::target::TableTarget;
 use super::period::Period;
 use super::secret::Secret;
 use super::table::TableName;
@@ -25,6 +27,7 @@ pub enum Errand {
         restore: Restore,
         identities: Vec<PathBuf>,
     },
+    Backout(Backout),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -37,6 +40,9 @@ pub struct Purge {
     /// None where the policy needs no archive.
     pub packing: Option<Packing>,
     pub references: Vec<Reference>,
+    /// The aggregates of these tables, which go on counting what is purged.
+    #[serde(default)]
+    pub aggregates: Vec<TableTarget>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -49,6 +49,7 @@ words! {
         Ddl,
         Archive,
         Restore,
+        Backout,
     }
 
     /// Where a line of a log came from.
@@ -71,7 +72,7 @@ impl RunKind {
 
     /// Whether its earlier runs say what to expect of it.
     pub fn has_a_routine(self) -> bool {
-        !matches!(self, Self::Ddl | Self::Purge | Self::Archive | Self::Restore)
+        !matches!(self, Self::Ddl | Self::Purge | Self::Archive | Self::Restore | Self::Backout)
     }
 }
 

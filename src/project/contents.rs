@@ -17,11 +17,11 @@ use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
 use crate::model::definition::job::Purge;
 use crate::model::definition::job::{Job, Sql};
-use crate::model::definition::load::{Mode, TableTarget};
 use crate::model::definition::mart::Mart;
 use crate::model::definition::policy::Policy;
 use crate::model::definition::settings::Settings;
 use crate::model::definition::signal::Signal;
+use crate::model::definition::target::TableTarget;
 use crate::model::error::{Error, Result};
 use crate::model::name::{check_name, hint};
 use crate::model::overrides::OverrideKind;
@@ -30,7 +30,7 @@ use crate::model::plan::{Flaw, Plan};
 use crate::model::scope::Level;
 use crate::model::snapshot::Snapshot;
 use crate::model::state::RunKind;
-use crate::model::table::TableName;
+use crate::model::table::{TableName, TableUse};
 use crate::model::template;
 use crate::model::timetable::Timetable;
 
@@ -58,7 +58,7 @@ pub struct Project {
     /// The name of every parameter that is built in or has a value somewhere.
     pub declared: BTreeSet<String>,
     pub problems: Vec<Problem>,
-    /// The jobs that stand for DDL, purges by command, archiving and restoring.
+    /// The jobs that stand for DDL, purges by command, archiving, restoring and backing out.
     chores: BTreeMap<String, (Job, Facts)>,
     supplies: OnceLock<Supplies>,
     /// The first job that loads each dimension.
@@ -109,11 +109,25 @@ impl Project {
         project.declared = declared.chain(BUILT_IN.map(str::to_owned)).collect();
         let facts = |(name, job): (&String, &Job)| (name.clone(), Facts::of(job, &project.snapshot, &project.declared));
         project.facts = project.jobs.items.iter().map(facts).collect();
+        // An aggregate reads the dimensions of its facts too.
+        for (name, target) in project.jobs.items.iter().flat_map(|(name, job)| {
+            job.tables().iter().filter(|target| target.of.is_some()).map(move |target| (name, target))
+        }) {
+            let joined = project.completed(target).reads();
+            let Some(TableUse { reads, writes, .. }) = project.facts.get_mut(name).map(|facts| &mut facts.tables)
+            else {
+                continue;
+            };
+            *reads =
+                BTreeSet::from_iter(joined.into_iter().filter(|table| !writes.contains(table)).chain(reads.drain(..)))
+                    .into_iter()
+                    .collect();
+        }
         let connections = project.environments.items.values().flat_map(|own| own.connections.databases.keys());
         let on_connections = connections.flat_map(|name| {
             let sql =
                 Sql { script: None, file: None, connection: Some(name.clone()), transaction: None, idempotent: true };
-            [RunKind::Ddl, RunKind::Archive, RunKind::Restore]
+            [RunKind::Ddl, RunKind::Archive, RunKind::Restore, RunKind::Backout]
                 .map(|kind| (kind.chore(name), Job { sql: Some(sql.clone()), ..Job::default() }))
         });
         let purges = project.policies.items.keys().map(|name| {
@@ -388,13 +402,23 @@ impl Project {
     /// The target of the job that loads this dimension, if one does.
     pub fn dimension(&self, table: &TableName) -> Option<&TableTarget> {
         let by_table = self.dimensions.get_or_init(|| {
-            let targets = self.jobs.items.iter().rev().filter_map(|(name, job)| Some((name, job.table()?)));
+            let targets = self
+                .jobs
+                .items
+                .iter()
+                .rev()
+                .flat_map(|(name, job)| job.tables().iter().map(move |target| (name, target)));
             targets
-                .filter(|(_, target)| target.mode == Mode::Dimension)
+                .filter(|(_, target)| target.mode.has_surrogate())
                 .map(|(name, target)| (target.table().identity().to_owned(), name.clone()))
                 .collect()
         });
-        self.jobs.items.get(by_table.get(table.identity())?)?.table()
+        self.jobs
+            .items
+            .get(by_table.get(table.identity())?)?
+            .tables()
+            .iter()
+            .find(|target| target.table().identity() == table.identity())
     }
 }
 

@@ -93,9 +93,13 @@ impl Facts {
     }
 
     fn add_load(&mut self, load: &Load) {
-        if let Some(target) = load.table() {
+        for target in load.tables() {
+            // What an earlier table of the same load gives is no input from outside.
+            let own = |table: &TableName| {
+                load.tables().iter().any(|other| other.table() == *table && other.table != target.table)
+            };
+            self.tables.reads.extend(target.reads().into_iter().filter(|table| !own(table)));
             self.tables.writes.push(target.table());
-            self.tables.reads.extend(target.lookups.iter().map(|lookup| TableName::from(lookup.dimension.as_str())));
         }
         for (key, text) in sql_in(load) {
             self.add_uses(&key, script::split(text).unwrap_or_default().iter().flat_map(script::Statement::params));
@@ -129,13 +133,15 @@ pub fn sql_in(load: &Load) -> Vec<(String, &str)> {
     let query = load.query.iter().map(|query| ("load.query".to_owned(), query.as_str()));
     let rules =
         load.checks.iter().enumerate().map(|(index, check)| (format!("load.checks.{index}.rule"), check.rule.as_str()));
-    query
-        .chain(rules)
-        .chain(
-            load.table()
-                .into_iter()
-                .flat_map(|target| &target.slice)
-                .map(|slice| ("load.into.where".to_owned(), slice.as_str())),
-        )
-        .collect()
+    let of_tables = load.keyed_tables().flat_map(|(key, target)| {
+        let single = [("where", &target.slice), ("query", &target.query), ("deleted_when", &target.deleted_when)]
+            .map(|(name, text)| (name.to_owned(), text));
+        let totals =
+            target.checks.iter().enumerate().map(|(index, check)| (format!("checks.{index}.against"), &check.against));
+        single
+            .into_iter()
+            .chain(totals)
+            .filter_map(move |(name, text)| Some((format!("{key}.{name}"), text.as_deref()?)))
+    });
+    query.chain(rules).chain(of_tables).collect()
 }

@@ -7,7 +7,7 @@ use chrono::NaiveDate;
 
 use super::contents::Project;
 use crate::model::batch_id::BatchId;
-use crate::model::definition::load::{Load, LoadTarget};
+
 use crate::model::error::Result;
 use crate::model::param::{Params, Values, built_in};
 use crate::model::plan::{Plan, Point};
@@ -52,23 +52,6 @@ impl Project {
             );
         }
         Ok(placements)
-    }
-
-    /// Gives a lookup the surrogate of the job that loads its dimension, and fills in the load's templates.
-    pub fn filled_load(&self, load: &Load, mut fill: impl FnMut(&str) -> Result<String>) -> Result<Load> {
-        let mut load = load.clone();
-        let lookups = if let LoadTarget::Table(target) = &mut load.into { &mut target.lookups[..] } else { &mut [] };
-        for lookup in lookups {
-            let of_its_job = || {
-                self.dimension(&lookup.dimension.as_str().into())
-                    .filter(|target| !target.table.contains("{{") || target.surrogate.is_some())
-            };
-            lookup.surrogate = lookup.surrogate.take().or_else(|| of_its_job().map(|target| target.surrogate()));
-        }
-        for (_, text) in load.templates() {
-            *text = fill(text)?;
-        }
-        Ok(load)
     }
 }
 

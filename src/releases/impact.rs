@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::diff::{Change, How, Kind};
 use super::parameters::any_run;
+use crate::model::definition::job::Job;
 use crate::model::definition::signal::SignalUse;
 use crate::model::error::Result;
 use crate::model::file_address::FileAddress;
@@ -211,6 +212,12 @@ impl Impact<'_> {
                 purges.for_each(|(job, _)| self.add(job, || format!("its policy {name} has changed")));
             }
             (Kind::Script | Kind::Mapping, _) => {
+                let conforms = |job: &Job| {
+                    job.load.iter().flat_map(|load| &load.conform).any(|conform| conform.path() == change.file)
+                };
+                for (job, _) in project.jobs.items.iter().filter(|(_, job)| conforms(job)) {
+                    self.add(job, || format!("it conforms by {}", change.file));
+                }
                 let names = files_that_lead_to(project, name);
                 for (job, definition) in &project.jobs.items {
                     let text = definition

@@ -9,7 +9,8 @@ use crate::dispatch::ddl::Site;
 use crate::files::file_path::local_files;
 use crate::model::connection::is_postgres;
 use crate::model::ddl::{Description, Fitting, Inspection, Migration};
-use crate::model::definition::load::{Load, Mode};
+use crate::model::definition::load::Load;
+use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::file_address::{FileAddress, Host};
 use crate::model::param::{Params, Values};
@@ -34,7 +35,7 @@ pub fn describe(context: &Context, project: &Arc<Project>) -> Result<Description
             .0
             .load
             .as_ref()
-            .filter(|load| load.table().is_some() && seen.insert(placement.job().to_owned()))
+            .filter(|load| !load.tables().is_empty() && seen.insert(placement.job().to_owned()))
         {
             match as_it_last_ran(context, project, &placement, load) {
                 Ok(filled) => loads.push((placement.job().to_owned(), filled)),
@@ -97,7 +98,12 @@ pub fn of(
                     .filled_load(load, |text| Ok(scope.render(text).map_or(text.to_owned(), |resolved| resolved.shown)))
             })?;
             let is_untyped = load.from.values().any(|source| source.columns.is_empty());
-            if let Some(into) = filled.table().filter(|into| seen.insert((placement.job().to_owned(), into.table()))) {
+            for (into, columns) in filled
+                .tables()
+                .iter()
+                .zip(columns)
+                .filter(|(into, _)| seen.insert((placement.job().to_owned(), into.table())))
+            {
                 migration.loads.push(Fitting {
                     job: placement.job().to_owned(),
                     into: into.clone(),
@@ -109,7 +115,14 @@ pub fn of(
     }
     for (name, migration) in &mut all {
         // Across batches too, a dimension comes before what looks it up.
-        migration.loads.sort_by_key(|load| (load.into.mode != Mode::Dimension, !load.into.lookups.is_empty()));
+        migration.loads.sort_by_key(|load| {
+            (
+                load.into.mode == Mode::Aggregate,
+                !load.into.mode.has_surrogate(),
+                load.into.mode == Mode::Bridge,
+                !load.into.lookups.is_empty(),
+            )
+        });
         let statements: Vec<_> = migration
             .apply
             .iter()

@@ -4,10 +4,12 @@ use diesel::prelude::*;
 
 use super::columns::Json;
 use super::db::Db;
+use super::runs::RunRow;
 use super::schema::runs;
 use super::schema::{sources, table_uses};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::moment::Moment;
 use crate::model::report::{Changes, Outcome, Source, Target};
 use crate::model::table::TableName;
 
@@ -61,15 +63,21 @@ impl Db<'_> {
         tables: &[TableName],
         written: bool,
     ) -> Result<Vec<(String, String)>> {
-        let spellings: Vec<String> = tables
-            .iter()
-            .flat_map(|table| ["", "public.", "main."].map(|schema| format!("{schema}{}", table.identity())))
-            .collect();
         let writes = table_uses::table
-            .filter(table_uses::written.eq(written).and(table_uses::table_name.eq_any(spellings)))
+            .filter(table_uses::written.eq(written).and(table_uses::table_name.eq_any(spellings(tables))))
             .select(table_uses::run_id);
         let writers = runs::table.filter(runs::environment.eq(environment).and(runs::id.eq_any(writes)));
         Ok(writers.select((runs::snapshot_id, runs::definition)).distinct().load(self.connection)?)
+    }
+
+    /// The `sql` and `shell` jobs that were done with a table at that moment or later.
+    pub fn scripts_since(&mut self, environment: &str, table: &TableName, since: Moment) -> Result<Vec<RunRow>> {
+        let users = table_uses::table
+            .filter(table_uses::table_name.eq_any(spellings(std::slice::from_ref(table))))
+            .select(table_uses::run_id);
+        let done = runs::state.eq_any(["succeeded", "warned"]).and(runs::finished_at.ge(since.naive()));
+        let scripts = runs::environment.eq(environment).and(runs::kind.eq_any(["sql", "shell"]));
+        Ok(runs::table.filter(scripts.and(done).and(runs::id.eq_any(users))).load(self.connection)?)
     }
 
     /// The runs that have read a file, by the hash of its content or of itself, each with the name that it had. Oldest first.
@@ -118,4 +126,11 @@ impl Db<'_> {
         }
         Ok(lineage)
     }
+}
+
+fn spellings(tables: &[TableName]) -> Vec<String> {
+    tables
+        .iter()
+        .flat_map(|table| ["", "public.", "main."].map(|schema| format!("{schema}{}", table.identity())))
+        .collect()
 }

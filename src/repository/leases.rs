@@ -42,10 +42,15 @@ pub struct Request {
     pub release: Option<Version>,
     /// The work of a run of DDL.
     pub migration: Option<Migration>,
-    /// The work of an archiving or a restore.
+    /// The work of an archiving, a restore or a back-out.
     pub errand: Option<Errand>,
     /// The run whose kept extract its load reads.
     pub from_extract: Option<BatchId>,
+    pub reload: bool,
+    /// The run whose rejected records its load reads.
+    pub resubmits: Option<BatchId>,
+    /// The run of its job that it does again, for the same slot and with no signal to wait for.
+    pub repeats: Option<BatchId>,
 }
 
 impl Request {

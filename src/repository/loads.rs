@@ -47,13 +47,43 @@ impl Db<'_> {
         let known: Option<(NaiveDate, Moment)> =
             stored.select((freshness::business_date, freshness::asked_at)).first(self.connection).optional()?;
         if known <= Some((run.business_date, asked_at)) {
-            diesel::delete(stored).execute(self.connection)?;
+            let at = self.now()?;
+            self.set_freshness(environment, table, Some(Freshness { business_date: run.business_date, asked_at, at }))?;
+        }
+        Ok(())
+    }
+
+    /// As if the run had loaded nothing. Gives each table, with when it was loaded.
+    pub fn withdraw_loads(&mut self, run: &RunRow) -> Result<Vec<(String, Moment)>> {
+        let (own, environment) = (loads::table.filter(loads::run_id.eq(run.id.0)), &run.environment);
+        let withdrawn: Vec<(String, Moment)> = own.select((loads::table_name, loads::at)).load(self.connection)?;
+        diesel::delete(own).execute(self.connection)?;
+        for (table, _) in &withdrawn {
+            let of_table = loads::table.filter(loads::environment.eq(environment).and(loads::table_name.eq(table)));
+            let of_date =
+                of_table.filter(loads::business_date.eq(run.business_date)).order(loads::at).select(loads::run_id);
+            if let Some(first) = of_date.first::<i64>(self.connection).optional()? {
+                diesel::update(loads::table.find((first, table)))
+                    .set(loads::is_first.eq(true))
+                    .execute(self.connection)?;
+            }
+            let latest = of_table.order((loads::business_date.desc(), loads::asked_at.desc()));
+            let latest =
+                latest.select((loads::business_date, loads::asked_at, loads::at)).first(self.connection).optional()?;
+            self.set_freshness(environment, table, latest)?;
+        }
+        Ok(withdrawn)
+    }
+
+    fn set_freshness(&mut self, environment: &str, table: &str, latest: Option<Freshness>) -> Result<()> {
+        diesel::delete(freshness::table.find((environment, table))).execute(self.connection)?;
+        if let Some(Freshness { business_date, asked_at, at }) = latest {
             let key = (freshness::environment.eq(environment), freshness::table_name.eq(table));
             let row = (
                 key,
-                freshness::business_date.eq(run.business_date),
+                freshness::business_date.eq(business_date),
                 freshness::asked_at.eq(asked_at.naive()),
-                freshness::at.eq(now),
+                freshness::at.eq(at.naive()),
             );
             diesel::insert_into(freshness::table).values(row).execute(self.connection)?;
         }

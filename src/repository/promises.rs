@@ -40,6 +40,19 @@ impl Db<'_> {
         Ok(met.first::<i64>(self.connection).optional()?.is_some())
     }
 
+    /// Opens the promises that were met by a load of that moment, or after it. False if there are none.
+    pub fn withdraw_arrivals(&mut self, environment: &str, mart: &str, date: NaiveDate, since: Moment) -> Result<bool> {
+        let own =
+            promises::environment.eq(environment).and(promises::mart.eq(mart)).and(promises::business_date.eq(date));
+        let met: Vec<PromiseRow> =
+            promises::table.filter(own.and(promises::arrived_at.ge(since.naive()))).load(self.connection)?;
+        for mut row in met.iter().cloned() {
+            row.told.0.retain(|status| *status != ArrivalStatus::Arrived);
+            self.save_promise(&PromiseRow { arrived_at: None, kept: row.kept.filter(|kept| !kept), ..row })?;
+        }
+        Ok(!met.is_empty())
+    }
+
     /// Those that still wait for their data.
     pub fn open_promises(&mut self, environment: &str, since: Moment) -> Result<Vec<PromiseRow>> {
         let recent = promises::environment.eq(environment).and(promises::listed_at.ge(since.naive()));

@@ -28,6 +28,11 @@ impl Db<'_> {
             receipts::content.eq(content),
         );
         diesel::insert_into(receipts::table).values(row).execute(self.connection)?;
+        receipt
+            .tables
+            .iter()
+            .flat_map(|table| &table.cleared_batch_ids)
+            .try_for_each(|id| self.purge_corrections(&run.environment, *id))?;
         for deposit in &receipt.archives {
             let id = self.insert_archive(&run.environment, run.id, deposit)?;
             self.note_custody(

@@ -13,6 +13,7 @@ use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
 use super::schema::{leases, runs};
 use crate::crypto::digest::nonce;
+use crate::model::backout::Fated;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::flow::Standing;
@@ -60,6 +61,7 @@ pub struct RunRow {
     /// Those that went into its last attempt.
     pub overrides: Json<Vec<Override>>,
     pub wait: Json<Wait>,
+    pub fate: Json<Option<Fated>>,
 }
 
 impl RunRow {

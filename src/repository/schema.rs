@@ -54,6 +54,7 @@ diesel::table! {
         finished_at -> Nullable<Timestamp>,
         overrides -> Text,
         wait -> Text,
+        fate -> Text,
     }
 }
 
@@ -449,6 +450,31 @@ diesel::table! {
         started_at -> Timestamp,
         heard_at -> Timestamp,
         content -> Text,
+    }
+}
+
+diesel::table! {
+    assays (run_id) {
+        run_id -> BigInt,
+        assay -> Text,
+        reversal -> Text,
+    }
+}
+
+diesel::table! {
+    corrections (id) {
+        id -> BigInt,
+        environment -> Text,
+        job -> Text,
+        business_date -> Date,
+        run_id -> BigInt,
+        fingerprint -> Text,
+        file -> Text,
+        line -> BigInt,
+        sealed -> Text,
+        made_by -> Text,
+        made_at -> Timestamp,
+        withdrawn_by -> Nullable<Text>,
     }
 }
 

@@ -117,10 +117,14 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
         Ok(outcome) => (if outcome.warned { Status::Warned } else { Status::Succeeded }, None, outcome),
         Err(Failure { status, error }) => {
             let counts = Counts { rows_written: 0, ..found.counts };
-            (status, Some(error.message), Outcome { counts, sources: found.sources, ..Outcome::default() })
+            (
+                status,
+                Some(error.message),
+                Outcome { counts, sources: found.sources, assay: found.assay, ..Outcome::default() },
+            )
         }
     };
-    let Outcome { note, counts, sources, reads, targets, outputs, receipt, derived, .. } = outcome;
+    let Outcome { note, counts, sources, reads, targets, outputs, receipt, derived, assay, reversal, .. } = outcome;
     for source in sources {
         reporter.send(Body::Source(source));
     }
@@ -135,6 +139,9 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
     }
     if let Some(receipt) = receipt {
         reporter.send(Body::Receipt { receipt });
+    }
+    for body in assay.map(Body::Assay).into_iter().chain(reversal.map(Body::Reversal)) {
+        reporter.send(body);
     }
     reporter.send(Body::Result(Verdict { status, error, note, counts, usage: usage::so_far() }));
     u8::from(matches!(status, Status::Failed | Status::Interrupted))

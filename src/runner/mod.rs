@@ -4,6 +4,7 @@
 //! SIGTERM or when nobody reads its reports any more.
 
 mod attempt;
+mod backout;
 mod ddl;
 mod group;
 mod lineage;

@@ -14,7 +14,7 @@ use super::mark::Mark;
 use super::reporter::Reporter;
 use super::retention;
 use super::workspace::{self, Workspace};
-use super::{ddl, load, script, shell, transaction, transfer};
+use super::{backout, ddl, load, script, shell, transaction, transfer};
 use crate::model::error::{Error, Result};
 use crate::model::order::{Order, PROTOCOL_VERSION, Work};
 use crate::model::report::{Body, Outcome, Status};
@@ -97,7 +97,10 @@ fn work(attempt: Arc<Attempt>, mut signals: Signals) -> ! {
         Work::Ddl(migration) => ddl::run(&attempt, migration),
         Work::Describe(loads) => load::describe::run(&attempt, loads),
         Work::Purge(work) => retention::purge::run(&attempt, work),
-        _ if attempt.order.dry_run => Err(Error::invalid("only loads, purges and DDL have a dry run").into()),
+        Work::Backout(work) => backout::run(&attempt, work),
+        _ if attempt.order.dry_run => {
+            Err(Error::invalid("only loads, purges, back-outs and DDL have a dry run").into())
+        }
         Work::Archive(work) => retention::archiving::run(&attempt, work),
         Work::Restore(work) => retention::restore::run(&attempt, work),
         Work::Transfer(work) => Ok(transfer::execute::run(&attempt, work)?),

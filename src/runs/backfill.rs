@@ -13,6 +13,7 @@ use serde_json::json;
 
 use super::start::{Proposal, StartRequest, check_date, propose};
 use crate::context::{Action, Context};
+use crate::model::backout::Fate;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::param::{Values, date, scalars};
@@ -63,7 +64,7 @@ pub fn backfill(
         environment: Some(environment.to_owned()),
         business_date: Some(first),
         params,
-        from_extract: None,
+        ..StartRequest::default()
     };
     let Proposal { project, request: Request { given, .. }, .. } = propose(context, &wanted)?;
     let called_for = dates_between(&project, &name, first, last)?;
@@ -71,8 +72,15 @@ pub fn backfill(
     let started = context.change(action, |change| {
         change.db.bar_to_runs(environment, &project.snapshot.id)?.map_or(Ok(()), Err)?;
         let runs = change.db.runs_by_date(environment, first..=last)?.into_iter();
+        let undone: HashSet<BatchId> =
+            change.db.runs_fated(environment, Fate::BackedOut)?.iter().map(|run| run.root).collect();
         let are_done: HashSet<NaiveDate> = runs
-            .filter(|runs| !again && runs.definition == name && runs.state.is_done())
+            .filter(|runs| {
+                !again
+                    && runs.definition == name
+                    && runs.state.is_done()
+                    && runs.latest.is_none_or(|run| !undone.contains(&run))
+            })
             .map(|runs| runs.business_date)
             .collect();
         let (done, dates): (Vec<_>, Vec<_>) = called_for.into_iter().partition(|date| are_done.contains(date));

@@ -38,7 +38,7 @@ pub fn file_access(
         }
         Work::Archive(archiving) => needs.addresses.extend(&archiving.packing.to),
         Work::Restore(restore) => (needs.addresses, needs.may_decrypt) = (vec![&restore.archive], true),
-        Work::Shell { .. } | Work::Sql { .. } | Work::Ddl(_) | Work::Fence => {}
+        Work::Shell { .. } | Work::Sql { .. } | Work::Ddl(_) | Work::Backout(_) | Work::Fence => {}
     }
     let mut access = FileAccess::default();
     for address in needs.addresses.into_iter().map(|text| FileAddress::parse(text)) {

@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
+use crate::model::assay::Assay;
+use crate::model::backout::{Fated, Reversal};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular, cell};
@@ -18,6 +20,7 @@ use crate::model::report::{Counts, Usage};
 use crate::model::role::Right;
 use crate::model::state::{AttemptState, RunKind, RunState};
 use crate::model::version::Version;
+use crate::repository::assays::Findings;
 use crate::repository::attempts::AttemptRow;
 use crate::repository::events::PublishedEvent;
 use crate::repository::leases::Request;
@@ -50,6 +53,8 @@ pub struct RunSummary {
     pub rows_rejected: i64,
     pub error: Option<String>,
     pub note: Option<String>,
+    /// What has since become of its work.
+    pub fate: Option<Fated>,
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -71,6 +76,10 @@ pub struct Run {
     pub later_dates: Vec<NaiveDate>,
     /// For an outermost run, the release that it ran.
     pub release: Option<Version>,
+    /// A load's stages and checks.
+    pub assay: Option<Assay>,
+    /// What a back-out or a reload has taken back.
+    pub reversal: Option<Reversal>,
     pub attempts: Vec<Attempt>,
     pub children: Vec<Run>,
 }
@@ -120,19 +129,31 @@ pub fn show(context: &Context, id: BatchId) -> Result<Run> {
 
 /// The batches around the run, from the outermost in, and the run.
 pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>, Run)> {
-    let (mut rows, mut attempts, request) = context.repository.read(|db| {
+    let (mut assays, mut rows, mut attempts, request) = context.repository.read(|db| {
         let root = db.run(id)?.root;
-        Ok((db.run_tree(root)?, db.attempts(root)?, db.lease(root)?.request.0))
+        let rows = db.run_tree(root)?;
+        let assays = db
+            .assays(rows.iter().filter(|row| matches!(row.kind, RunKind::Load | RunKind::Backout)).map(|row| row.id))?;
+        Ok((assays, rows, db.attempts(root)?, db.lease(root)?.request.0))
     })?;
     let errors = rows.iter_mut().map(|row| &mut row.error).chain(attempts.iter_mut().map(|attempt| &mut attempt.error));
     errors.for_each(|error| withhold(context, error));
+    for check in assays
+        .values_mut()
+        .flat_map(|(assay, _)| &mut assay.0)
+        .flat_map(|assay| &mut assay.checks)
+        .filter(|_| !context.may(Right::ReadLogs, None))
+    {
+        check.unmapped.clear();
+        withhold(context, &mut check.detail);
+    }
     let row = |id: Option<BatchId>| rows.iter().find(|row| Some(row.id) == id);
     let own = row(Some(id)).ok_or_else(|| Error::internal(format!("run {id} is not in its own tree")))?.clone();
     let mut around: Vec<RunSummary> =
         std::iter::successors(row(own.parent), |inner| row(inner.parent)).cloned().map(RunSummary::from).collect();
     around.reverse();
 
-    let mut tree = Tree { request, ..Tree::default() };
+    let mut tree = Tree { request, assays, ..Tree::default() };
     attempts.into_iter().for_each(|attempt| tree.attempts.entry(attempt.run).or_default().push(attempt.into()));
     rows.into_iter().for_each(|row| tree.children.entry(row.parent).or_default().push(row));
     Ok((around, tree.grow(own)))
@@ -148,6 +169,7 @@ pub fn withhold(context: &Context, error: &mut Option<String>) {
 #[derive(Default)]
 struct Tree {
     request: Request,
+    assays: HashMap<BatchId, Findings>,
     children: HashMap<Option<BatchId>, Vec<RunRow>>,
     attempts: HashMap<BatchId, Vec<Attempt>>,
 }
@@ -161,7 +183,10 @@ impl Tree {
             overrides.extend((!overrides.contains(set)).then(|| set.clone()));
         }
         let request = if row.parent.is_none() { std::mem::take(&mut self.request) } else { Request::default() };
+        let (assay, reversal) = self.assays.remove(&row.id).unwrap_or_default();
         Run {
+            assay: assay.0,
+            reversal: reversal.0,
             overrides,
             signal: row.wait.0.signal.clone().or(request.signal),
             scheduled_at: request.slot,
@@ -247,6 +272,7 @@ impl From<RunRow> for RunSummary {
         let RunRow { note, error, rows_read, rows_written, rows_rejected, queued_at, started_at, finished_at, .. } =
             row;
         Self {
+            fate: row.fate.0,
             id,
             name,
             definition,

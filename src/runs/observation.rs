@@ -4,7 +4,7 @@ use crate::crypto::digest::sha256;
 use crate::model::lineage::name::Name;
 use crate::model::lineage::name::{own_namespace, uuid_of};
 use crate::model::lineage::observation::{Derived, Details, Observation, RunNews};
-use crate::model::report::Outcome;
+use crate::model::report::{Outcome, Target};
 use crate::model::state::RunKind;
 use crate::project::contents::Project;
 use crate::repository::runs::RunRow;
@@ -34,8 +34,16 @@ pub fn of(project: &Project, run: &RunRow, outcome: Option<&Outcome>) -> Option<
     let Derived { wiring, details, committed_at } =
         outcome.and_then(|outcome| outcome.derived.as_deref()).cloned().unwrap_or_default();
     let wiring = wiring.unpack();
+    let written = |output: &Name| {
+        let is_it = |target: &&Target| {
+            wiring.outputs.len() > 1 && output.table().is_some_and(|table| table.may_be(&target.table))
+        };
+        outcome
+            .and_then(|outcome| outcome.targets.iter().find(is_it)?.changes)
+            .map_or(run.rows_written, |changes| changes.written())
+    };
     let counted =
-        wiring.outputs.first().filter(|_| run.kind == RunKind::Load).map(|target| (target.clone(), run.rows_written));
+        wiring.outputs.iter().filter(|_| run.kind == RunKind::Load).map(|target| (target.clone(), written(target)));
     let news = RunNews {
         batch_id: Some(run.id),
         started_at: run.started_at,

@@ -10,6 +10,7 @@ use chrono::NaiveDate;
 use super::file_access::file_access;
 use super::retention::Keeper;
 use super::surroundings::connection_in_force;
+use super::{corrections, reject_files};
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::key;
@@ -19,12 +20,15 @@ use crate::model::ddl::RECORD;
 use crate::model::definition::file_server::FileServer;
 use crate::model::definition::job::{Job, Task};
 use crate::model::definition::settings::LOCAL_EXECUTOR;
+use crate::model::definition::signal::SIGNAL_PARAM;
 use crate::model::error::{Error, Result};
+use crate::model::intake::{Intake, Resubmission};
 use crate::model::lineage::name::Name;
 use crate::model::order::{Order, OrderFile, PROTOCOL_VERSION, Warehouse, Work};
 use crate::model::overrides::{Override, OverrideKind};
 use crate::model::param::{Params, RecordedParam, RecordedParams, Values, built_in};
 use crate::model::plan::Plan;
+use crate::model::rejects::RejectFiles;
 use crate::model::retention::Errand;
 use crate::model::scope::{Inputs, Resolved, Scope};
 use crate::model::secret::Secret;
@@ -97,6 +101,7 @@ impl OrderBook<'_> {
         let fixed = self.fixed(batch_id, &project_dir);
         let mut filler = Filler { scope: self.scope(node, &fixed, outputs, &secret), masked: Vec::new() };
         let params = filler.params(job, facts)?;
+        let recorded = record(params.clone());
         let warehouse = project
             .connection_of(job)
             .map(|connection| filler.warehouse(connection, self.connection(connection)?))
@@ -129,16 +134,21 @@ impl OrderBook<'_> {
             secrets: listed.map(|name| Ok((name.clone(), secret(name)?))).collect::<Result<_>>()?,
             warehouse,
             files: if job.shell.is_some() { self.files() } else { Vec::new() },
-            reads: fill_all(&mut filler, &facts.tables.reads)?,
+            reads: match &work {
+                Work::Backout(backout) => backout.agreed.reads.clone(),
+                _ => fill_all(&mut filler, &facts.tables.reads)?,
+            },
             writes: match &work {
                 // Its lock keeps two runs of DDL apart.
                 Work::Ddl(_) => vec![RECORD.into()],
                 Work::Purge(purge) => purge.tables.clone(),
+                Work::Backout(backout) => backout.agreed.tables(),
                 Work::Restore(restore) => vec![restore.table.clone()],
                 _ => fill_all(&mut filler, &facts.tables.writes)?,
             },
             datasets: BTreeMap::new(),
             from_extract: self.request.from_extract,
+            intake: if job.load.is_some() { self.intake((name, job), &recorded)? } else { Intake::default() },
             dry_run: false,
             sample_rows: None,
             work,
@@ -169,7 +179,7 @@ impl OrderBook<'_> {
         };
         Ok(Prepared {
             overrides: self.request.overrides.0.iter().filter(is_used).cloned().map(Override::redacted).collect(),
-            recorded: record(params),
+            recorded,
             slot: Slot { environment: environment.to_owned(), pool: job.pool().to_owned(), sole_writer_of },
             executor: Executor {
                 name: named.map_or(LOCAL_EXECUTOR, |(name, _)| name).to_owned(),
@@ -270,6 +280,38 @@ impl OrderBook<'_> {
             }
             Some(Task::Purge(purge)) => keeper.purge(&purge.policy)?,
             None => return Err(Error::invalid(format!("the job `{name}` has nothing to do"))),
+        })
+    }
+
+    fn intake(&self, job: (&str, &Job), params: &RecordedParams) -> Result<Intake> {
+        let Self { context, project, environment, request, .. } = *self;
+        let corrections = corrections::in_force(context, environment, job, self.business_date)?;
+        let resubmission = |of| {
+            let mut records = reject_files::records(context, environment, of)?;
+            for record in &mut records {
+                corrections.get(&record.fingerprint).into_iter().for_each(|fields| record.correct(fields));
+            }
+            let is_confidential = RejectFiles::of(&context.folder, environment, of).encrypted_records.exists();
+            let gone = || Error::not_found(format!("the rejects of run {of} are no longer on this machine"));
+            (!records.is_empty()).then_some(Resubmission { of, records, is_confidential }).ok_or_else(gone)
+        };
+        let repeated = request.repeats.map(|id| {
+            context.repository.read(|db| {
+                db.run(id).and_then(|run| Ok((db.run(run.root)?.definition, db.lease(run.root)?.request.0.slot)))
+            })
+        });
+        let (batch, slot) = repeated.transpose()?.unwrap_or((self.plan.nodes[0].step.run.clone(), request.slot));
+        let has_slots = project.timetable(&batch).is_some_and(|timetable| !timetable.fires_once_a_day());
+        Ok(Intake {
+            reload: request.reload,
+            parts: params
+                .iter()
+                .filter(|(name, param)| param.is_of_its_place() || *name == SIGNAL_PARAM)
+                .map(|(name, _)| name.clone())
+                .collect(),
+            scheduled_at: slot.filter(|_| has_slots).map(|slot| slot.to_string()),
+            resubmission: request.resubmits.map(resubmission).transpose()?,
+            corrections,
         })
     }
 

@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::crypto::recipients::Recipients;
 use crate::model::connection::passwords;
 use crate::model::definition::policy::Archive;
+use crate::model::definition::target::TableTarget;
 use crate::model::error::{Error, Result};
 use crate::model::order::Work;
 use crate::model::retention::{Archiving, Errand, Packing, Paper, Purge, Reference};
@@ -84,6 +85,7 @@ impl Keeper<'_> {
                 .map(|terms| self.packing(terms, &tables))
                 .transpose()
                 .map_err(|error| error.within(format!("the policy `{name}`")))?,
+            aggregates: self.aggregates(),
             references,
             tables,
         })))
@@ -91,6 +93,7 @@ impl Keeper<'_> {
 
     pub fn errand(&self, errand: &Errand) -> Result<Work> {
         Ok(match errand {
+            Errand::Backout(backout) => Work::Backout(backout.clone().into()),
             Errand::Restore { restore, .. } => Work::Restore(restore.clone().into()),
             Errand::Archive { table, condition, terms } => Work::Archive(Box::new(Archiving {
                 table: table.clone(),
@@ -128,6 +131,16 @@ impl Keeper<'_> {
         self.scope.render(written).map_or_else(|_| written.into(), |filled| filled.param.value.into())
     }
 
+    fn aggregates(&self) -> Vec<TableTarget> {
+        let jobs = self.project.jobs.items.values().filter(|job| job.connection() == Some(self.connection));
+        let filled = |target: &TableTarget| {
+            let mut target = self.project.completed(target);
+            target.templates().into_iter().for_each(|(_, text)| *text = self.table(text).to_string());
+            target
+        };
+        jobs.flat_map(|job| job.tables()).filter(|target| target.of.is_some()).map(filled).collect()
+    }
+
     fn lookups(&self) -> Vec<Reference> {
         let targets = self
             .project
@@ -135,7 +148,7 @@ impl Keeper<'_> {
             .items
             .values()
             .filter(|job| job.connection() == Some(self.connection))
-            .filter_map(|job| job.table());
+            .flat_map(|job| job.tables());
         let references = targets.flat_map(|target| {
             target.lookups.iter().map(|lookup| {
                 let surrogate = lookup

@@ -47,6 +47,9 @@ pub struct StartRequest {
     pub params: Values,
     /// The batch ID of an earlier run of this load. Its kept extract is read, for its business date.
     pub from_extract: Option<BatchId>,
+    /// Replace what `append` and `fact` loads have loaded for this date.
+    #[serde(default)]
+    pub reload: bool,
 }
 
 /// A request that has been found good.
@@ -134,6 +137,8 @@ impl Proposal {
         let mut detail = json!({ "name": self.plan.nodes[0].step.run, "business_date": self.business_date, "params": params, "snapshot": self.project.snapshot.id });
         self.request.errand.iter().for_each(|errand| detail["errand"] = json!(errand));
         self.request.from_extract.iter().for_each(|id| detail["from_extract"] = json!(id));
+        self.request.resubmits.iter().for_each(|id| detail["resubmits"] = json!(id));
+        self.request.reload.then(|| detail["reload"] = json!(true));
         detail
     }
 }
@@ -187,6 +192,7 @@ pub fn propose(context: &Context, request: &StartRequest) -> Result<Proposal> {
     let request = Request {
         given: request.params.clone(),
         from_extract: request.from_extract,
+        reload: request.reload,
         overrides: context.repository.read(|db| db.overrides(&environment))?,
         window: usual_window(&project, &request.name, business_date),
         ..Request::default()

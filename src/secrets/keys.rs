@@ -151,7 +151,7 @@ pub fn signer(context: &Context, environment: &str) -> Result<Option<String>> {
     path.exists().then(|| signing::public_half(&key::read(&path)?)).transpose()
 }
 
-pub(super) fn seal(clear: &[u8], recipient: &str) -> Result<String> {
+pub fn seal(clear: &[u8], recipient: &str) -> Result<String> {
     String::from_utf8(encrypt(clear, &Recipients(vec![recipient.to_owned()]), true)?).map_err(Error::internal)
 }
 

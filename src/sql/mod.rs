@@ -3,6 +3,7 @@
 pub mod alter;
 pub mod lineage;
 pub mod query;
+pub mod rollup;
 pub mod row_filter;
 pub mod script;
 pub mod shape;

@@ -13,6 +13,7 @@ use super::step::{Lead, Steps};
 use super::upstream::{Chain, follow, writers};
 use crate::context::Action;
 use crate::model::batch_id::BatchId;
+use crate::model::definition::target::OwnColumns;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::lineage::name::{Name, NodeKind};
 use crate::model::lineage::wiring::Origin;
@@ -30,7 +31,6 @@ pub const MOST_ROWS: usize = 100;
 const LONGEST_VALUE: usize = 1000;
 /// Of dimensions that point to dimensions.
 const DEEPEST: usize = 4;
-const STAMPS: [(&str, &str); 2] = [("batch_id", "wrote"), ("updated_batch_id", "last changed")];
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "TracedRows")]
@@ -41,6 +41,8 @@ pub struct Rows {
     pub values: Vec<Row>,
     /// Whether more rows fit the condition.
     pub has_more: bool,
+    #[serde(skip)]
+    own: OwnColumns,
 }
 
 struct Search<'a, 'b> {
@@ -130,7 +132,7 @@ fn check_table(project: &Project, table: &TableName, columns: &[String], is_in_g
 
 impl Rows {
     pub fn batch_ids(&self) -> BTreeSet<BatchId> {
-        STAMPS.iter().flat_map(|(column, _)| self.column(column)).filter_map(|id| id.parse().ok()).collect()
+        self.own.stamps().iter().flat_map(|column| self.column(column)).filter_map(|id| id.parse().ok()).collect()
     }
 
     fn column(&self, name: &str) -> BTreeSet<&str> {
@@ -144,15 +146,28 @@ impl Search<'_, '_> {
         let mut values = inquiry::sample(self.warehouse, table, &columns, condition, (MOST_ROWS + 1, LONGEST_VALUE))?;
         let has_more = values.len() > MOST_ROWS;
         values.truncate(MOST_ROWS);
-        Ok(Rows { table: table.clone(), columns, values, has_more })
+        let project = self.steps.context.shown(self.steps.environment)?;
+        let target =
+            project.jobs.items.values().flat_map(|job| job.tables()).find(|target| target.table().may_be(table));
+        Ok(Rows {
+            table: table.clone(),
+            columns,
+            values,
+            has_more,
+            own: target.map(|target| target.own_columns.clone()).unwrap_or_default(),
+        })
     }
 
     fn follow(&mut self, dataset: &Name, rows: &Rows, depth: usize) -> Result<()> {
         let (table, mut lookups, mut is_explained) = (&rows.table, BTreeMap::<_, Vec<i64>>::new(), true);
         let whose =
             if depth == 0 { format!("the row of {table}") } else { format!("the row of {table} that it points to") };
-        for (id, verb) in
-            STAMPS.iter().flat_map(|(column, verb)| rows.column(column).into_iter().map(move |id| (id, verb)))
+        for (id, verb) in rows
+            .own
+            .stamps()
+            .into_iter()
+            .zip(["wrote", "last changed"])
+            .flat_map(|(column, verb)| rows.column(column).into_iter().map(move |id| (id, verb)))
         {
             let Some(id) = self.known(id, table)? else { continue };
             let step = self.steps.read(Lead::first(id, ""))?;
@@ -200,7 +215,7 @@ impl Search<'_, '_> {
 
     /// Only loads put their batch ID on each row that they touch.
     fn add_unstamped_writers(&mut self, dataset: &Name, rows: &Rows, is_explained: bool, depth: usize) -> Result<()> {
-        let stamp = rows.columns.iter().position(|column| column.eq_ignore_ascii_case("batch_id"));
+        let stamp = rows.columns.iter().position(|column| column.eq_ignore_ascii_case(&rows.own.batch_id));
         let is_stamped = stamp.is_some_and(|place| rows.values.iter().all(|row| row[place].is_some()));
         if !is_stamped {
             self.notes.push(format!("Not every row of {} has a batch ID, so each run that has succeeded in writing the table since it was last replaced is shown.", rows.table));

@@ -6,8 +6,8 @@ use super::interpreter::Interpreter;
 use crate::context::Context;
 use crate::lineage::catalog::Entry;
 use crate::model::definition::job::Task;
-use crate::model::definition::load::Mode;
 use crate::model::definition::signal::Signal;
+use crate::model::definition::target::{FactJoin, Mode};
 use crate::model::error::Result;
 use crate::model::lineage::name::{Name, NodeKind, own_namespace, short_table_name};
 use crate::model::table::TableName;
@@ -17,6 +17,7 @@ use crate::model::usage::tally::ALL;
 use crate::project::contents::Project;
 use crate::project::facts::sql_text;
 use crate::sql::lineage::reads::Reads;
+use crate::sql::rollup::{Grouping, Measure};
 use crate::sql::shape::{shape, words};
 use crate::sql::tables::touched;
 use crate::warehouse::dialect::quote_table;
@@ -68,16 +69,36 @@ pub fn feeds(
                         .map(|table| finder.find(table)),
                 );
             }
-            Some(Task::Load(load)) if let Some(target) = load.table() => {
-                for lookup in &target.lookups {
-                    let sought = lookup.on.values().map(|column| column.to_string());
-                    feed.inputs.entry(finder.find(&lookup.dimension.as_str().into())).or_default().extend(sought);
-                }
+            Some(Task::Load(load)) => load.tables().iter().map(|target| project.completed(target)).for_each(|target| {
+                let mut need = |table: &str, columns: Vec<String>| {
+                    feed.inputs.entry(finder.find(&table.into())).or_default().extend(columns)
+                };
+                target
+                    .lookups
+                    .iter()
+                    .for_each(|lookup| need(&lookup.dimension, lookup.on.values().map(ToString::to_string).collect()));
+                let grouped: Vec<Grouping> = target.by.iter().flat_map(|text| Grouping::parse(text)).collect();
+                let measured =
+                    target.measures.iter().flat_map(|text| Measure::parse(text)).flat_map(|measure| measure.columns());
+                let used: Vec<String> = grouped
+                    .iter()
+                    .map(|grouping| grouping.column.clone())
+                    .chain(measured)
+                    .chain(target.joins.iter().map(|join| join.column.to_string()))
+                    .collect();
+                let is_used = |join: &&FactJoin| {
+                    grouped.iter().any(|grouping| grouping.dimension.as_ref().is_none_or(|name| join.is_called(name)))
+                };
+                target
+                    .of
+                    .iter()
+                    .chain(target.joins.iter().filter(is_used).map(|join| &join.dimension))
+                    .for_each(|table| need(table, used.clone()));
                 feed.replaced.extend((target.mode == Mode::Replace).then(|| finder.find(&target.table())));
-                feed.summed.extend(
-                    load.query.iter().filter(|query| is_grouped(&shape(query))).map(|_| finder.find(&target.table())),
-                );
-            }
+                let is_summed = target.mode == Mode::Aggregate
+                    || load.query.iter().chain(&target.query).any(|query| is_grouped(&shape(query)));
+                feed.summed.extend(is_summed.then(|| finder.find(&target.table())));
+            }),
             _ => {}
         }
         job.reads.iter().for_each(|table| feed.need_all(&mut interpreter, table));

@@ -4,6 +4,7 @@ use arrow::array::RecordBatch;
 
 use super::dialect::Dialect;
 use super::dialect::quote;
+use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
 use crate::model::copy_csv::Visit;
 use crate::model::error::{Error, Result};
@@ -28,6 +29,11 @@ pub struct TableColumn {
 }
 
 impl TableColumn {
+    /// As a load would make it.
+    pub fn new(dialect: Dialect, name: &str, kind: ColumnType) -> Self {
+        Self { name: name.to_owned(), declared: dialect.declare(kind), kind: Some(kind), primary: false }
+    }
+
     /// Also where its size is not declared, so that it has no kind.
     pub fn is_decimal(&self) -> bool {
         ["numeric", "decimal"].iter().any(|name| self.declared.starts_with(name)) && !self.declared.ends_with("[]")
@@ -41,6 +47,10 @@ impl TableColumn {
 /// `"a", "b"`
 pub fn names_of(columns: &[TableColumn]) -> String {
     columns.iter().map(|column| quote(&column.name)).collect::<Vec<_>>().join(", ")
+}
+
+pub fn find<'a>(columns: &'a [TableColumn], name: &str) -> Option<&'a TableColumn> {
+    columns.iter().find(|column| column.name == name)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -131,6 +141,16 @@ impl dyn Connection + '_ {
             Dialect::Postgres => self.run("begin isolation level repeatable read, read only"),
         }
         .map(drop)
+    }
+
+    /// The whole numbers of a query's first column, without NULLs.
+    pub fn batch_ids(&mut self, sql: &str, params: &[Param]) -> Result<Vec<BatchId>> {
+        Ok(self.rows(sql, params)?.into_iter().filter_map(|row| row.first()?.as_ref()?.parse().ok()).collect())
+    }
+
+    /// Whether there is a row. `rest` is what follows `from`.
+    pub fn any(&mut self, rest: &str) -> Result<bool> {
+        Ok(!self.rows(&format!("select 1 from {rest} limit 1"), &[])?.is_empty())
     }
 
     /// `rest` is what follows `from`.

@@ -3,6 +3,7 @@
 use chrono::NaiveDate;
 
 use crate::crypto::digest::sha256;
+use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
 use crate::model::table::TableName;
 
@@ -117,6 +118,19 @@ impl Dialect {
         }
     }
 
+    /// Lets an `insert` give a value to an identity column.
+    pub fn overriding(self) -> &'static str {
+        if self == Self::Postgres { "overriding system value" } else { "" }
+    }
+
+    /// An exact sum of numbers of this type.
+    pub fn sum(self, values: &str, kind: Option<ColumnType>) -> String {
+        match (self, kind) {
+            (Self::Sqlite, Some(ColumnType::Decimal { scale, .. })) => format!("backroom_sum({values}, {scale})"),
+            _ => format!("sum({values})"),
+        }
+    }
+
     /// A row of the table `alias` as one JSON object that loses nothing.
     pub fn row_as_json(self, alias: &str, columns: &[&str]) -> String {
         if self == Self::Postgres {
@@ -144,4 +158,10 @@ pub fn quote_table(table: &TableName) -> String {
 
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
+}
+
+/// For an `in` list.
+pub fn id_list(ids: impl IntoIterator<Item = BatchId>) -> String {
+    let listed: Vec<String> = ids.into_iter().map(|id| id.to_string()).collect();
+    if listed.is_empty() { "null".to_owned() } else { listed.join(", ") }
 }

@@ -9,12 +9,16 @@ use chrono::Utc;
 
 use super::connection::{Connection, Lock};
 use super::dialect::Dialect;
+use super::writes;
+use crate::model::assay::CheckResult;
 use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
+use crate::model::definition::target::TableTarget;
 use crate::model::error::{Error, Result};
 use crate::model::order::{ExpectedLedger, Order, Work};
 use crate::model::param::{Param, ParamType};
-use crate::model::report::Outcome;
+use crate::model::report::{Changes, Outcome};
+use crate::model::table::TableName;
 
 const FORMAT: i64 = 1;
 pub const LEDGER: &str = "backroom_ledger";
@@ -31,8 +35,10 @@ pub fn session_label(order: &Order) -> String {
 /// gives what that one recorded instead, and leaves no transaction open.
 pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Outcome>> {
     let reads = order.reads.iter().map(|table| (table.identity(), Lock::Shared));
-    let tables: BTreeMap<&str, Lock> =
-        reads.chain(order.writes.iter().map(|table| (table.identity(), Lock::Exclusive))).collect();
+    let targets = if let Work::Load(load) = &order.work { load.tables() } else { &[] };
+    let inferring: Vec<TableName> = targets.iter().flat_map(TableTarget::inferring).collect();
+    let written = order.writes.iter().chain(&inferring).map(|table| (table.identity(), Lock::Exclusive));
+    let tables: BTreeMap<&str, Lock> = reads.chain(written).collect();
     let locks: Vec<(&str, Lock)> = [(order.nonce.as_str(), Lock::Exclusive)].into_iter().chain(tables).collect();
     open(warehouse, order, &locks)?;
     if let Some(outcome) = recorded(warehouse, order)? {
@@ -50,9 +56,8 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
     }
 
     let (table, mode) = match &order.work {
-        Work::Load(load) if let Some(target) = load.table() => {
-            (target.table().identity().to_owned(), target.mode.to_string())
-        }
+        Work::Backout(_) => (String::new(), "backout".to_owned()),
+        Work::Load(_) if let [target, ..] = targets => (target.table().identity().to_owned(), target.mode.to_string()),
         Work::Ddl(_) => (String::new(), "ddl".to_owned()),
         Work::Purge(_) => (String::new(), "purge".to_owned()),
         Work::Archive(_) => (String::new(), "archive".to_owned()),
@@ -77,18 +82,47 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
 /// Fills in the ledger row. The transaction is then ready for [`commit`].
 pub fn record(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) -> Result<()> {
     reset_session(warehouse)?;
+    let (tables, kind) = match order.work {
+        Work::Sql { .. } => (&order.writes[..], "sql"),
+        Work::Restore(_) => (&order.writes[..], "restore"),
+        _ => (&[][..], ""),
+    };
+    tables.iter().try_for_each(|table| writes::note(warehouse, order, table, kind))?;
+    writes::expire(warehouse)?;
+    let details = record_quality(warehouse, order, outcome)?;
     let counts = [outcome.counts.rows_read, outcome.counts.rows_written, outcome.counts.rows_rejected].map(Param::int);
     let texts =
         [Utc::now().format("%F %T%.6f+00:00").to_string(), serde_json::to_string(outcome)?, order.nonce.clone()]
             .map(Param::text);
     let scans = if warehouse.dialect() == Dialect::Postgres { OWN_SCANS } else { "null" };
     let sql = format!(
-        "update backroom_ledger set rows_read = $1, rows_written = $2, rows_rejected = $3, committed_at = $4, result = $5, scans = {scans} where nonce = $6"
+        "update backroom_ledger set rows_read = $1, rows_written = $2, rows_rejected = $3, committed_at = $4, result = $5, scans = {scans}, {details} where nonce = $6"
     );
     match warehouse.execute(&sql, &[counts, texts].concat())? {
         1 => Ok(()),
         _ => Err(Error::invalid("the job removed its own row from backroom_ledger")),
     }
+}
+
+/// Gives the rest of the ledger row, as a `set` clause.
+fn record_quality(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) -> Result<String> {
+    let checks = outcome.assay.as_ref().map_or(&[][..], |assay| &assay.checks);
+    for CheckResult { name, kind, failures, detail, .. } in checks {
+        warehouse.execute(
+            &format!("insert into backroom_quality (batch_id, failures, kind, check_name, detail) values ({}, {failures}, '{kind}', $1, nullif($2, ''))", order.batch_id),
+            &[name, detail.as_deref().unwrap_or_default()].map(Param::text),
+        )?;
+    }
+    let sum = |of: fn(Changes) -> i64| outcome.targets.iter().filter_map(|target| target.changes).map(of).sum::<i64>();
+    Ok(format!(
+        "rows_inserted = {}, rows_updated = {}, rows_closed = {}, rows_deleted = {}, checks_run = {}, checks_failed = {}",
+        sum(|rows| rows.inserted),
+        sum(|rows| rows.updated),
+        sum(|rows| rows.closed),
+        sum(|rows| rows.deleted),
+        checks.len(),
+        checks.iter().filter(|check| check.failures > 0).count()
+    ))
 }
 
 /// A script may have changed the role or the search path, and the ledger must be found where it was.
@@ -137,7 +171,7 @@ pub fn committed(warehouse: &mut dyn Connection, order: &Order) -> Result<Option
     if exists(warehouse)? { recorded(warehouse, order) } else { Ok(None) }
 }
 
-fn exists(warehouse: &mut dyn Connection) -> Result<bool> {
+pub fn exists(warehouse: &mut dyn Connection) -> Result<bool> {
     warehouse.has(&LEDGER.into())
 }
 
@@ -170,13 +204,31 @@ fn create_if_missing(warehouse: &mut dyn Connection, lifetime: &str) -> Result<(
                 batch_id bigint not null, nonce text not null primary key, format integer not null, attempt integer not null,
                 repository text not null, ordered_at text not null, environment text not null, job text not null,
                 snapshot text not null, business_date date not null, mode text not null, target_table text,
-                committed_at {instant}, rows_read bigint, rows_written bigint, rows_rejected bigint, result text, scans text)"
+                committed_at {instant}, rows_read bigint, rows_written bigint, rows_rejected bigint,
+                rows_inserted bigint, rows_updated bigint, rows_closed bigint, rows_deleted bigint, checks_run integer,
+                checks_failed integer, backed_out_by bigint, result text, scans text)"
         ),
         "create index backroom_ledger_by_batch on backroom_ledger (batch_id)".into(),
         "create index backroom_ledger_by_table on backroom_ledger (target_table, batch_id)".into(),
         format!("create {lifetime} table if not exists backroom_fences (batch_id bigint not null, nonce text not null, attempt integer not null, primary key (nonce, attempt))"),
         format!("create {lifetime} table if not exists backroom_undo (target_table text not null, batch_id bigint not null, action text not null, old_row text not null)"),
         "create index if not exists backroom_undo_by_batch on backroom_undo (target_table, batch_id)".into(),
+        format!("create {lifetime} table if not exists backroom_quality (batch_id bigint not null, check_name text not null, kind text not null, failures bigint not null, detail text)"),
+        format!(
+            "create {lifetime} table if not exists backroom_writes (
+                sequence bigint not null, batch_id bigint not null, target_table text not null, mode text not null, job text not null,
+                business_date date not null, rows_inserted bigint not null, rows_updated bigint not null, rows_closed bigint not null,
+                rows_deleted bigint not null, first_key bigint, details text not null, undo_until {instant}, lost text, backed_out_by bigint)"
+        ),
+        "create index if not exists backroom_writes_in_order on backroom_writes (sequence)".into(),
+        "create index if not exists backroom_writes_by_table on backroom_writes (target_table, sequence)".into(),
+        "create index if not exists backroom_writes_to_expire on backroom_writes (undo_until) where undo_until is not null".into(),
+        format!(
+            "create {lifetime} table if not exists backroom_inputs (
+                target_table text not null, batch_id bigint not null, job text not null, definition text not null, parameters text not null,
+                name text not null, opening text not null, sha256 text not null)"
+        ),
+        "create index if not exists backroom_inputs_by_table on backroom_inputs (target_table, parameters)".into(),
     ];
     statements
         .iter()

@@ -1,11 +1,13 @@
 //! The user's database: its drivers and dialects, the ledger, and the set-based SQL of each mode of loading.
 
+pub mod backout;
 pub mod catalog;
 pub mod connection;
 pub mod ddl;
 pub mod dialect;
 pub mod expiry;
 pub mod holds;
+pub mod inputs;
 pub mod inquiry;
 pub mod inventory;
 pub mod ledger;
@@ -15,5 +17,7 @@ mod postgres;
 pub mod references;
 mod sqlite;
 mod sqlite_csv;
+mod sqlite_functions;
 pub mod statistics;
 pub mod structure;
+pub mod writes;

@@ -36,6 +36,7 @@ impl Sqlite {
             connection.pragma_update(None, "journal_mode", "wal")?;
         }
         connection.pragma_update(None, "cache_size", -32_000)?;
+        super::sqlite_functions::register(&connection)?;
         Ok(Self(connection))
     }
 

@@ -16,6 +16,7 @@ pub fn definition(kind: RunKind, name: &str, environment: &str) -> String {
         let page = match chore {
             RunKind::Ddl => "releases",
             RunKind::Purge => "policies",
+            RunKind::Backout => "runs",
             _ => "archives",
         };
         return format!("/{page}?env={}", url_encoded(environment));

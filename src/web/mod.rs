@@ -13,6 +13,7 @@ mod guard;
 mod lineage_api;
 pub mod links;
 mod lists;
+mod mending_routes;
 mod openapi;
 mod pages;
 mod release_api;

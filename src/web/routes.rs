@@ -16,7 +16,7 @@ use super::release_api::RollbackQuery;
 use super::reply::Reply;
 use super::route::{API_ROOT, Route};
 use super::{assets, feed, lists, openapi, release_api, transfer_api};
-use super::{custody_api, usage_routes};
+use super::{custody_api, mending_routes, usage_routes};
 use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
@@ -47,7 +47,8 @@ use crate::transfers::history::TransferFilter;
 use crate::transfers::upload::Claims;
 
 pub(super) fn all() -> Vec<Route> {
-    let mut all: Vec<Route> = pages().into_iter().chain(api()).chain(usage_routes::all()).collect();
+    let mut all: Vec<Route> =
+        pages().into_iter().chain(api()).chain(usage_routes::all()).chain(mending_routes::all()).collect();
     // A plain path is compared at once, where each pattern before it would cost a regular expression.
     all.sort_by_key(|route| route.path.contains('{'));
     all
@@ -58,6 +59,7 @@ pub fn openapi() -> serde_json::Value {
         api()
             .iter()
             .chain(&usage_routes::all())
+            .chain(&mending_routes::all())
             .filter_map(|route| Some((&route.method, route.path.as_str(), route.operation.as_ref()?))),
     )
 }

@@ -6,12 +6,12 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 17] = [
+const LAYERS: [&[&str]; 18] = [
     &["cli"],
     &["web"],
     &["demo"],
     &["service"],
-    &["trace", "notify", "import"],
+    &["trace", "backout", "notify", "import"],
     &["releases"],
     &["arrivals", "custody", "usage"],
     &["dispatch", "schedule", "monitor", "lineage"],
@@ -22,7 +22,8 @@ const LAYERS: [&[&str]; 17] = [
     &["context"],
     &["runner"],
     &["archive"],
-    &["project", "repository", "warehouse", "files"],
+    &["project", "repository", "warehouse"],
+    &["files"],
     &["sql", "crypto"],
 ];
 

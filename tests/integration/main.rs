@@ -12,6 +12,7 @@ mod batches;
 mod check;
 mod commands;
 mod crashes;
+mod dimensional;
 mod forecasts;
 mod imports;
 mod layering;

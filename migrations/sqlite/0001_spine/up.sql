@@ -47,8 +47,10 @@ CREATE TABLE runs (
     started_at TIMESTAMP,
     finished_at TIMESTAMP,
     overrides TEXT NOT NULL DEFAULT '[]',
-    wait TEXT NOT NULL DEFAULT '{}'
+    wait TEXT NOT NULL DEFAULT '{}',
+    fate TEXT NOT NULL DEFAULT 'null'
 );
+CREATE INDEX runs_with_a_fate ON runs (environment, definition) WHERE fate <> 'null';
 CREATE INDEX runs_by_root ON runs (root_id);
 CREATE INDEX runs_outermost ON runs (environment, id) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_date ON runs (environment, business_date) WHERE parent_id IS NULL;
@@ -450,6 +452,30 @@ CREATE INDEX transfers_by_name ON transfers (environment, to_name) WHERE inbox I
 CREATE INDEX transfers_by_hash ON transfers (to_sha256);
 CREATE INDEX transfers_by_original ON transfers (from_sha256);
 CREATE INDEX transfers_running ON transfers (environment) WHERE state = 'running';
+
+-- A load's stages and checks, and what a back-out or a reload has taken back.
+CREATE TABLE assays (
+    run_id BIGINT NOT NULL PRIMARY KEY REFERENCES runs (id),
+    assay TEXT NOT NULL,
+    reversal TEXT NOT NULL
+);
+
+-- The values are age ciphertext.
+CREATE TABLE corrections (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    job TEXT NOT NULL,
+    business_date DATE NOT NULL,
+    run_id BIGINT NOT NULL REFERENCES runs (id),
+    fingerprint TEXT NOT NULL,
+    file TEXT NOT NULL,
+    line BIGINT NOT NULL,
+    sealed TEXT NOT NULL,
+    made_by TEXT NOT NULL,
+    made_at TIMESTAMP NOT NULL,
+    withdrawn_by TEXT
+);
+CREATE INDEX corrections_by_job ON corrections (environment, job);
 
 CREATE TABLE receipts (
     run_id BIGINT NOT NULL PRIMARY KEY REFERENCES runs (id),

@@ -5,8 +5,9 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::environment::DEFAULT_POOL;
-use super::load::{Load, TableTarget};
+use super::load::Load;
 use super::signal::Signal;
+use super::target::TableTarget;
 use super::transfer::Transfer;
 use super::values::{Span, one_or_more, params};
 use crate::model::connection::DEFAULT_CONNECTION;
@@ -122,15 +123,15 @@ impl Job {
     pub fn connection(&self) -> Option<&str> {
         let named = match self.task()? {
             Task::Sql(sql) => &sql.connection,
-            Task::Load(load) => &load.table()?.connection,
+            Task::Load(load) => &load.tables().first()?.connection,
             Task::Shell(_) | Task::Transfer(_) | Task::Purge(_) => return None,
         };
         Some(named.as_deref().unwrap_or(DEFAULT_CONNECTION))
     }
 
     /// Where its load puts its rows, unless that is a file.
-    pub fn table(&self) -> Option<&TableTarget> {
-        self.load.as_ref()?.table()
+    pub fn tables(&self) -> &[TableTarget] {
+        self.load.as_ref().map_or(&[], Load::tables)
     }
 
     /// The settings that may hold `{{ name }}`, each with its key.
@@ -150,11 +151,13 @@ impl Job {
         self.templates().into_iter().filter(|(key, _)| is_address(key)).collect()
     }
 
+    pub fn is_idempotent(&self) -> bool {
+        self.shell.as_ref().is_some_and(|shell| shell.idempotent) || self.sql.as_ref().is_some_and(|sql| sql.idempotent)
+    }
+
     /// Whether it may run again after a crash, when nobody knows how far it got.
     pub fn is_safe_to_repeat(&self) -> bool {
-        let declared = self.shell.as_ref().is_some_and(|shell| shell.idempotent)
-            || self.sql.as_ref().is_some_and(|sql| sql.idempotent);
-        declared
+        self.is_idempotent()
             || self.purge.is_some()
             || self.load.is_some()
             || self.transfer.is_some()

@@ -9,14 +9,14 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::sieve::Sieve;
+use super::target::{ColumnName, TableTarget};
 use super::transfer::Verify;
 use super::values::{file_address, one_or_more, recipients};
-use crate::model::column::{ColumnType, column_name};
+use crate::model::column::ColumnType;
 use crate::model::conversion::Wrapping;
 use crate::model::file_address::FileAddress;
 use crate::model::period::Period;
 use crate::model::state::words;
-use crate::model::table::TableName;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -29,7 +29,11 @@ pub struct Load {
     /// How long a copy of the source files is kept, from which the load can be run again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_extract: Option<Period>,
+    /// Empty where the rows are made in the warehouse.
+    #[serde(default)]
     pub from: BTreeMap<String, FileSource>,
+    #[serde(default)]
+    pub conform: Vec<Conform>,
     #[serde(default)]
     pub checks: Vec<Check>,
     pub into: LoadTarget,
@@ -38,7 +42,8 @@ pub struct Load {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[serde(untagged)]
 pub enum LoadTarget {
-    Table(Box<TableTarget>),
+    /// They are written in this order, in one transaction.
+    Tables(Vec<TableTarget>),
     File(FileTarget),
 }
 
@@ -80,6 +85,8 @@ pub struct FileSource {
     pub nulls: Vec<String>,
     pub decimal_mark: Option<char>,
     pub thousands_mark: Option<char>,
+    /// For a pattern: whether the files that have been loaded before are read too.
+    pub whole: Option<bool>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -103,58 +110,20 @@ pub struct Check {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct TableTarget {
-    pub table: String,
-    pub mode: Mode,
-    pub connection: Option<String>,
-    #[serde(rename = "where")]
-    pub slice: Option<String>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub key: Vec<ColumnName>,
-    pub surrogate: Option<ColumnName>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub type1: Vec<ColumnName>,
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub type2: Vec<ColumnName>,
-    pub effective: Option<ColumnName>,
-    /// Makes each member's first version valid from the beginning of time.
+pub struct Conform {
+    pub column: ColumnName,
+    /// The name of a file under `mappings/`.
+    pub mapping: String,
     #[serde(default)]
-    pub backdate_first: bool,
+    pub missing: Unmapped,
+    /// The mapping's content, which an order gives. The empty code stands for NULL too.
     #[serde(default)]
-    pub close_missing: bool,
-    pub max_closed_share: Option<f64>,
-    pub on_duplicate: Option<OnDuplicate>,
-    /// How long the rows that this load overwrites or deletes are kept.
-    pub undo_days: Option<u16>,
-    #[serde(default)]
-    pub lookups: Vec<Lookup>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Lookup {
-    pub dimension: String,
-    /// From the load's columns to the dimension's.
-    #[serde(deserialize_with = "column_pairs")]
-    pub on: BTreeMap<ColumnName, ColumnName>,
-    pub as_of: Option<ColumnName>,
-    /// The dimension's own key column. By default that of the job that loads it, or else its primary key.
-    pub surrogate: Option<ColumnName>,
-    pub into: Option<ColumnName>,
-    #[serde(default)]
-    pub missing: Missing,
+    pub codes: BTreeMap<String, Option<String>>,
 }
 
 words! {
     pub enum Format {
         Csv,
-    }
-
-    pub enum Mode {
-        Append,
-        Replace,
-        Dimension,
-        Fact,
     }
 
     #[derive(Default)]
@@ -165,56 +134,30 @@ words! {
         Fail,
     }
 
+    /// What becomes of a code that its mapping lacks.
     #[derive(Default)]
-    pub enum OnDuplicate {
-        #[default]
-        Skip,
-        Update,
-        Fail,
-    }
-
-    #[derive(Default)]
-    pub enum Missing {
+    pub enum Unmapped {
         #[default]
         Reject,
+        Keep,
+        /// It becomes NULL.
         Unknown,
-    }
-}
-
-/// A column that a definition refers to, in lower case with underscores however it was typed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(from = "String")]
-pub struct ColumnName(String);
-
-impl From<String> for ColumnName {
-    fn from(text: String) -> Self {
-        Self(column_name(&text))
-    }
-}
-
-impl std::ops::Deref for ColumnName {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl AsRef<str> for ColumnName {
-    fn as_ref(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for ColumnName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+        Fail,
     }
 }
 
 impl Load {
-    pub fn table(&self) -> Option<&TableTarget> {
-        if let LoadTarget::Table(table) = &self.into { Some(table) } else { None }
+    pub fn tables(&self) -> &[TableTarget] {
+        if let LoadTarget::Tables(tables) = &self.into { tables } else { &[] }
+    }
+
+    pub fn tables_mut(&mut self) -> &mut [TableTarget] {
+        if let LoadTarget::Tables(tables) = &mut self.into { tables } else { &mut [] }
+    }
+
+    /// Each with its key in the job's file.
+    pub fn keyed_tables(&self) -> impl Iterator<Item = (String, &TableTarget)> {
+        self.tables().iter().enumerate().map(|(index, target)| (key_of(index, self.tables().len()), target))
     }
 
     pub fn file(&self) -> Option<&FileTarget> {
@@ -226,13 +169,12 @@ impl Load {
         let mut all: Vec<_> =
             self.from.iter_mut().map(|(name, source)| (format!("load.from.{name}.file"), &mut source.file)).collect();
         match &mut self.into {
-            LoadTarget::Table(target) => {
-                all.push(("load.into.table".to_owned(), &mut target.table));
-                let lookups = target.lookups.iter_mut().enumerate();
-                all.extend(
-                    lookups
-                        .map(|(index, lookup)| (format!("load.into.lookups.{index}.dimension"), &mut lookup.dimension)),
-                );
+            LoadTarget::Tables(targets) => {
+                let count = targets.len();
+                for (index, target) in targets.iter_mut().enumerate() {
+                    let own = target.templates().into_iter();
+                    all.extend(own.map(|(key, text)| (format!("{}.{key}", key_of(index, count)), text)));
+                }
             }
             LoadTarget::File(target) => {
                 all.push(("load.into.file".to_owned(), &mut target.file));
@@ -242,6 +184,16 @@ impl Load {
             }
         }
         all
+    }
+}
+
+fn key_of(index: usize, tables: usize) -> String {
+    if tables == 1 { "load.into".to_owned() } else { format!("load.into.{index}") }
+}
+
+impl Conform {
+    pub fn path(&self) -> String {
+        format!("mappings/{}.csv", self.mapping.trim_start_matches("mappings/").trim_end_matches(".csv"))
     }
 }
 
@@ -257,31 +209,6 @@ impl FileSource {
     }
 }
 
-impl TableTarget {
-    pub fn table(&self) -> TableName {
-        self.table.as_str().into()
-    }
-
-    /// `vendor_key` for `dim_vendor`, unless it is set.
-    pub fn surrogate(&self) -> ColumnName {
-        let by_table = || format!("{}_key", self.table().bare().trim_start_matches("dim_")).into();
-        self.surrogate.clone().unwrap_or_else(by_table)
-    }
-
-    /// The query's columns that these settings refer to, each with the key that does so.
-    pub fn column_references(&self) -> Vec<(String, &ColumnName)> {
-        let lists = [("key", &self.key), ("type1", &self.type1), ("type2", &self.type2)];
-        let listed = lists.into_iter().flat_map(|(key, columns)| columns.iter().map(|column| (key.to_owned(), column)));
-        let mut references: Vec<_> =
-            listed.chain(self.effective.iter().map(|column| ("effective".to_owned(), column))).collect();
-        for (index, lookup) in self.lookups.iter().enumerate() {
-            references.extend(lookup.on.keys().map(|column| (format!("lookups.{index}.on"), column)));
-            references.extend(lookup.as_of.iter().map(|column| (format!("lookups.{index}.as_of"), column)));
-        }
-        references
-    }
-}
-
 impl<'de> Deserialize<'de> for LoadTarget {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct TableOrFile;
@@ -293,12 +220,19 @@ impl<'de> Deserialize<'de> for LoadTarget {
                 f.write_str("a table with `table` or `file`")
             }
 
+            fn visit_seq<A: SeqAccess<'de>>(self, tables: A) -> Result<LoadTarget, A::Error> {
+                Some(Vec::deserialize(SeqAccessDeserializer::new(tables))?)
+                    .filter(|tables| !tables.is_empty())
+                    .map(LoadTarget::Tables)
+                    .ok_or_else(|| de::Error::custom("list at least one table"))
+            }
+
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<LoadTarget, A::Error> {
                 let mut sieve =
                     Sieve::new(map, &["file", "format", "header", "delimiter", "recipients", "armor", "verify"]);
                 let table = Deserialize::deserialize(MapAccessDeserializer::new(&mut sieve));
                 match (sieve.caught.keys().next(), &sieve.first_passed) {
-                    (None, _) => table.map(LoadTarget::Table),
+                    (None, _) => table.map(|table| LoadTarget::Tables(vec![table])),
                     (Some(_), None) => {
                         FileTarget::deserialize(sieve.caught).map(LoadTarget::File).map_err(de::Error::custom)
                     }
@@ -311,7 +245,7 @@ impl<'de> Deserialize<'de> for LoadTarget {
                 }
             }
         }
-        deserializer.deserialize_map(TableOrFile)
+        deserializer.deserialize_any(TableOrFile)
     }
 }
 
@@ -344,31 +278,4 @@ impl<'de> Deserialize<'de> for Column {
 
         deserializer.deserialize_any(ShortOrLong)
     }
-}
-
-fn column_pairs<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<ColumnName, ColumnName>, D::Error> {
-    struct Pairs;
-
-    impl<'de> Visitor<'de> for Pairs {
-        type Value = BTreeMap<ColumnName, ColumnName>;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("a list of columns, or a table from the load's columns to the dimension's")
-        }
-
-        fn visit_str<E: de::Error>(self, name: &str) -> Result<Self::Value, E> {
-            Ok(BTreeMap::from([(name.to_owned().into(), name.to_owned().into())]))
-        }
-
-        fn visit_seq<A: SeqAccess<'de>>(self, names: A) -> Result<Self::Value, A::Error> {
-            let names = Vec::<ColumnName>::deserialize(SeqAccessDeserializer::new(names))?;
-            Ok(names.into_iter().map(|name| (name.clone(), name)).collect())
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, pairs: A) -> Result<Self::Value, A::Error> {
-            BTreeMap::deserialize(MapAccessDeserializer::new(pairs))
-        }
-    }
-
-    deserializer.deserialize_any(Pairs)
 }

@@ -16,5 +16,6 @@ pub mod schedule;
 pub mod settings;
 mod sieve;
 pub mod signal;
+pub mod target;
 pub mod transfer;
 pub mod values;

@@ -52,6 +52,11 @@ pub fn one_or_more<'de, D: Deserializer<'de>, T: From<String>>(deserializer: D) 
     items.into_iter().map(text).collect()
 }
 
+/// Text, a number or a date, with or without quotes.
+pub fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::<Declared>::deserialize(deserializer)?.map(|Declared(param)| param.value))
+}
+
 /// An empty list must not pass for encryption.
 pub fn recipients<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
     Some(one_or_more(deserializer)?)

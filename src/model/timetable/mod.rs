@@ -72,6 +72,10 @@ impl<'a> Timetable<'a> {
         self.has_slots(date - self.offset())
     }
 
+    pub fn fires_once_a_day(&self) -> bool {
+        self.cron.times_a_day() == 1
+    }
+
     /// The first slot for this business date that is still to come.
     pub fn first_for(&self, date: NaiveDate, now: Moment) -> Option<Slot> {
         let day = Moment::on_the_clock((date - self.offset()).into(), self.zone);
@@ -89,7 +93,7 @@ impl<'a> Timetable<'a> {
 
     /// Whatever the schedule, each window begins where the one before it ends.
     pub fn window(&self, slot: &Slot) -> Window {
-        if self.cron.times_a_day() == 1 {
+        if self.fires_once_a_day() {
             return self.window_for(slot.business_date);
         }
         let (day, index) = slot.named;
@@ -101,7 +105,7 @@ impl<'a> Timetable<'a> {
 
     /// For a run by hand. That of a schedule which fires once a day reaches back to its previous business date.
     pub fn window_for(&self, date: NaiveDate) -> Window {
-        let is_scheduled = self.cron.times_a_day() == 1 && self.has_business_date(date);
+        let is_scheduled = self.fires_once_a_day() && self.has_business_date(date);
         let previous = is_scheduled.then(|| self.days_before(date - self.offset()).next()).flatten();
         let whole_day = Window::of(date);
         Window { start: previous.map_or(whole_day.start, |day| Window::of(day + self.offset()).end), ..whole_day }

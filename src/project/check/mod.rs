@@ -12,6 +12,7 @@ mod notices;
 pub mod params;
 mod schedules;
 mod signals;
+mod targets;
 
 use findings::Findings;
 

@@ -6,9 +6,9 @@ use super::card::{Area, Check, Finding, Rule};
 use super::subject::Subject;
 use crate::arrivals::agenda::Agenda;
 use crate::model::definition::environment::Environment;
-use crate::model::definition::load::Mode;
 use crate::model::definition::mart::Mart;
 use crate::model::definition::notify::{Concern, mailboxes};
+use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::forecast::network::Timing;
 use crate::model::forecast::statistics::median;
@@ -82,7 +82,13 @@ fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet
     let is_an_idle_fact = |table: &TableName| {
         let writers = project.supplies().writers(table);
         let is_a_fact = |job: &String| {
-            project.jobs.items.get(job).and_then(|job| job.table()).is_some_and(|target| target.mode == Mode::Fact)
+            project
+                .jobs
+                .items
+                .get(job)
+                .into_iter()
+                .flat_map(|job| job.tables())
+                .any(|target| target.mode == Mode::Fact && target.table().may_be(table))
         };
         writers.iter().any(is_a_fact) && !writers.iter().any(|job| unattended.contains(job))
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::card::{Area, Check, Finding, Rule};
 use super::subject::Subject;
-use crate::model::definition::load::Mode;
+use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::plan::Plan;
 use crate::model::wording::count;
@@ -27,11 +27,13 @@ const RESTARTS: Rule = Rule {
 
 pub fn checks(subject: &Subject<'_>) -> Result<Vec<Check>> {
     let facts = subject.jobs().filter_map(|(name, job)| {
-        Some((name, job.load.as_ref().filter(|load| load.table().is_some_and(|target| target.mode == Mode::Fact))?))
+        Some((name, job.load.as_ref().filter(|load| load.tables().iter().any(|target| target.mode == Mode::Fact))?))
     });
-    let checked = facts.map(|(name, load)| match load.checks.len() {
-        0 => Finding::bad(format!("{name} has no check"), subject.definition(name)),
-        checks => Finding::good(format!("{name} has {}", count(checks as i64, "check")), subject.definition(name)),
+    let checked = facts.map(|(name, load)| {
+        match load.checks.len() + load.tables().iter().map(|target| target.checks.len()).sum::<usize>() {
+            0 => Finding::bad(format!("{name} has no check"), subject.definition(name)),
+            checks => Finding::good(format!("{name} has {}", count(checks as i64, "check")), subject.definition(name)),
+        }
     });
     let unsafe_jobs = subject.jobs().filter(|(_, job)| !job.is_safe_to_repeat());
     let unsafe_jobs = unsafe_jobs.map(|(name, _)| {
@@ -83,14 +85,15 @@ fn out_of_order(subject: &Subject<'_>, plan: &Plan) -> Vec<Finding> {
             }));
         }
         // A fact may hold a dimension's key without a lookup, so the two are also compared within a mart.
-        let Some(dimension) = job.table().filter(|into| into.mode == Mode::Dimension).map(|into| into.table()) else {
-            continue;
-        };
-        for earlier in plan.earlier(index).into_iter().map(|earlier| &plan.nodes[earlier]) {
-            let fact = project.jobs.items.get(&earlier.step.run).and_then(|job| job.table()).filter(|target| {
-                target.mode == Mode::Fact && !project.facts[&earlier.step.run].tables.reads.contains(&dimension)
-            });
-            if fact.is_some_and(|fact| {
+        let dimensions = job.tables().iter().filter(|into| into.mode == Mode::Dimension).map(|into| into.table());
+        for (dimension, earlier) in dimensions
+            .flat_map(|table| plan.earlier(index).into_iter().map(move |earlier| (table.clone(), &plan.nodes[earlier])))
+        {
+            let mut facts =
+                project.jobs.items.get(&earlier.step.run).into_iter().flat_map(|job| job.tables()).filter(|target| {
+                    target.mode == Mode::Fact && !project.facts[&earlier.step.run].tables.reads.contains(&dimension)
+                });
+            if facts.any(|fact| {
                 subject
                     .marts
                     .iter()

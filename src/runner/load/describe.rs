@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use super::query::{Query, with_large_stack};
+use super::query::{Planner, with_large_stack};
 use super::rejects::Rejects;
 use super::source::Source;
-use crate::model::column::column_name;
+use crate::model::dates;
 use crate::model::ddl::{Columns, Description};
 use crate::model::definition::load::Load;
+use crate::model::definition::target::{Mode, TableTarget};
 use crate::model::error::Result;
 use crate::model::param::Params;
 use crate::model::report::{Body, Outcome};
@@ -24,13 +25,21 @@ pub fn run(attempt: &Arc<Attempt>, loads: &[(Load, Params)]) -> Result<Outcome, 
     })
 }
 
-fn columns(attempt: &Arc<Attempt>, load: &Load, params: &Params) -> Result<Columns> {
-    if let Some(only) = load.from.values().next().filter(|source| load.query.is_none() && !source.columns.is_empty()) {
-        return Ok(only.columns.iter().map(|column| (column_name(&column.name), column.kind)).collect());
-    }
+/// For each of its tables. An aggregate's follow from its facts, which the warehouse knows.
+fn columns(attempt: &Arc<Attempt>, load: &Load, params: &Params) -> Result<Vec<Columns>> {
     let rejects = Arc::new(Rejects::new(attempt, 0));
     let sources = load.from.iter().map(|(name, settings)| Source::declared(name, settings, attempt, &rejects));
-    let query =
-        sources.collect::<Result<Vec<_>>>().and_then(|sources| Query::plan(load, &sources, attempt, params, false));
-    query.map(|query| query.columns).map_err(|error| rejects.conceal(error))
+    let described = sources.collect::<Result<Vec<_>>>().and_then(|sources| {
+        let planner = Planner { load, sources: &sources, attempt, params, is_confidential: false };
+        let columns = |target: &TableTarget| match (target.mode, &sources[..]) {
+            (Mode::Aggregate, _) => Ok(Vec::new()),
+            (Mode::Dates, _) => dates::columns(target),
+            (_, [only]) if load.query.is_none() && target.query.is_none() && load.conform.is_empty() => {
+                Ok(only.columns().map(|(name, kind)| (name.to_owned(), kind.unwrap_or_default())).collect())
+            }
+            _ => planner.part(target).map(|query| query.columns),
+        };
+        load.tables().iter().map(columns).collect()
+    });
+    described.map_err(|error| rejects.conceal(error))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int8Array, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, Int8Array, RecordBatch, Scalar};
 use arrow::compute::kernels::cmp::distinct;
 use arrow::compute::kernels::numeric::add;
 use arrow::compute::{can_cast_types, cast, nullif};
@@ -31,6 +31,16 @@ pub fn convert(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     };
     Err(Error::invalid(format!("`{}` does not fit {} exactly{advice}", excerpt(&value), name_of(to)))
         .or_discreetly(format!("a value does not fit {} exactly{advice}", name_of(to))))
+}
+
+pub fn convert_all(batch: &RecordBatch, kinds: &[ColumnType]) -> Result<RecordBatch> {
+    let arrays = batch
+        .columns()
+        .iter()
+        .zip(kinds)
+        .map(|(array, kind)| convert(array, &kind.arrow()))
+        .collect::<Result<Vec<_>>>()?;
+    Ok(RecordBatch::try_from_iter(batch.schema_ref().fields().iter().map(|field| field.name()).zip(arrays))?)
 }
 
 /// A value that does not fit becomes NULL.

@@ -2,6 +2,7 @@
 //!
 //! Once the load is known to handle encrypted data, that file is encrypted too, and no value gets into a report.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{DirBuilder, OpenOptions};
 use std::io::BufWriter;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -16,6 +17,7 @@ use crate::files::delimited::BadRecord;
 use crate::files::store::operations::Sink;
 use crate::files::wrapping::put_on;
 use crate::model::error::{Error, Fault, Result};
+use crate::model::intake::SourceRecord;
 use crate::model::rejects::RejectFiles;
 use crate::model::wording::{count, number};
 use crate::runner::attempt::{Attempt, locked};
@@ -23,6 +25,12 @@ use crate::runner::attempt::{Attempt, locked};
 /// A load that is bound to fail reads on for a while, so that one run shows more than the first bad row.
 const READ_ON: u64 = 1000;
 const LOGGED: u64 = 10;
+/// So many of the rejected records are kept to be corrected.
+const MOST_RECORDS: u64 = 100_000;
+/// A place is a file's number and a line in one whole number.
+const LINE_BITS: u32 = 40;
+
+type RecordReader<'a> = dyn Fn(&str, &BTreeSet<u64>, &mut dyn FnMut(SourceRecord) -> Result<()>) -> Result<()> + 'a;
 
 pub struct Rejects {
     attempt: Arc<Attempt>,
@@ -38,6 +46,10 @@ struct State {
     first: Option<Error>,
     file: Option<Box<dyn Sink>>,
     is_closed: bool,
+    /// By their numbers.
+    names: Vec<String>,
+    /// By file.
+    lines: BTreeMap<String, BTreeSet<u64>>,
 }
 
 impl Rejects {
@@ -60,15 +72,63 @@ impl Rejects {
         self.is_confidential.load(Ordering::Relaxed)
     }
 
-    pub fn add_record(&self, file: &str, BadRecord { line, reason, fields }: BadRecord) -> Result<()> {
-        let entry = json!({ "reason": reason.message, "file": file, "line": line, "fields": fields });
-        self.add(reason, entry)
+    /// One number for a line of a file, which a query can carry along.
+    pub fn place(&self, file: &str, line: u64) -> i64 {
+        let names = &mut locked(&self.state).names;
+        let number = names.iter().rposition(|name| name == file).unwrap_or_else(|| {
+            names.push(file.to_owned());
+            names.len() - 1
+        });
+        ((number as i64) << LINE_BITS) + line as i64
     }
 
-    pub fn add_row(&self, reason: Error, names: &[String], values: Vec<Option<String>>) -> Result<()> {
+    pub fn add_record(&self, file: &str, BadRecord { line, reason, fields }: BadRecord) -> Result<()> {
+        let entry = json!({ "reason": reason.message, "file": file, "line": line, "fields": fields });
+        self.add(reason, Some((file.to_owned(), line)), entry)
+    }
+
+    pub fn add_row(
+        &self,
+        reason: Error,
+        place: Option<i64>,
+        names: &[String],
+        values: Vec<Option<String>>,
+    ) -> Result<()> {
         let row: serde_json::Map<_, _> = names.iter().cloned().zip(values.into_iter().map(Value::from)).collect();
-        let entry = json!({ "reason": reason.message, "row": row });
-        self.add(reason, entry)
+        let (reason, origin) = self.located(reason, place);
+        let (file, line) = origin.clone().unzip();
+        let entry = json!({ "reason": reason.message, "file": file, "line": line, "row": row });
+        self.add(reason, origin, entry)
+    }
+
+    /// The error with the file and the line in front, where they are known.
+    pub fn located(&self, error: Error, place: Option<i64>) -> (Error, Option<(String, u64)>) {
+        let find = |place: i64| {
+            Some((
+                locked(&self.state).names.get((place >> LINE_BITS) as usize)?.clone(),
+                place as u64 % (1 << LINE_BITS),
+            ))
+        };
+        let origin = place.and_then(find);
+        (origin.iter().fold(error, |error, (file, line)| error.within(format!("{file}, line {line}"))), origin)
+    }
+
+    /// Writes the records behind the rejects. `read` finds those on some lines of a file.
+    pub fn keep_records(&self, stand_alone: bool, read: &RecordReader<'_>) -> Result<()> {
+        let lines = std::mem::take(&mut locked(&self.state).lines);
+        let Some(files) = self.files.as_ref().filter(|_| !lines.is_empty()) else { return Ok(()) };
+        let path = if self.is_confidential() { &files.encrypted_records } else { &files.records };
+        let mut file = self.create(path)?;
+        for (name, lines) in &lines {
+            read(name, lines, &mut |record| {
+                let mut entry = serde_json::to_value(&record)?;
+                self.attempt.reporter.hide(&mut entry);
+                // One from which a secret has been taken out is no longer what the file has.
+                entry["stands_alone"] = (stand_alone && entry["values"] == json!(record.values)).into();
+                writeln!(file, "{entry}").map_err(Error::file("write", path))
+            })?;
+        }
+        file.finish().map_err(Error::file("write", path))
     }
 
     /// An error if there are too many so far.
@@ -117,9 +177,12 @@ impl Rejects {
         self.files.as_ref().map(|files| if self.is_confidential() { &files.encrypted } else { &files.clear })
     }
 
-    fn add(&self, reason: Error, mut entry: Value) -> Result<()> {
+    fn add(&self, reason: Error, origin: Option<(String, u64)>, mut entry: Value) -> Result<()> {
         let state = &mut *locked(&self.state);
         state.count += 1;
+        if let Some((file, line)) = origin.filter(|_| state.count <= MOST_RECORDS) {
+            state.lines.entry(file).or_default().insert(line);
+        }
         self.attempt.found().counts.rows_rejected += 1;
         if state.count <= LOGGED {
             let words =

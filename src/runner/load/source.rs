@@ -3,14 +3,13 @@
 //! The engine may scan a source twice, stop half way, or never start. So every scan runs to the end of its files
 //! whether or not its rows are wanted, the first one does the counting, and the others must find the same hashes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::thread::JoinHandle;
 
 use arrow::array::RecordBatch;
-use arrow::compute::cast;
-use arrow::datatypes::{DataType, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
@@ -18,39 +17,30 @@ use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
 use super::extract::{SourceFile, at_the_source};
-use super::input::Input;
+use super::feed::{Feed, Progress};
+use super::input::{Content, Input};
 use super::rejects::Rejects;
+use super::resubmitted;
 use crate::crypto::keyring::Keyring;
-use crate::files::delimited::{DelimitedFile, schema_of};
+use crate::files::delimited::schema_of;
 use crate::model::column::ColumnType;
 use crate::model::conversion::Wrapping;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
-use crate::model::report;
-use crate::model::wording::count;
+use crate::model::file_address::{FileAddress, Scheme, has_wildcard};
+use crate::model::intake::SourceRecord;
 use crate::runner::attempt::{Attempt, locked};
+use crate::warehouse::load::stage::LINE;
 
 #[derive(Clone)]
-pub struct Source(Arc<Shared>);
+pub struct Source(Arc<Feed>);
 
-struct Shared {
-    name: String,
-    settings: FileSource,
-    files: Vec<SourceFile>,
-    keyring: Keyring,
-    schema: SchemaRef,
-    row_bytes: usize,
-    attempt: Arc<Attempt>,
-    rejects: Arc<Rejects>,
-    /// The first file, opened to learn the columns. The scan that takes it is the one that counts.
-    opened: Mutex<Option<Input>>,
-    /// Each gives its files' hashes.
-    scans: Mutex<Vec<JoinHandle<Result<Vec<String>>>>>,
-    /// For an estimate: the rows that stand for the files.
-    sample: OnceLock<Vec<RecordBatch>>,
-}
+/// The same with a last column that says where each row is.
+#[derive(Debug)]
+pub struct Numbered(pub Source);
 
 impl Source {
+    /// It has no files in a resubmission.
     pub fn open(
         name: &str,
         settings: &FileSource,
@@ -62,8 +52,15 @@ impl Source {
         if files.iter().any(|file| Wrapping::of(&file.path.name()).0.is_encrypted) {
             rejects.make_confidential();
         }
-        let first = Input::open(&files[0], settings, &keyring)?;
-        let source = Self::new(name, settings, (attempt, rejects), (files, keyring), Some(first));
+        // A pattern's first file may be long loaded, and from before the columns were as they are now.
+        let probe = if settings.columns.is_empty() {
+            files.iter().enumerate().next()
+        } else {
+            files.iter().enumerate().next_back()
+        };
+        let opened =
+            probe.map(|(place, file)| Input::open(file, settings, &keyring).map(|input| (place, input))).transpose()?;
+        let source = Self::new(name, settings, (attempt, rejects), (files, keyring), opened);
         attempt.found().counts.bytes_to_read += source.bytes() as i64;
         Ok(source)
     }
@@ -81,23 +78,92 @@ impl Source {
         settings: &FileSource,
         (attempt, rejects): (&Arc<Attempt>, &Arc<Rejects>),
         (files, keyring): (Vec<SourceFile>, Keyring),
-        first: Option<Input>,
+        opened: Option<(usize, Input)>,
     ) -> Self {
-        let schema =
-            first.as_ref().map_or_else(|| schema_of(&settings.columns), |first| Arc::clone(&first.file.schema));
-        Self(Arc::new(Shared {
+        let declared = || schema_of(&resubmitted::columns(settings, resubmitted::records(attempt)));
+        let schema = in_zone(
+            &opened.as_ref().map_or_else(declared, |(_, input)| Arc::clone(&input.file.schema)),
+            &attempt.order.timezone,
+        );
+        let line = Arc::new(Field::new(LINE, DataType::Int64, true));
+        Self(Arc::new(Feed {
             name: name.to_owned(),
             settings: settings.clone(),
             files,
+            left_out: OnceLock::new(),
             keyring,
-            schema: in_zone(&schema, &attempt.order.timezone),
-            row_bytes: first.as_ref().map_or(0, |first| first.file.row_bytes),
+            with_lines: Arc::new(Schema::new([&schema.fields()[..], &[line]].concat())),
+            schema,
+            row_bytes: opened.as_ref().map_or(0, |(_, input)| input.file.row_bytes),
             attempt: Arc::clone(attempt),
             rejects: Arc::clone(rejects),
-            opened: Mutex::new(first),
+            opened: Mutex::new(opened),
+            is_counted: false.into(),
             scans: Mutex::default(),
+            hashes: Mutex::default(),
+            progress: Mutex::default(),
             sample: OnceLock::new(),
         }))
+    }
+
+    /// Whether it reads only the files that have not been loaded yet.
+    pub fn takes_new_files_only(&self) -> bool {
+        let address = FileAddress::parse(&self.0.settings.file);
+        self.0.settings.whole != Some(true)
+            && !Scheme::of(&self.0.settings.file).is_ok_and(Scheme::is_web)
+            && has_wildcard(&address.path)
+    }
+
+    /// Each file's name, and its hash if that is asked for by the hash of its start.
+    pub fn identify(&self, mut is_of_interest: impl FnMut(&str) -> bool) -> Result<Vec<(&str, Option<String>)>> {
+        let Feed { files, keyring, opened, .. } = &*self.0;
+        let known = locked(opened).as_ref().map(|(place, input)| (*place, input.opening.clone()));
+        let opening = |(place, file): (usize, &SourceFile)| match &known {
+            Some((opened, opening)) if *opened == place => Ok(opening.clone()),
+            _ => Content::open(file, keyring).map(|content| content.opening),
+        };
+        let openings = files.iter().enumerate().map(opening).collect::<Result<Vec<_>>>()?;
+        let mut times: HashMap<&String, usize> = HashMap::new();
+        openings.iter().for_each(|opening| *times.entry(opening).or_default() += 1);
+        let mut all = Vec::new();
+        for (file, opening) in files.iter().zip(&openings) {
+            let hash =
+                (times[opening] > 1 || is_of_interest(opening)).then(|| Content::open(file, keyring)?.sha256(file));
+            all.push((file.origin.as_str(), hash.transpose()?));
+        }
+        Ok(all)
+    }
+
+    /// Before the first scan.
+    pub fn leave_out(&self, places: BTreeSet<usize>) {
+        let before = self.bytes();
+        self.0.left_out.get_or_init(|| places);
+        self.0.attempt.found().counts.bytes_to_read -= (before - self.bytes()) as i64;
+    }
+
+    pub fn progress(&self) -> Progress {
+        locked(&self.0.progress).clone()
+    }
+
+    /// Reads the records on these lines again, if the file is one of its own.
+    pub fn records_at(
+        &self,
+        file: &str,
+        lines: &BTreeSet<u64>,
+        keep: &mut dyn FnMut(SourceRecord) -> Result<()>,
+    ) -> Result<()> {
+        let Feed { files, settings, keyring, attempt, .. } = &*self.0;
+        if let Some(found) = files.iter().find(|found| found.origin == file) {
+            let mut input = Input::open(found, settings, keyring)?;
+            for line in lines {
+                input.file.record_at(*line)?.map_or(Ok(()), &mut *keep)?;
+            }
+        }
+        resubmitted::records(attempt)
+            .iter()
+            .filter(|record| record.file == file && lines.contains(&record.line))
+            .cloned()
+            .try_for_each(keep)
     }
 
     pub fn name(&self) -> &str {
@@ -105,7 +171,9 @@ impl Source {
     }
 
     pub fn origins(&self) -> impl Iterator<Item = &str> {
-        self.0.files.iter().map(|file| file.origin.as_str())
+        let again =
+            resubmitted::records(&self.0.attempt).iter().map(|record| record.file.as_str()).collect::<BTreeSet<_>>();
+        self.0.to_read().map(|(_, file)| file.origin.as_str()).chain(again)
     }
 
     pub fn columns(&self) -> impl Iterator<Item = (&str, Option<ColumnType>)> {
@@ -113,15 +181,14 @@ impl Source {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.files.iter().filter_map(|file| file.entry.bytes).sum()
+        self.0.to_read().filter_map(|(_, file)| file.entry.bytes).sum()
     }
 
     /// The size of its content. None where it is compressed, or the store does not say.
     pub fn content_bytes(&self) -> Option<u64> {
         self.0
-            .files
-            .iter()
-            .map(|file| file.entry.bytes.filter(|_| Wrapping::of(&file.path.name()).0.compression.is_none()))
+            .to_read()
+            .map(|(_, file)| file.entry.bytes.filter(|_| Wrapping::of(&file.path.name()).0.compression.is_none()))
             .sum()
     }
 
@@ -133,8 +200,7 @@ impl Source {
     /// Reads at least this many rows, or all. Gives the files' size as a multiple of what was read.
     pub fn keep_sample(&self, rows: i64) -> Result<f64> {
         let (batches, before) = (Mutex::new(Vec::new()), self.0.attempt.found().counts.bytes_read);
-        let opened = locked(&self.0.opened).take();
-        self.0.scan(opened, rows, &|batch| locked(&batches).push(batch))?;
+        self.0.scan(self.0.is_first_scan(), rows, &|batch| locked(&batches).push(batch))?;
         self.0.sample.get_or_init(|| std::mem::take(&mut locked(&batches)));
         let taken = self.0.attempt.found().counts.bytes_read - before;
         Ok((self.bytes() as f64 / taken.max(1) as f64).max(1.0))
@@ -142,14 +208,16 @@ impl Source {
 
     /// Returns once every file has been read to its end. The query's stream must have been dropped.
     pub fn drain(&self) -> Result<()> {
-        if locked(&self.0.opened).is_some() {
+        if !self.0.is_counted.load(Ordering::Relaxed) {
             self.start_scan();
         }
         let scans = std::mem::take(&mut *locked(&self.0.scans));
         let hashes = scans
             .into_iter()
             .map(|scan| scan.join().unwrap_or_else(|_| Err(Error::internal("reading a source crashed"))));
-        if hashes.collect::<Result<BTreeSet<_>>>()?.len() > 1 {
+        let (hashes, all) = (hashes.collect::<Result<Vec<_>>>()?, &mut *locked(&self.0.hashes));
+        all.extend(hashes);
+        if all.len() > 1 {
             return Err(Error::unavailable(format!("the source `{}` changed while it was being read", self.0.name)));
         }
         Ok(())
@@ -157,100 +225,18 @@ impl Source {
 
     fn start_scan(&self) -> mpsc::Receiver<Result<RecordBatch>> {
         let (sender, receiver) = mpsc::channel(2);
-        let (source, opened) = (Arc::clone(&self.0), locked(&self.0.opened).take());
+        let (source, counts) = (Arc::clone(&self.0), self.0.is_first_scan());
         let scan = std::thread::spawn(move || {
             let deliver = |batch| drop(sender.blocking_send(Ok(batch)));
             if let Some(sample) = source.sample.get() {
                 sample.iter().cloned().for_each(deliver);
                 return Ok(Vec::new());
             }
-            let scanned = source.scan(opened, i64::MAX, &deliver);
+            let scanned = source.scan(counts, i64::MAX, &deliver);
             scanned.inspect_err(|error| drop(sender.blocking_send(Err(error.clone()))))
         });
         locked(&self.0.scans).push(scan);
         receiver
-    }
-}
-
-impl Shared {
-    fn scan(
-        &self,
-        mut opened: Option<Input>,
-        mut rows_wanted: i64,
-        deliver: &dyn Fn(RecordBatch),
-    ) -> Result<Vec<String>> {
-        let counts = opened.is_some();
-        let mut hashes = Vec::new();
-        for found in &self.files {
-            let (name, mut input) = (
-                found.origin.clone(),
-                opened.take().map_or_else(|| Input::open(found, &self.settings, &self.keyring), Ok)?,
-            );
-            let order = self.column_order(&input.file).ok_or_else(|| {
-                Error::invalid(format!(
-                    "{name} has other columns than {}; list the `columns` to read",
-                    self.files[0].origin
-                ))
-                .quoting_nothing()
-            })?;
-            let (mut delivered, mut counted) = (0, (0, 0));
-            loop {
-                let batch = input
-                    .file
-                    .next_batch(&mut |record| if counts { self.rejects.add_record(&name, record) } else { Ok(()) });
-                if counts {
-                    let totals = &mut self.attempt.found().counts;
-                    totals.rows_read += input.file.rows_read - counted.0;
-                    totals.bytes_read += input.stored.bytes() - counted.1;
-                    counted = (input.file.rows_read, input.stored.bytes());
-                }
-                let Some(batch) = batch? else { break };
-                delivered += batch.num_rows() as i64;
-                let columns = order
-                    .iter()
-                    .zip(self.schema.fields())
-                    .map(|(index, field)| cast(batch.column(*index), field.data_type()));
-                deliver(RecordBatch::try_new(self.schema.clone(), columns.collect::<Result<_, _>>()?)?);
-                rows_wanted -= batch.num_rows() as i64;
-                if rows_wanted <= 0 {
-                    let taken = input.bytes_taken()?;
-                    self.attempt.found().counts.bytes_read += taken - counted.1;
-                    return Ok(hashes);
-                }
-            }
-            let (rows_read, rows_rejected, bytes) =
-                (input.file.rows_read, input.file.rows_rejected, input.stored.bytes());
-            if rows_read != delivered + rows_rejected {
-                return Err(Error::internal(format!("the rows of {name} do not balance")));
-            }
-            let titles = input.file.titles;
-            let sha256 = input.content.as_ref().unwrap_or(&input.stored).sha256();
-            hashes.push(sha256.clone());
-            if counts {
-                let above = if titles > 0 {
-                    format!(", and passed over {} above the header", count(titles as i64, "line"))
-                } else {
-                    String::new()
-                };
-                self.attempt.reporter.log(format!("read {} from {name}{above}", count(rows_read, "row")));
-                self.attempt.found().sources.push(report::Source {
-                    source: self.name.clone(),
-                    name,
-                    sha256,
-                    stored_sha256: input.content.is_some().then(|| input.stored.sha256()),
-                    bytes,
-                    rows_read,
-                    rows_rejected,
-                });
-            }
-        }
-        Ok(hashes)
-    }
-
-    /// Where the first file's columns are in this one, if it has the same.
-    fn column_order(&self, file: &DelimitedFile) -> Option<Vec<usize>> {
-        let order = self.schema.fields().iter().map(|field| file.schema.index_of(field.name()).ok());
-        order.collect::<Option<Vec<_>>>().filter(|order| order.len() == file.schema.fields().len())
     }
 }
 
@@ -265,17 +251,35 @@ fn in_zone(schema: &Schema, zone: &str) -> SchemaRef {
     Arc::new(Schema::new(schema.fields().iter().map(zoned).collect::<Vec<_>>()))
 }
 
+impl Source {
+    /// Of its first so many columns.
+    fn stream(&self, schema: &SchemaRef) -> SendableRecordBatchStream {
+        let width = schema.fields().len();
+        let batches = futures::stream::unfold(self.start_scan(), move |mut receiver| async move {
+            let batch = receiver.recv().await?.and_then(|batch| Ok(batch.project(&Vec::from_iter(0..width))?));
+            Some((batch.map_err(|error| DataFusionError::External(error.into())), receiver))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(schema.clone(), batches))
+    }
+}
+
 impl PartitionStream for Source {
     fn schema(&self) -> &SchemaRef {
         &self.0.schema
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = futures::stream::unfold(self.start_scan(), |mut receiver| async move {
-            let batch = receiver.recv().await?;
-            Some((batch.map_err(|error| DataFusionError::External(error.into())), receiver))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(self.0.schema.clone(), batches))
+        self.stream(self.schema())
+    }
+}
+
+impl PartitionStream for Numbered {
+    fn schema(&self) -> &SchemaRef {
+        &self.0.0.with_lines
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        self.0.stream(self.schema())
     }
 }
 

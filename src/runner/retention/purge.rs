@@ -27,6 +27,7 @@ use crate::runner::transaction;
 use crate::warehouse::connection::Connection;
 use crate::warehouse::dialect::{Dialect, quote_table};
 use crate::warehouse::holds::{self, Holds};
+use crate::warehouse::load::residue;
 use crate::warehouse::references::References;
 use crate::warehouse::{expiry, ledger};
 
@@ -197,7 +198,17 @@ impl Purging<'_> {
         for Secured { table, copies, digest } in &self.tables {
             let selection = Selection::of(warehouse, &self.attempt.order, table, &self.horizon, &references)?;
             let mut clearance = selection.count(warehouse)?;
-            let deleted = selection.delete(warehouse, &mut clearance)?.digest;
+            if clearance.rows > 0 {
+                residue::keep(
+                    warehouse,
+                    (table, &selection.condition()),
+                    &self.purge.aggregates,
+                    self.attempt.order.batch_id,
+                )?;
+            }
+            let gone = selection.delete(warehouse, &mut clearance)?;
+            selection.clear_undo(warehouse, &self.attempt.order, &gone)?;
+            let deleted = gone.digest;
             if self.packer.is_some() && deleted != *digest {
                 let how = if deleted.rows == digest.rows {
                     "some have other values".to_owned()

@@ -12,6 +12,7 @@ use crate::runner::attempt::{Attempt, Failure};
 use crate::runner::transaction;
 use crate::warehouse::connection::{Connection, TableColumn, names_of};
 use crate::warehouse::dialect::{Dialect, quote_table};
+use crate::warehouse::load::residue;
 use crate::warehouse::{ledger, structure};
 
 pub fn run(attempt: &Attempt, restore: &Restore) -> Result<Outcome, Failure> {
@@ -53,6 +54,9 @@ pub fn run(attempt: &Attempt, restore: &Restore) -> Result<Outcome, Failure> {
     })?;
     if digest_of(warehouse, restore, &columns)? != expected {
         return Err(Error::conflict(format!("{table} would not keep every value as the archive has it, so nothing was restored; a number may be rounded or a time lose its offset. Make the table first, with `text` for such columns")).into());
+    }
+    if restore.dimension.is_none() {
+        residue::forget(warehouse, table, package.backroom.batch_id)?;
     }
     let signed = archive
         .verification

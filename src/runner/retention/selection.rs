@@ -1,6 +1,6 @@
 //! The rows of one table that a purge takes, as things stand.
 
-use crate::archive::tally::{BATCH_ID_COLUMNS, Tally};
+use crate::archive::tally::Tally;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::order::Order;
@@ -11,9 +11,10 @@ use crate::warehouse::connection::{Connection, TableColumn, names_of};
 use crate::warehouse::dialect::{quote, quote_table};
 use crate::warehouse::expiry::{self, Age};
 use crate::warehouse::holds::Holds;
-use crate::warehouse::load::shape::UNKNOWN_MEMBER;
+use crate::warehouse::load::own::{Own, UNKNOWN_MEMBER};
+use crate::warehouse::load::undo;
 use crate::warehouse::references::References;
-use crate::warehouse::structure;
+use crate::warehouse::{ledger, structure, writes};
 
 pub struct Selection {
     pub table: TableName,
@@ -21,6 +22,7 @@ pub struct Selection {
     pub horizon: Horizon,
     pub holds: Holds,
     columns: Vec<TableColumn>,
+    own: Own,
     age: Age,
     in_use: String,
     is_pointed_to: bool,
@@ -38,14 +40,21 @@ impl Selection {
         structure::ensure_plain(warehouse, table)?;
         let date_column = expiry::date_column(table, &columns, &horizon.date_column)?;
         let mut in_use = references.in_use(table);
+        let last = if ledger::exists(warehouse)? {
+            writes::latest(warehouse, table, "mode not in ('sql', 'purge', 'restore')")?
+        } else {
+            None
+        };
+        let own =
+            Own::new(warehouse.dialect(), &last.map(|write| write.details.own).unwrap_or_default(), columns.clone());
         // A load would give such a member a new key, and facts that are still to come need the unknown one.
-        if ["is_current", "valid_from", "valid_to"].iter().all(|name| columns.iter().any(|column| column.name == *name))
-        {
+        if [&own.names.is_current, &own.names.valid_from, &own.names.valid_to].iter().all(|name| own.has(name)) {
             let keys = columns
                 .iter()
                 .filter(|column| column.primary)
                 .map(|key| format!(" or cast({} as text) = '{UNKNOWN_MEMBER}'", quote(&key.name)));
-            in_use = format!("({in_use} or valid_to is null{})", keys.collect::<String>());
+            let is_open = own.names.open_end.as_ref().map_or(String::new(), |_| format!(" or {}", own.is_current("")));
+            in_use = format!("({in_use} or {} is null{is_open}{})", own.to, keys.collect::<String>());
         }
         Ok(Self {
             table: table.clone(),
@@ -55,6 +64,7 @@ impl Selection {
             holds: Holds::on(warehouse, table)?,
             is_pointed_to: references.to(table).next().is_some(),
             columns,
+            own,
             in_use,
         })
     }
@@ -104,8 +114,11 @@ impl Selection {
 
     /// The table must be locked. The tally is of the very rows that have gone, so the caller can still roll back.
     pub fn delete(&self, warehouse: &mut dyn Connection, clearance: &mut Clearance) -> Result<Tally> {
-        let (mut tally, condition, names) =
-            (Tally::new(&self.columns, None), self.condition(), names_of(&self.columns));
+        let (mut tally, condition, names) = (
+            Tally::new(&self.columns, None).stamped_in(&self.columns, self.own.names.stamps()),
+            self.condition(),
+            names_of(&self.columns),
+        );
         let mut add = |record: &[u8]| {
             tally.add(record);
             Ok(())
@@ -136,12 +149,22 @@ impl Selection {
         Ok(tally)
     }
 
+    /// The loads that have lost rows can no longer be undone, nor those that have kept rows as old as these.
+    pub fn clear_undo(&self, warehouse: &mut dyn Connection, order: &Order, gone: &Tally) -> Result<()> {
+        let mut ids = Vec::from_iter(gone.batch_ids.iter().copied());
+        if self.holds.0.is_empty() {
+            ids.extend(undo::keepers_of_old_rows(warehouse, &self.table, &self.horizon, &self.own)?);
+        }
+        writes::give_up(warehouse, &self.table, ids, &format!("batch {} has purged some of its rows", order.batch_id))?;
+        if gone.digest.rows > 0 { writes::note(warehouse, order, &self.table, "purge") } else { Ok(()) }
+    }
+
     fn batch_ids_held(&self, warehouse: &mut dyn Connection) -> Result<Vec<BatchId>> {
         let mut held = Vec::new();
         for column in self
             .columns
             .iter()
-            .filter(|column| !self.holds.0.is_empty() && BATCH_ID_COLUMNS.contains(&column.name.as_str()))
+            .filter(|column| !self.holds.0.is_empty() && self.own.names.stamps().contains(&column.name.as_str()))
         {
             let sql = format!(
                 "select distinct cast({} as text) from {} where {}",

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::line::Line;
 use super::structures::IndexUsage;
-use crate::model::definition::load::Mode;
+use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::forecast::statistics::median;
 use crate::model::listing::{Tabular, cell};
@@ -327,8 +327,10 @@ impl<'a> Adviser<'a, '_> {
         let (picture, jobs) = (self.picture, self.picture.writers(table));
         let size = picture.record.sizes.get(table);
         let adds_only = |job: &&String| {
-            let target = picture.project.jobs.items.get(*job).and_then(|job| job.load.as_ref()?.table());
-            target.is_some_and(|target| matches!(target.mode, Mode::Append | Mode::Fact))
+            let targets = picture.project.jobs.items.get(*job).map_or(&[][..], |job| job.tables());
+            targets.iter().any(|target| {
+                matches!(target.mode, Mode::Append | Mode::Fact) && (targets.len() == 1 || target.table().may_be(table))
+            })
         };
         let is_replaced = jobs.iter().any(|job| picture.feeds[*job].replaced.contains(table));
         let observed = picture.observed_lately(table);

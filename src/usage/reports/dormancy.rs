@@ -126,10 +126,18 @@ fn needed_by_jobs(picture: &Picture<'_>, table: &TableName) -> BTreeSet<String> 
     let project = &picture.project;
     let read = picture.feeds.values().filter_map(|feed| feed.inputs.get(table)).flatten().cloned();
     let targets =
-        picture.writers(table).into_iter().filter_map(|job| project.jobs.items.get(job)?.load.as_ref()?.table());
-    let keys = targets
-        .flat_map(|target| target.key.iter().cloned().chain([target.surrogate()]))
-        .map(|column| column.to_string());
+        picture.writers(table).into_iter().filter_map(|job| project.jobs.items.get(job)).flat_map(|job| job.tables());
+    let keys =
+        targets.filter(|target| target.table().may_be(table) || target.table.contains("{{")).flat_map(|target| {
+            let own = target.own_columns.names().map(str::to_owned);
+            target
+                .key
+                .iter()
+                .chain(&target.member)
+                .map(ToString::to_string)
+                .chain([target.surrogate().to_string()])
+                .chain(own)
+        });
     let purged_by = project.policy_of(table).and_then(|(_, policy)| policy.date_column.clone());
     read.chain(keys).chain(purged_by).chain(OWN_COLUMNS.map(str::to_owned)).collect()
 }

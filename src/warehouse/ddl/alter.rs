@@ -3,8 +3,8 @@
 use crate::model::error::Result;
 use crate::sql::alter::{Alteration, ColumnChange};
 use crate::warehouse::connection::Connection;
+use crate::warehouse::connection::find;
 use crate::warehouse::dialect::{quote, quote_table};
-use crate::warehouse::load::shape::find;
 
 pub fn on_sqlite(
     warehouse: &mut dyn Connection,

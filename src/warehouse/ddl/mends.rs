@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use crate::model::column::ColumnType;
 use crate::model::ddl::{Fitting, Mend, Migration};
-use crate::model::definition::load::Mode;
+
 use crate::model::error::Result;
 use crate::model::param::Param;
 use crate::model::table::TableName;
-use crate::warehouse::connection::{Connection, TableColumn};
+use crate::warehouse::connection::{Connection, TableColumn, find};
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
-use crate::warehouse::load::shape::{Blueprint, creation, find, lacking};
+use crate::warehouse::load::blueprint::Blueprint;
 
 type Planned = HashMap<TableName, Vec<TableColumn>>;
 
@@ -28,19 +28,18 @@ pub fn find_all(warehouse: &mut dyn Connection, migration: &Migration) -> Result
             Mend { job: load.job.clone(), table: table.clone(), misfit: None, up: Vec::new(), down: Vec::new() };
         match Blueprint::of(written_for, &load.into, &load.columns, &mut columns_of) {
             Err(error) => mend.misfit = Some(error.message),
-            Ok(Blueprint { wanted, .. }) if existing.is_empty() => {
+            Ok(blueprint) if existing.is_empty() => {
                 (mend.up, mend.down) = (
-                    creation(written_for, &load.into, &wanted, true),
+                    blueprint.creation(written_for, true),
                     vec![format!("drop table if exists {}", quote_table(&table))],
                 );
-                let as_made = |(index, column): (usize, TableColumn)| TableColumn {
+                let as_made = |column: TableColumn| TableColumn {
                     declared: dialect.declare(column.kind.unwrap_or_default()),
-                    primary: index == 0 && load.into.mode == Mode::Dimension,
                     ..column
                 };
-                planned.insert(table, wanted.into_iter().enumerate().map(as_made).collect());
+                planned.insert(table, blueprint.wanted.into_iter().map(as_made).collect());
             }
-            Ok(Blueprint { wanted, .. }) => mend.alter(load, &wanted, &existing, written_for),
+            Ok(blueprint) => mend.alter(load, &blueprint, &existing, written_for),
         }
         if dialect == Dialect::Postgres && existing.is_empty() && !mend.up.is_empty() {
             mend.add_schema(warehouse, &mut schemas)?;
@@ -67,14 +66,16 @@ impl Mend {
         Ok(())
     }
 
-    fn alter(&mut self, load: &Fitting, wanted: &[TableColumn], existing: &[TableColumn], written_for: Dialect) {
+    fn alter(&mut self, load: &Fitting, blueprint: &Blueprint<'_>, existing: &[TableColumn], written_for: Dialect) {
         let (alter, mut faults) = (format!("alter table if exists {}", quote_table(&self.table)), Vec::new());
-        for TableColumn { name, declared, .. } in lacking(&load.into, wanted, existing) {
+        for TableColumn { name, declared, .. } in blueprint.lacking(existing) {
             faults.push(format!("has no column `{name}`"));
             self.up.push(format!("{alter} add column if not exists {} {declared}", quote(name)));
             self.down.insert(0, format!("{alter} drop column if exists {}", quote(name)));
         }
-        for (name, kind) in &load.columns {
+        let is_stored =
+            |name: &str| find(&blueprint.wanted, name).is_some() && load.into.weight.as_deref() != Some(name);
+        for (name, kind) in load.columns.iter().filter(|(name, _)| is_stored(name)) {
             let Some(kept) = find(existing, name)
                 .and_then(|column| column.kind)
                 .filter(|kept| !holds(*kept, *kind, load.is_untyped))

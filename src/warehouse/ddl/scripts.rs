@@ -13,9 +13,10 @@ use crate::sql::script::{Statement, split};
 use crate::sql::tables::touched;
 use crate::sql::topic::is_foreign_to_sqlite;
 use crate::warehouse::connection::Connection;
+use crate::warehouse::connection::find;
 use crate::warehouse::dialect::{Dialect, quote, quote_table};
 use crate::warehouse::ledger::reset_session;
-use crate::warehouse::load::shape::{Blueprint, create, creation, find};
+use crate::warehouse::load::blueprint::{Blueprint, create};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Direction {
@@ -173,14 +174,12 @@ impl<'a> Session<'a> {
         if depth > loads.len().min(16) || !self.warehouse.columns(&load.into.table())?.is_empty() {
             return Ok(());
         }
-        let is_looked_up = |other: &&Fitting| {
-            load.into.lookups.iter().any(|lookup| other.into.table() == lookup.dimension.as_str().into())
-        };
+        let is_looked_up = |other: &&Fitting| load.into.reads().contains(&other.into.table());
         loads.iter().filter(is_looked_up).try_for_each(|dimension| self.create_if_missing(dimension, depth + 1))?;
-        let wanted =
-            Blueprint::of(dialect, &load.into, &load.columns, &mut |table| self.warehouse.columns(table))?.wanted;
-        self.made.push((load.into.table(), creation(dialect, &load.into, &wanted, false)));
-        create(self.warehouse, &load.into, &wanted)
+        let statements = Blueprint::of(dialect, &load.into, &load.columns, &mut |table| self.warehouse.columns(table))?
+            .creation(dialect, false);
+        self.made.push((load.into.table(), statements.clone()));
+        create(self.warehouse, &load.into, &statements)
     }
 }
 

@@ -1,160 +1,123 @@
-//! Writes the rows in the way that the mode asks for.
+//! Leads a table's rows through the steps of its mode: receive, resolve, apply.
 
-use std::sync::Arc;
-
-use arrow::array::{Int64Array, RecordBatch};
-
-use super::shape::{Shape, find};
-use super::stage::{self, Reject};
-use super::undo::{self, Action};
-use super::{dimension, fact, lookups};
-use crate::model::column::ColumnType;
-use crate::model::definition::load::{Mode, OnDuplicate};
+use super::blueprint::create;
+use super::loader::Loader;
+pub use super::receiving::Outlook;
+use super::stage::{Reject, STAGE};
+use super::undo::Action;
+use super::{bridge, checks, dimension, hierarchy, history, keyed, lookups};
+use crate::crypto::digest::sha256;
+use crate::model::definition::target::{Mode, OnDuplicate};
 use crate::model::error::{Error, Result};
-use crate::model::order::Order;
-use crate::model::param::Param;
-use crate::model::report::Changes;
 use crate::model::wording::count;
-use crate::warehouse::connection::{Batches, Connection, TableColumn};
-use crate::warehouse::dialect::{Dialect, quote, quote_table};
-use crate::warehouse::expiry::{self, Age};
+use crate::warehouse::connection::Batches;
+use crate::warehouse::dialect::{Dialect, id_list, quote};
 
-/// A `where` with its parameters bound.
-pub type Slice = (String, Vec<Param>);
-
-pub struct Loader<'a> {
-    pub warehouse: &'a mut dyn Connection,
-    pub shape: &'a Shape<'a>,
-    pub order: &'a Order,
-    pub slice: Option<Slice>,
-    pub changes: Changes,
-}
+/// A join of a million rows then needs no disk. Compiling a statement that runs once only takes time.
+const SETTINGS: &str = "select set_config('jit', 'off', true),
+    set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)";
 
 impl Loader<'_> {
     /// Takes every batch. Rows that can only be added are then in the table, and the others in the stage.
-    pub fn receive(&mut self, batches: &mut Batches<'_>) -> Result<()> {
-        if self.shape.target.mode == Mode::Replace {
-            self.clear()?;
+    pub fn receive(&mut self, batches: &mut Batches<'_>, outlook: Outlook) -> Result<()> {
+        let own = &self.shape.own;
+        if self.shape.target.mode == Mode::Replace && self.details.resubmits.is_none() {
+            self.clear(self.slice.clone())
+                .map_err(|error| if self.slice.is_some() { error.within("`where`") } else { error })?;
+        } else if !self.details.replaces.is_empty() {
+            self.clear(Some((format!("{} in ({})", own.batch, id_list(self.details.replaces.clone())), Vec::new())))?;
         }
-        let Some(columns) = self.direct_columns() else {
-            return stage::fill(self.warehouse, &self.shape.incoming, batches).map(drop);
-        };
-        let batch_id = self.order.batch_id.0;
-        let stamp = |batch: RecordBatch| {
-            let stamps = Arc::new(Int64Array::from_value(batch_id, batch.num_rows()));
-            let arrays = batch.columns().iter().cloned().chain([stamps as _]);
-            Ok(RecordBatch::try_from_iter(columns.iter().map(|column| &column.name).zip(arrays))?)
-        };
-        self.changes.inserted =
-            self.warehouse.write_in_bulk(&self.shape.table, &columns, &mut || batches()?.map(stamp).transpose())?;
-        Ok(())
+        self.take(batches, outlook)
     }
 
-    /// Gives the staged rows their surrogate keys, and rejects those that cannot have them or lack their own key.
+    /// Gives the staged rows their surrogate keys, and rejects those that cannot have them.
     pub fn resolve(&mut self, reject: &mut Reject<'_>) -> Result<()> {
-        let is_purged = self.is_purged()?;
-        let Self { warehouse, shape, order, changes, .. } = self;
-        let target = shape.target;
-        let own_keys: Vec<&str> = shape.keys().into_iter().filter(|key| find(&shape.incoming, key).is_some()).collect();
-        if let Some(is_purged) = is_purged {
-            // A row that is still in the table can be corrected, to whatever date.
-            let corrects = target.on_duplicate == Some(OnDuplicate::Update)
-                && !own_keys.is_empty()
-                && own_keys.len() == target.key.len();
-            let is_live = if corrects { fact::is_loaded(shape) } else { "false".to_owned() };
-            changes.purged =
-                warehouse.run(&format!("delete from {} as s where {is_purged} and not {is_live}", stage::STAGE))?;
+        let (shape, target) = (self.shape, self.shape.target);
+        if self.staged.is_some() && self.warehouse.dialect() == Dialect::Postgres {
+            self.warehouse.rows(SETTINGS, &[])?;
         }
+        if self.changes.inserted > 0 {
+            create(self.warehouse, target, &shape.indexes)?;
+        }
+        if self.staged.is_none() {
+            return Ok(());
+        }
+        if let Some(is_purged) = self.is_purged()? {
+            // A row that is still in the table can be corrected, to whatever date.
+            let corrects = target.changes_rows() && shape.comes_with_its_key();
+            let is_live = if corrects { keyed::is_loaded(shape) } else { "false".to_owned() };
+            let purged =
+                self.warehouse.run(&format!("delete from {STAGE} as s where {is_purged} and not {is_live}"))?;
+            self.changes.purged = self.unstage(purged);
+        }
+        checks::note_keys(self)?;
         // A fact that is already loaded needs no lookup, so it cannot be rejected for a member that has gone since.
         let skips = target.mode == Mode::Fact && target.on_duplicate.unwrap_or_default() == OnDuplicate::Skip;
-        if skips && !own_keys.is_empty() && own_keys.len() == target.key.len() && !shape.joins.is_empty() {
-            changes.unchanged += fact::drop_loaded(*warehouse, shape)?;
+        if skips && shape.comes_with_its_key() && !shape.joins.is_empty() {
+            keyed::drop_those_of_earlier_loads(self)?;
         }
-        let required: Vec<&str> = own_keys.into_iter().chain(target.effective.as_deref()).collect();
-        changes.rejected += stage::reject_null_keys(*warehouse, &required, reject)?;
-        changes.rejected += lookups::resolve(*warehouse, shape, order.business_date, reject)?;
-        Ok(())
+        lookups::resolve(self, reject)
     }
 
-    /// Gives what changed, and perhaps a warning.
-    pub fn apply(mut self, had_rejects: bool) -> Result<(Changes, Option<String>)> {
-        let mut warning = None;
-        let (shape, batch_id) = (self.shape, self.order.batch_id);
+    /// Perhaps gives a warning. Without `is_whole`, a member that the rows lack may well be in the source.
+    pub fn apply(&mut self, is_whole: bool) -> Result<Option<String>> {
+        let (shape, mut warning, is_indexed) = (self.shape, None, self.changes.inserted > 0);
+        // Each round of a dimension's changes has to find those of the last.
+        let is_indexed_first = !is_indexed && shape.target.effective.is_some();
+        if is_indexed_first {
+            create(self.warehouse, shape.target, &shape.indexes)?;
+        }
         match shape.target.mode {
-            _ if self.direct_columns().is_some() => {}
-            Mode::Dimension => {
-                warning = dimension::apply(
-                    self.warehouse,
-                    shape,
-                    batch_id,
-                    self.order.business_date,
-                    had_rejects,
-                    &mut self.changes,
-                )?
-            }
-            Mode::Fact if !shape.target.key.is_empty() => {
-                fact::apply(self.warehouse, shape, batch_id, &mut self.changes)?
-            }
-            Mode::Fact | Mode::Append | Mode::Replace => {
-                self.changes.inserted = stage::insert_into(self.warehouse, &shape.table, &shape.stored, batch_id)?
-            }
+            _ if self.staged.is_none() => {}
+            Mode::Dimension => warning = dimension::apply(self, is_whole)?,
+            Mode::Bridge => warning = bridge::apply(self, is_whole)?,
+            Mode::Hierarchy => hierarchy::apply(self, is_whole)?,
+            Mode::Merge => keyed::merge(self)?,
+            Mode::Aggregate => keyed::mirror(self, is_whole)?,
+            Mode::Dates => keyed::mirror(self, false).and_then(|()| history::add_unknown_member(self))?,
+            Mode::Fact if !shape.target.key.is_empty() => keyed::add_facts(self)?,
+            Mode::Fact | Mode::Append | Mode::Replace => drop(self.insert("true")?),
+        }
+        if !is_indexed && !is_indexed_first {
+            create(self.warehouse, shape.target, &shape.indexes)?;
         }
         self.check_slice()?;
-        if self.warehouse.dialect() == Dialect::Postgres
-            && shape.target.mode == Mode::Dimension
-            && self.changes.written() > 0
-        {
+        let has_grown = self.changes.inserted * 10 > self.changes.unchanged;
+        if self.warehouse.dialect() == Dialect::Postgres && shape.target.mode.has_surrogate() && has_grown {
             // The facts that follow at once are planned with these statistics.
-            self.warehouse.run(&format!("analyze {}", quote_table(&shape.table)))?;
+            self.warehouse.run(&format!("analyze {}", shape.quoted))?;
         }
-        Ok((self.changes, warning))
-    }
-
-    /// The condition for a row of a date that has been purged.
-    fn is_purged(&self) -> Result<Option<String>> {
-        let Some(horizon) = &self.shape.horizon else { return Ok(None) };
-        let column = expiry::date_column(&self.shape.table, &self.shape.existing, &horizon.date_column)?;
-        Ok(Some(Age::by(self.warehouse.dialect(), column, horizon.before, self.order.zone()?)?.is_old))
-    }
-
-    /// The columns to write, with the batch ID last, if no stage is needed.
-    fn direct_columns(&self) -> Option<Vec<TableColumn>> {
-        let Shape { target, incoming, existing, .. } = self.shape;
-        let stamp = TableColumn { kind: Some(ColumnType::Int), ..find(existing, "batch_id")?.clone() };
-        let columns: Vec<TableColumn> = incoming.iter().cloned().chain([stamp]).collect();
-        let direct = |column: &TableColumn| {
-            column.kind.is_some_and(|kind| self.warehouse.dialect().takes_directly(&column.declared, kind))
-        };
-        (self.shape.horizon.is_none()
-            && target.key.is_empty()
-            && target.lookups.is_empty()
-            && columns.iter().all(direct))
-        .then_some(columns)
+        Ok(warning)
     }
 
     /// `DELETE`, because `TRUNCATE` would show readers with an older snapshot an empty table.
-    fn clear(&mut self) -> Result<()> {
-        let (mut condition, params) = self.slice.clone().unwrap_or(("true".into(), Vec::new()));
+    fn clear(&mut self, part: Option<super::loader::Slice>) -> Result<()> {
+        let (quoted, is_a_slice) = (&self.shape.quoted, self.slice.is_some());
+        let (mut condition, params) = part.unwrap_or(("true".into(), Vec::new()));
+        if is_a_slice {
+            let values: Vec<&String> = params.iter().map(|param| &param.value).collect();
+            self.details.slice = Some((sha256(&condition), sha256(serde_json::to_string(&values)?)));
+            let writers =
+                format!("select distinct cast({} as text) from {quoted} where {condition}", self.shape.own.writer(""));
+            self.details.rests_on.extend(self.warehouse.batch_ids(&writers, &params)?);
+        }
         // What a purge has had to leave would not be loaded again, and is in no archive yet.
         if let Some(is_purged) = self.is_purged()? {
             condition = format!("({condition}\n) and {is_purged} is not true");
         }
-        let alias = quote(self.shape.table.bare());
-        let explain = |error: Error| if self.slice.is_some() { error.within("`where`") } else { error };
-        undo::save(self.warehouse, self.shape, self.order.batch_id, Action::Deleted, &alias, (&condition, &params))
-            .map_err(explain)?;
-        let delete = format!("delete from {} where {condition}", quote_table(&self.shape.table));
-        self.changes.deleted = self.warehouse.execute(&delete, &params).map_err(explain)?;
+        self.save(Action::Deleted, &quote(self.shape.table.bare()), (&condition, &params))?;
+        self.changes.deleted = self.warehouse.execute(&format!("delete from {quoted} where {condition}"), &params)?;
         Ok(())
     }
 
     /// A row outside the slice would be added again by every run.
     fn check_slice(&mut self) -> Result<()> {
         let Some((condition, params)) = &self.slice else { return Ok(()) };
-        let inside = self
-            .warehouse
-            .number(&format!("select count(*) from {} where {condition}", quote_table(&self.shape.table)), params)?;
-        match self.changes.inserted - inside.unwrap_or(0) {
+        let sql = format!(
+            "select count(*) from {} where {condition} and {} = {}",
+            self.shape.quoted, self.shape.own.batch, self.order.batch_id
+        );
+        match self.changes.inserted - self.warehouse.number(&sql, params)?.unwrap_or(0) {
             ..=0 => Ok(()),
             outside => Err(Error::invalid(format!(
                 "the load has {} outside the slice that `where` replaces; filter them out in the query",

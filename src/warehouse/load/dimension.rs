@@ -2,255 +2,210 @@
 //!
 //! A key has at most one current version, and its versions never overlap. A change to a type 2 column closes the
 //! current version and opens another, unless both have the same date, when it corrects it. A change to a type 1
-//! column is written to every version of the key. In the SQL, `s` is the source's row and `t` the table's.
+//! column is written to every version of the key.
 
-use chrono::{Days, NaiveDate, Utc};
+use std::collections::BTreeMap;
 
-use super::shape::{Shape, UNKNOWN_MEMBER, find};
+use super::history;
+use super::loader::Loader;
+use super::own::{BEGINNING_OF_TIME, UNKNOWN_MEMBER};
+use super::rounds::{self, ROUNDS};
+use super::shape::Shape;
 use super::stage::{self, STAGE, assign, differ, list, same};
-use super::undo::{self, Action};
-use crate::model::batch_id::BatchId;
-use crate::model::column::ColumnType;
-use crate::model::error::{Error, Result};
-use crate::model::param::Param;
-use crate::model::report::Changes;
-use crate::model::wording::count;
-use crate::warehouse::connection::Connection;
-use crate::warehouse::dialect::{Dialect, quote, quote_table};
+use super::undo::Action;
+use crate::model::error::Result;
+use crate::warehouse::connection::find;
+use crate::warehouse::dialect::quote;
+use crate::warehouse::writes::{self, on};
 
-const DEFAULT_MAX_CLOSED_SHARE: f64 = 0.2;
-const BEGINNING_OF_TIME: NaiveDate = NaiveDate::from_ymd_opt(1, 1, 1).expect("a valid date");
+/// The source's rows that differ from the table, each with what to do about it.
+const CHANGES: &str = "backroom_changes";
 
 struct Dimension<'a> {
     shape: &'a Shape<'a>,
-    batch_id: BatchId,
-    business_date: NaiveDate,
-    dialect: Dialect,
-    table: String,
     surrogate: String,
     keys: Vec<&'a str>,
     type1: Vec<&'a str>,
     type2: Vec<&'a str>,
+    /// When the row `s` takes effect.
+    effective: String,
+    is_inferred: String,
+    /// For each column that has been added, the condition for a row `t` that was last written before that.
+    unfilled: BTreeMap<String, String>,
 }
 
 /// Gives a warning, if members that the extract lacks were left open.
-pub fn apply(
-    warehouse: &mut dyn Connection,
-    shape: &Shape<'_>,
-    batch_id: BatchId,
-    business_date: NaiveDate,
-    had_rejects: bool,
-    changes: &mut Changes,
-) -> Result<Option<String>> {
-    let target = shape.target;
-    let is_type1 = |name: &&str| match target.type2.is_empty() {
-        true => target.type1.iter().any(|listed| **listed == **name),
-        false => !target.type2.iter().any(|listed| **listed == **name),
+pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<Option<String>> {
+    let dimension = Dimension::of(loader)?;
+    let Dimension { keys, type1, type2, effective, .. } = &dimension;
+    stage::prepare_for_joins(loader.warehouse, STAGE, keys)?;
+    let rounds = match loader.duplicates()? {
+        Some(duplicates) if loader.shape.target.effective.is_none() => return Err(duplicates),
+        Some(_) => Some(rounds::sort(loader, effective, type1, type2)?),
+        None => None,
     };
-    let (type1, type2) = shape.attributes().into_iter().partition(is_type1);
-    let (table, surrogate) = (quote_table(&shape.table), quote(&target.surrogate()));
-    let dimension = Dimension {
-        shape,
-        batch_id,
-        business_date,
-        dialect: warehouse.dialect(),
-        table,
-        surrogate,
-        keys: shape.keys(),
-        type1,
-        type2,
-    };
-
-    stage::prepare_for_joins(warehouse, STAGE, &dimension.keys)?;
-    if let Some(duplicates) = stage::duplicates(warehouse, &dimension.keys)? {
-        return Err(duplicates);
+    let (missing, warning) = history::find_missing(loader, is_whole, &dimension.is_inferred)?;
+    history::add_unknown_member(loader)?;
+    for round in 1..=rounds.unwrap_or(1) {
+        let rows =
+            rounds.map_or(STAGE.to_owned(), |_| format!("(select * from {ROUNDS} where backroom_round = {round})"));
+        let (fill, query) = (
+            if round == 1 { stage::scratch } else { stage::refill },
+            dimension.comparison(&rows, loader.is_deletion()),
+        );
+        if fill(loader.warehouse, CHANGES, &query)? > 0 {
+            stage::prepare_for_joins(loader.warehouse, CHANGES, keys)?;
+            history::refuse_older_extract(loader)?;
+            history::refuse_older_versions(loader, CHANGES)?;
+            dimension.change_rows(loader)?;
+            dimension.add_versions(loader)?;
+        }
     }
-    let differing = dimension.compare(warehouse)?;
-    let mut missing = dimension.find_missing(warehouse)?;
-    let mut warning = None;
-    // A rejected row may not even have a readable key, so any of the missing members could be its own.
-    if had_rejects && missing > 0 {
-        warehouse.run("delete from backroom_missing")?;
-        warning =
-            Some(format!("left {} open that the extract lacks, since rows were rejected", count(missing, "member")));
-        missing = 0;
+    if missing > 0 {
+        history::close_missing(loader)?;
     }
-    changes.unchanged += warehouse.count(STAGE)? - differing;
-    dimension.add_unknown_member(warehouse)?;
-    if differing + missing > 0 {
-        dimension.refuse_older_extract(warehouse)?;
-        dimension.refuse_older_versions(warehouse)?;
-        dimension.refuse_short_extract(warehouse, missing)?;
-        dimension.change_rows(warehouse, changes)?;
-        changes.inserted = dimension.add_versions(warehouse)?;
-    }
+    loader.changes.unchanged += loader.staged() - loader.changes.written() - loader.changes.removed;
     Ok(warning)
 }
 
-impl Dimension<'_> {
-    fn period(&self) -> Option<ColumnType> {
-        find(&self.shape.existing, "valid_from").and_then(|column| column.kind)
-    }
-
-    /// A date, in the type of `valid_from`.
-    fn date(&self, date: NaiveDate) -> String {
-        self.dialect.time_as(self.dialect.date(date), ColumnType::Date, self.period())
-    }
-
-    /// Makes `backroom_changes`: the source's rows that differ from the table, each with what to do about it.
-    fn compare(&self, warehouse: &mut dyn Connection) -> Result<i64> {
-        let Self { table, surrogate, .. } = self;
-        let effective = self.shape.target.effective.as_ref().and_then(|name| find(&self.shape.incoming, name));
-        let effective = match effective.and_then(|column| Some((&column.name, column.kind?))) {
-            Some((name, kind)) => self.dialect.time_as(format!("s.{}", quote(name)), kind, self.period()),
-            None => self.date(self.business_date),
+impl<'a> Dimension<'a> {
+    fn of(loader: &mut Loader<'a>) -> Result<Self> {
+        let (shape, target) = (loader.shape, loader.shape.target);
+        let is_type1 = |name: &&str| match target.type2.is_empty() {
+            true => target.type1.iter().any(|listed| **listed == **name),
+            false => !target.type2.iter().any(|listed| **listed == **name),
         };
-        warehouse.run(&format!(
-            "create temp table backroom_changes as
-             select s.*, {effective} as backroom_from, t.{surrogate} as backroom_current,
-                case when t.{surrogate} is null then 'add' when not {changed} then 'overwrite'
-                     when t.valid_from = {effective} then 'correct' else 'succeed' end as backroom_action
-             from {STAGE} s left join {table} t on {same} and t.is_current
-             where t.{surrogate} is null or {differs}",
-            changed = differ(&self.type2),
+        let (type1, type2): (_, Vec<&str>) = shape.attributes().into_iter().partition(is_type1);
+        let effective =
+            match target.effective.as_ref().and_then(|name| Some((name, find(&shape.incoming, name)?.kind?))) {
+                Some((name, kind)) => {
+                    loader.warehouse.dialect().time_as(format!("s.{}", quote(name)), kind, shape.own.period())
+                }
+                None => shape.own.date(loader.order.business_date),
+            };
+        let (unfilled, is_inferred) = (unfilled(loader, &type2)?, history::is_inferred(loader)?);
+        Ok(Self {
+            shape,
+            surrogate: quote(&target.surrogate()),
+            keys: shape.keys(),
+            type1,
+            type2,
+            effective,
+            is_inferred,
+            unfilled,
+        })
+    }
+
+    fn comparison(&self, rows: &str, is_deletion: &str) -> String {
+        let Self { shape: Shape { quoted, own, .. }, surrogate, effective, is_inferred, unfilled, .. } = self;
+        let known: Vec<&str> = self.type2.iter().copied().filter(|name| !unfilled.contains_key(*name)).collect();
+        let once_filled = unfilled
+            .iter()
+            .map(|(name, is_unfilled)| format!(" or (not {is_unfilled} and {})", differ(&[name.as_str()])));
+        let is_unfilled: String = unfilled.values().map(|is_unfilled| format!(" or {is_unfilled}")).collect();
+        let is_deletion = if is_deletion == "false" { is_deletion.to_owned() } else { format!("s.{is_deletion}") };
+        // What is filled in has been so all along, whatever the extract's date.
+        format!(
+            "select {stored}, t.{surrogate} as backroom_current, {effective} as backroom_from,
+                case when {is_deletion} then 'close' when t.{surrogate} is null then 'add' when {is_inferred} then 'correct'
+                     when {changed}{once_filled} then case when t.{from} = {effective} then 'correct' else 'succeed' end
+                     when false{is_unfilled} then 'correct' else 'overwrite' end as backroom_action
+             from {rows} s left join {quoted} t on {same} and {is_current}
+             where case when {is_deletion} then t.{surrogate} is not null else t.{surrogate} is null or {differs} or {is_inferred}{is_unfilled} end",
+            stored = list("s.", &self.shape.stored),
+            changed = differ(&known),
+            once_filled = once_filled.collect::<String>(),
+            from = own.from,
             same = same(&self.keys),
+            is_current = own.is_current("t."),
             differs = differ(&self.shape.attributes()),
-        ))?;
-        stage::prepare_for_joins(warehouse, "backroom_changes", &self.keys)?;
-        warehouse.count("backroom_changes")
+        )
     }
 
-    /// Makes `backroom_missing`: the current versions to close because the source no longer has their key.
-    fn find_missing(&self, warehouse: &mut dyn Connection) -> Result<i64> {
-        let Self { table, surrogate, .. } = self;
-        warehouse.run(&format!(
-            "create temp table backroom_missing as select t.{surrogate} as backroom_current, t.valid_from from {table} t
-             where {} and t.is_current and t.{surrogate} <> {UNKNOWN_MEMBER} and not exists (select 1 from {STAGE} s where {})",
-            self.shape.target.close_missing,
-            same(&self.keys),
-        ))?;
-        stage::prepare_for_joins(warehouse, "backroom_missing", &[])?;
-        warehouse.count("backroom_missing")
-    }
-
-    fn refuse_older_extract(&self, warehouse: &mut dyn Connection) -> Result<()> {
-        let Self { table, business_date, shape, .. } = self;
-        // Loads from before the oldest row went into an earlier table of this name. One for a mistyped date in the
-        // future that changed nothing must not lock the table until then.
-        let loads = format!(
-            "select cast(max(business_date) as text) from backroom_ledger
-             where target_table = $1 and batch_id >= (select min(batch_id) from {table})
-               and (rows_written > 0 or business_date <= {})",
-            self.dialect.date(Utc::now().date_naive() + Days::new(1))
-        );
-        let latest = warehouse.value(&loads, &[Param::text(shape.table.identity())])?;
-        match latest.filter(|latest| *latest > business_date.to_string()) {
-            Some(latest) => Err(Error::invalid(format!(
-                "{} was already loaded for {latest}, and this older extract, for {business_date}, differs from it; run it for {latest} or later", shape.table)).quoting_nothing()),
-            None => Ok(()),
-        }
-    }
-
-    fn refuse_older_versions(&self, warehouse: &mut dyn Connection) -> Result<()> {
-        let Self { table, business_date, shape, .. } = self;
-        let later = format!(
-            "backroom_changes s where exists (select 1 from {table} t where {} and coalesce(t.valid_to, t.valid_from) > s.backroom_from)",
-            same(&self.keys)
-        );
-        if let Some(keys) = stage::examples(warehouse, &self.keys, &later)? {
-            return Err(Error::invalid(format!(
-                "{} already has later versions than this extract, for {keys}; give these changes a later date",
-                shape.table
-            ))
-            .or_discreetly(format!("{} already has later versions than this extract", shape.table)));
-        }
-        if warehouse.count(&format!("backroom_missing where valid_from > {}", self.date(*business_date)))? > 0 {
-            return Err(Error::invalid(format!(
-                "{} has versions that began after {business_date}, which this extract would close; run it for a later date", shape.table)).quoting_nothing());
-        }
-        Ok(())
-    }
-
-    fn refuse_short_extract(&self, warehouse: &mut dyn Connection, missing: i64) -> Result<()> {
-        let limit = self.shape.target.max_closed_share.unwrap_or(DEFAULT_MAX_CLOSED_SHARE);
-        let current =
-            warehouse.count(&format!("{} where is_current and {} <> {UNKNOWN_MEMBER}", self.table, self.surrogate))?;
-        if missing == 0 || missing as f64 / current as f64 <= limit {
-            return Ok(());
-        }
-        Err(Error::invalid(format!(
-            "the extract lacks {missing} of the {current} current members of {}, over the `max_closed_share` of {limit}; \
-             if it is really complete, raise that", self.shape.table)).quoting_nothing())
-    }
-
-    fn change_rows(&self, warehouse: &mut dyn Connection, changes: &mut Changes) -> Result<()> {
-        let Self { table, surrogate, batch_id, .. } = self;
-        let overwritten = format!("{} and {}", same(&self.keys), differ(&self.type1));
+    fn change_rows(&self, loader: &mut Loader<'_>) -> Result<()> {
+        let (Self { shape: Shape { quoted, own, .. }, surrogate, .. }, id) = (self, loader.order.batch_id);
+        let overwritten = format!("{} and s.backroom_action <> 'close' and {}", same(&self.keys), differ(&self.type1));
         let touched = format!(
-            "r.{surrogate} in (select backroom_current from backroom_changes union all select backroom_current from backroom_missing
-                               union all select t.{surrogate} from backroom_changes s join {table} t on {overwritten})"
+            "r.{surrogate} in (select backroom_current from {CHANGES} union all select t.{surrogate} from {CHANGES} s join {quoted} t on {overwritten})"
         );
-        undo::save(warehouse, self.shape, *batch_id, Action::Updated, "r", (&touched, &[]))?;
+        loader.save(Action::Updated, "r", (&touched, &[]))?;
 
-        let current = |action: &str| format!("t.{surrogate} = s.backroom_current and s.backroom_action = '{action}'");
-        for (columns, condition) in [(&self.type1, overwritten), (&self.type2, current("correct"))] {
-            if !columns.is_empty() {
-                warehouse.run(&format!(
-                    "update {table} as t set {} from backroom_changes s where {condition}",
-                    assign(columns, *batch_id)
-                ))?;
-            }
-        }
-        changes.updated = warehouse.count("backroom_changes where backroom_action in ('overwrite', 'correct')")?;
-
-        let close = |at: &str| {
-            format!("update {table} as t set valid_to = {at}, is_current = false, updated_batch_id = {batch_id}")
+        let mut update = |set: String, condition: &str| {
+            loader.warehouse.run(&format!("update {quoted} as t set {set} from {CHANGES} s where {condition}"))
         };
-        changes.closed = warehouse.run(&format!(
-            "{} from backroom_changes s where {}",
-            close("s.backroom_from"),
-            current("succeed")
-        ))?;
-        let missing = format!("t.{surrogate} in (select backroom_current from backroom_missing)");
-        changes.closed += warehouse.run(&format!("{} where {missing}", close(&self.date(self.business_date))))?;
+        let current = |action: &str| format!("t.{surrogate} = s.backroom_current and s.backroom_action = '{action}'");
+        let mut in_place = update(
+            assign(&self.type2) + &own.stamp(id, &[(own.names.is_inferred.as_deref(), false)]),
+            &current("correct"),
+        )?;
+        if !self.type1.is_empty() {
+            in_place += update(assign(&self.type1) + &own.stamp(id, &[]), &overwritten)?;
+        }
+        let removed = update(own.closing("s.backroom_from", id, true), &current("close"))?;
+        loader.changes.closed += removed + update(own.closing("s.backroom_from", id, false), &current("succeed"))?;
+        loader.changes.removed += removed;
+        loader.changes.updated +=
+            loader.warehouse.count(&format!("{CHANGES} where backroom_action in ('overwrite', 'correct')"))?;
+        loader.details.overwrote |= in_place > 0;
         Ok(())
     }
 
-    fn add_versions(&self, warehouse: &mut dyn Connection) -> Result<i64> {
-        let Self { table, surrogate, batch_id, shape, .. } = self;
-        let highest = warehouse
-            .number(&format!("select cast(max({surrogate}) as bigint) from {table}"), &[])?
-            .unwrap_or(0)
-            .max(0);
-        let valid_from = match shape.target.backdate_first {
+    fn add_versions(&self, loader: &mut Loader<'_>) -> Result<()> {
+        let Self { shape: Shape { quoted, own, stored, target, .. }, surrogate, keys, .. } = self;
+        let highest = history::highest_key(loader.warehouse, quoted, surrogate)?;
+        let since = match target.backdate_first {
             true => format!(
-                "case when exists (select 1 from {table} t where {}) then s.backroom_from else {} end",
-                same(&self.keys),
-                self.date(BEGINNING_OF_TIME)
+                "case when exists (select 1 from {quoted} t where {}) then s.backroom_from else {} end",
+                same(keys),
+                own.date(BEGINNING_OF_TIME)
             ),
             false => "s.backroom_from".to_owned(),
         };
-        warehouse.run(&format!(
-            "insert into {table} ({surrogate}, {}, valid_from, is_current, batch_id)
-             select {highest} + row_number() over (order by {}), {}, {valid_from}, true, {batch_id}
-             from backroom_changes s where s.backroom_action in ('add', 'succeed')",
-            list("", &shape.stored),
-            list("s.", &self.keys),
-            list("s.", &shape.stored),
-        ))
+        let (columns, values) = own.opening(loader.order.batch_id, Some(&since), false);
+        loader.changes.inserted += loader.warehouse.run(&format!(
+            "insert into {quoted} ({surrogate}, {}, {columns}) {} select {highest} + row_number() over (order by {}), {}, {values}
+             from {CHANGES} s where s.backroom_action in ('add', 'succeed')",
+            list("", stored),
+            loader.warehouse.dialect().overriding(),
+            list("s.", keys),
+            list("s.", stored),
+        ))?;
+        Ok(())
     }
+}
 
-    fn add_unknown_member(&self, warehouse: &mut dyn Connection) -> Result<()> {
-        let Self { table, surrogate, batch_id, .. } = self;
-        let added = warehouse.run(&format!(
-            "insert into {table} ({surrogate}, valid_from, is_current, batch_id) select {UNKNOWN_MEMBER}, {}, true, {batch_id}
-             where not exists (select 1 from {table} where {surrogate} = {UNKNOWN_MEMBER})",
-            self.date(BEGINNING_OF_TIME),
-        ));
-        added.map(drop).map_err(|error| {
-            error.within(format!(
-                "cannot add the unknown member; add a row whose {surrogate} is {UNKNOWN_MEMBER} yourself"
-            ))
-        })
+/// A member's first value in a column that has been added is no change. In a table that is being adopted, that goes
+/// for the columns that are empty.
+fn unfilled(loader: &mut Loader<'_>, type2: &[&str]) -> Result<BTreeMap<String, String>> {
+    let Shape { quoted, table, own, target, .. } = loader.shape;
+    let (last, now) =
+        (writes::latest(loader.warehouse, table, "mode = 'dimension'")?, writes::next_sequence(loader.warehouse)?);
+    if last.is_none() {
+        history::refuse_wrong_history(loader)?;
     }
+    let mut unfilled = BTreeMap::new();
+    for name in type2.iter().map(|name| (*name).to_owned()) {
+        let since = match &last {
+            Some(last) if last.details.columns.contains(&name) => last.details.new_columns.get(&name).copied(),
+            _ => (!loader.warehouse.any(&format!("{quoted} where {} is not null", quote(&name)))? || last.is_some())
+                .then_some(now),
+        };
+        let Some(since) = since else { continue };
+        let is_unfilled = format!(
+            "(coalesce({0}, 0) <> {1} and coalesce({0}, 0) not in (select batch_id from backroom_writes where {2} and sequence >= {since}))",
+            own.writer("t."),
+            loader.order.batch_id,
+            on(table)
+        );
+        let members = format!(
+            "{quoted} t where {} and t.{} <> {UNKNOWN_MEMBER}",
+            own.is_current("t."),
+            quote(&target.surrogate())
+        );
+        if loader.warehouse.any(&format!("{members} and {is_unfilled}"))? {
+            loader.details.new_columns.insert(name.clone(), since);
+            unfilled.insert(name, is_unfilled);
+        }
+    }
+    Ok(unfilled)
 }

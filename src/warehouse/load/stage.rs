@@ -1,36 +1,69 @@
 //! The temporary table that holds a load's rows, and the pieces of SQL that the modes share.
 
-use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
-use crate::model::table::TableName;
+
 use crate::model::wording::excerpt;
-use crate::warehouse::connection::{Batches, Connection, Row, TableColumn};
-use crate::warehouse::dialect::{Dialect, quote, quote_table};
+use crate::warehouse::connection::{Connection, Row, TableColumn};
+use crate::warehouse::dialect::{Dialect, quote};
 
 pub const STAGE: &str = "backroom_stage";
+/// Where a row is in its source, if that is known.
+pub const LINE: &str = "backroom_line";
+/// What `deleted_when` says of a row.
+pub const DELETED: &str = "backroom_deleted";
+/// Set where an earlier row may have had the same key.
+pub const SUSPECT: &str = "backroom_suspect";
 const EXAMPLES: usize = 5;
 
-/// Takes a row that will not be loaded: why, the columns' names, and their values.
-pub type Reject<'a> = dyn FnMut(Error, &[String], Row) -> Result<()> + 'a;
+/// Takes a row that will not be loaded: why, where it is in its source, the columns' names, and their values.
+pub type Reject<'a> = dyn FnMut(Error, Option<i64>, &[String], Row) -> Result<()> + 'a;
 
-/// Gives the number of rows.
-pub fn fill(warehouse: &mut dyn Connection, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
+/// The type in which a column is sent, if the table's own cannot be.
+fn interim(dialect: Dialect, column: &TableColumn) -> Option<String> {
+    column.kind.filter(|kind| !dialect.takes_directly(&column.declared, *kind)).map(|kind| dialect.declare(kind))
+}
+
+/// With `in_bulk`, it needs [`settle`] once it has its rows.
+pub fn create(warehouse: &mut dyn Connection, columns: &[TableColumn], in_bulk: bool) -> Result<()> {
     let dialect = warehouse.dialect();
-    let interim = |column: &TableColumn| {
-        column.kind.filter(|kind| !dialect.takes_directly(&column.declared, *kind)).map(|kind| dialect.declare(kind))
-    };
     let definition = |column: &TableColumn| {
-        format!("{} {}", quote(&column.name), interim(column).unwrap_or(column.declared.clone()))
+        format!(
+            "{} {}",
+            quote(&column.name),
+            interim(dialect, column).filter(|_| in_bulk).unwrap_or(column.declared.clone())
+        )
     };
-    warehouse.run(&format!(
-        "create temp table {STAGE} ({})",
-        columns.iter().map(definition).collect::<Vec<_>>().join(", ")
-    ))?;
-    let rows = warehouse.write_in_bulk(&STAGE.into(), columns, batches)?;
-    for (column, interim) in columns.iter().filter_map(|column| Some((column, interim(column)?))) {
+    discard(warehouse, STAGE)?;
+    warehouse
+        .run(&format!("create temp table {STAGE} ({})", columns.iter().map(definition).collect::<Vec<_>>().join(", ")))
+        .map(drop)
+}
+
+pub fn settle(warehouse: &mut dyn Connection, columns: &[TableColumn]) -> Result<()> {
+    let dialect = warehouse.dialect();
+    for (column, interim) in columns.iter().filter_map(|column| Some((column, interim(dialect, column)?))) {
         narrow(warehouse, column, &interim).map_err(|error| error.within(format!("the column `{}`", column.name)))?;
     }
-    Ok(rows)
+    Ok(())
+}
+
+/// Makes a temporary table of a query's rows, in place of an earlier one. Gives their number.
+pub fn scratch(warehouse: &mut dyn Connection, name: &str, query: &str) -> Result<i64> {
+    discard(warehouse, name)?;
+    let rows = warehouse.run(&format!("create temp table {name} as {query}"))?;
+    if warehouse.dialect() == Dialect::Postgres { Ok(rows) } else { warehouse.count(name) }
+}
+
+/// The same for a table that is there. PostgreSQL would keep a lock for each one that it has dropped.
+pub fn refill(warehouse: &mut dyn Connection, name: &str, query: &str) -> Result<i64> {
+    let verb = if warehouse.dialect() == Dialect::Postgres { "truncate" } else { "delete from" };
+    warehouse.run(&format!("{verb} {name}"))?;
+    warehouse.run(&format!("insert into {name} {query}"))
+}
+
+fn discard(warehouse: &mut dyn Connection, name: &str) -> Result<()> {
+    let schema = if warehouse.dialect() == Dialect::Postgres { "pg_temp" } else { "temp" };
+    warehouse.run(&format!("drop table if exists {schema}.{name}")).map(drop)
 }
 
 /// Gives a staged column the type that it has in the table, unless that would change a number or a time.
@@ -54,7 +87,8 @@ fn narrow(warehouse: &mut dyn Connection, column: &TableColumn, interim: &str) -
 /// Makes a temporary table quick to join by these columns.
 pub fn prepare_for_joins(warehouse: &mut dyn Connection, table: &str, columns: &[&str]) -> Result<()> {
     match warehouse.dialect() {
-        Dialect::Postgres => warehouse.run(&format!("analyze {table}")),
+        Dialect::Postgres if columns.is_empty() => warehouse.run(&format!("analyze {table}")),
+        Dialect::Postgres => warehouse.run(&format!("analyze {table} ({})", list("", columns))),
         Dialect::Sqlite if columns.is_empty() => Ok(0),
         Dialect::Sqlite => {
             warehouse.run(&format!("create index if not exists {table}_by_key on {table} ({})", list("", columns)))
@@ -65,10 +99,9 @@ pub fn prepare_for_joins(warehouse: &mut dyn Connection, table: &str, columns: &
 
 /// Puts the rows of a query over the stage in the stage's place. Gives their number.
 pub fn replace(warehouse: &mut dyn Connection, query: &str) -> Result<i64> {
-    warehouse.run(&format!("create temp table backroom_next as {query}"))?;
-    warehouse.run(&format!("drop table {STAGE}"))?;
-    warehouse.run(&format!("alter table backroom_next rename to {STAGE}"))?;
-    warehouse.count(STAGE)
+    let rows = scratch(warehouse, "backroom_next", query)?;
+    discard(warehouse, STAGE)?;
+    warehouse.run(&format!("alter table backroom_next rename to {STAGE}")).map(|_| rows)
 }
 
 /// Rejects the rows that meet the condition, and takes them out. Gives their number.
@@ -78,31 +111,31 @@ pub fn reject_where(
     reason: &dyn Fn(&[String], &Row) -> Error,
     reject: &mut Reject<'_>,
 ) -> Result<i64> {
-    let names: Vec<String> = warehouse.columns(&STAGE.into())?.into_iter().map(|column| column.name).collect();
-    let sql = format!("select {} from {STAGE} where {condition}", as_text("", &names));
-    warehouse.each_row(&sql, &[], &mut |row| reject(reason(&names, &row), &names, row))?;
-    warehouse.run(&format!("delete from {STAGE} where {condition}"))
-}
-
-pub fn reject_null_keys(warehouse: &mut dyn Connection, keys: &[&str], reject: &mut Reject<'_>) -> Result<i64> {
+    let (hidden, names): (Vec<String>, Vec<String>) = warehouse
+        .columns(&STAGE.into())?
+        .into_iter()
+        .map(|column| column.name)
+        .partition(|name| name.starts_with("backroom_"));
+    let line = if hidden.iter().any(|name| name == LINE) { LINE } else { "cast(null as bigint)" };
+    let sql =
+        format!("select {}, {line} from {STAGE} where {condition} order by {}", as_text("", &names), names.len() + 1);
     let mut rejected = 0;
-    for key in keys {
-        rejected += reject_where(
-            warehouse,
-            &format!("{} is null", quote(key)),
-            &|_, _| Error::invalid(format!("`{key}` is NULL, but must identify or date the row")).quoting_nothing(),
-            reject,
-        )?;
-    }
-    Ok(rejected)
+    warehouse.each_row(&sql, &[], &mut |mut row| {
+        rejected += 1;
+        let line = row.pop().flatten().and_then(|line| line.parse().ok());
+        reject(reason(&names, &row), line, &names, row)
+    })?;
+    if rejected == 0 { Ok(0) } else { warehouse.run(&format!("delete from {STAGE} where {condition}")) }
 }
 
-/// An error that names the keys that the stage holds more than once, if it does.
-pub fn duplicates(warehouse: &mut dyn Connection, keys: &[&str]) -> Result<Option<Error>> {
-    let named = examples(warehouse, keys, &format!("{STAGE} s group by {} having count(*) > 1", list("s.", keys)))?;
-    Ok(named.map(|keys| {
-        Error::invalid(format!("the source has duplicate keys: {keys}")).or_discreetly("the source has duplicate keys")
-    }))
+/// An error that names the keys that the staged rows `s` that meet the condition have more than once, if any.
+pub fn duplicates(warehouse: &mut dyn Connection, keys: &[&str], condition: &str) -> Result<Option<Error>> {
+    let repeated = format!("{STAGE} s where {condition} group by {} having count(*) > 1", list("s.", keys));
+    Ok(examples(warehouse, keys, &repeated)?.map(duplicate_keys))
+}
+
+pub fn duplicate_keys(keys: String) -> Error {
+    Error::invalid(format!("the source has duplicate keys: {keys}")).or_discreetly("the source has duplicate keys")
 }
 
 /// Some of the keys of the rows `s` that `from` gives, in words. None if there are no rows.
@@ -122,20 +155,6 @@ pub fn describe<'a>(values: impl Iterator<Item = (&'a str, &'a Option<String>)>)
     pairs.join(", ")
 }
 
-/// Adds every staged row to the table.
-pub fn insert_into(
-    warehouse: &mut dyn Connection,
-    table: &TableName,
-    columns: &[String],
-    batch_id: BatchId,
-) -> Result<i64> {
-    let columns = list("", columns);
-    warehouse.run(&format!(
-        "insert into {} ({columns}, batch_id) select {columns}, {batch_id} from {STAGE}",
-        quote_table(table)
-    ))
-}
-
 /// `s."a", s."b"`
 pub fn list(prefix: &str, columns: &[impl AsRef<str>]) -> String {
     joined(columns, ", ", |column| format!("{prefix}{column}"))
@@ -146,6 +165,23 @@ pub fn same(columns: &[&str]) -> String {
     joined(columns, " and ", |column| format!("s.{column} = t.{column}"))
 }
 
+/// The same where the rows `s` of this table may have NULLs there, which then agree.
+pub fn same_or_null(warehouse: &mut dyn Connection, table: &str, columns: &[&str]) -> Result<String> {
+    if columns.is_empty() {
+        return Ok("true".to_owned());
+    }
+    let has_nulls =
+        warehouse.any(&format!("{table} where {}", joined(columns, " or ", |column| format!("{column} is null"))))?;
+    Ok(match warehouse.dialect() {
+        _ if !has_nulls => same(columns),
+        Dialect::Sqlite => joined(columns, " and ", |column| format!("s.{column} is t.{column}")),
+        // `is not distinct from` would compare every row with every other.
+        Dialect::Postgres => {
+            format!("cast(row({}) as text) = cast(row({}) as text)", list("s.", columns), list("t.", columns))
+        }
+    })
+}
+
 /// Holds when the rows `s` and `t` differ in any of these columns. NULL differs from every value.
 pub fn differ(columns: &[&str]) -> String {
     match columns {
@@ -154,9 +190,9 @@ pub fn differ(columns: &[&str]) -> String {
     }
 }
 
-/// The `set` clause that gives these columns the values of `s`.
-pub fn assign(columns: &[&str], batch_id: BatchId) -> String {
-    format!("{}, updated_batch_id = {batch_id}", joined(columns, ", ", |column| format!("{column} = s.{column}")))
+/// The start of a `set` clause that gives these columns the values of `s`. It ends in a comma.
+pub fn assign(columns: &[&str]) -> String {
+    joined(columns, "", |column| format!("{column} = s.{column}, "))
 }
 
 fn as_text(prefix: &str, columns: &[impl AsRef<str>]) -> String {

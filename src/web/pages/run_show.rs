@@ -5,6 +5,7 @@ use super::frame::Frame;
 use super::pager::Pager;
 use super::run_log::Tail;
 use super::shapes::Shaped;
+use crate::backout::{self, Stale};
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging, Tabular};
 use crate::model::role::Right;
@@ -32,6 +33,8 @@ struct RunShow<'a> {
     timeline: Timeline,
     /// Whether the outermost run has stopped with something left to do.
     can_restart: bool,
+    can_back_out: bool,
+    stale: Vec<Stale>,
     transfers: Page<RecordedTransfer>,
     log: Option<Tail<'a>>,
 }
@@ -56,6 +59,15 @@ pub fn show(request: &Request) -> Result<Reply> {
         steps: page.items,
         timeline: Timeline::of(&run, Utc::now().into()),
         can_restart: has_stopped && run.walk().iter().any(is_undone),
+        can_back_out: run.state.is_finished()
+            && run
+                .walk()
+                .iter()
+                .any(|(_, step)| step.kind == RunKind::Load && step.state.is_done() && step.fate.is_none()),
+        stale: run
+            .reversal
+            .as_ref()
+            .map_or(Ok(Vec::new()), |_| backout::still_stale(&request.context, &run.environment, run.id))?,
         log: shows_log.then(|| Tail::latest(request, &run)).transpose()?,
         transfers: transfers::history::list(
             &request.context,

@@ -42,6 +42,7 @@ fn wanted(request: &Request, sent: &Form) -> Result<StartRequest> {
     let filled = sent.0.iter().filter(|(_, value)| !value.is_empty());
     Ok(StartRequest {
         from_extract: None,
+        reload: sent.filled("reload").is_some(),
         name: sent.get("name").to_owned(),
         environment: Some(request.environment()?),
         business_date: sent.filled("date").as_deref().map(parse_date).transpose()?,

@@ -1,0 +1,55 @@
+//! `mappings/NAME.csv`: codes, each with what it is conformed to.
+
+use std::collections::BTreeMap;
+use std::io::Cursor;
+
+use arrow::array::AsArray;
+
+use crate::files::delimited::DelimitedFile;
+use crate::model::definition::load::{Column, FileSource};
+use crate::model::error::{Error, Result};
+use crate::model::name::hint;
+use crate::model::snapshot::Snapshot;
+use crate::model::wording::excerpt;
+
+const MOST_CODES: usize = 200_000;
+
+pub fn read(snapshot: &Snapshot, path: &str) -> Result<BTreeMap<String, Option<String>>> {
+    let others = snapshot.files.keys().filter(|other| other.starts_with("mappings/"));
+    let content = snapshot
+        .files
+        .get(path)
+        .ok_or_else(|| Error::invalid(format!("there is no file {path}{}", hint(path, others))))?
+        .content
+        .clone();
+    let columns = ["from", "to"].map(|name| Column { name: name.to_owned(), kind: Default::default(), format: None });
+    let settings =
+        FileSource { file: path.to_owned(), columns: columns.into(), trim: Some(true), ..FileSource::default() };
+    // A mapping has none of a source's settings, to which the parser's advice refers.
+    let plainly = |error: Error| match error.message.split_once("; set the source's `encoding`") {
+        Some((fault, _)) => Error::invalid(format!("{fault}; save the file as UTF-8")),
+        None => Error::invalid(error),
+    };
+    let (mut file, mut codes) = (
+        DelimitedFile::open(path.as_ref(), Box::new(Cursor::new(content)), &settings).map_err(plainly)?,
+        BTreeMap::new(),
+    );
+    while let Some(batch) = file.next_batch(&mut |record| Err(record.reason)).map_err(plainly)? {
+        let [from, to] = [0, 1].map(|index| batch.column(index).as_string::<i32>());
+        for ((code, value), line) in from.iter().zip(to).zip(&file.lines) {
+            let (code, value) = (code.unwrap_or_default().trim(), value.map(str::to_owned));
+            if codes.insert(code.to_owned(), value.clone()).is_some_and(|earlier| earlier != value) {
+                return Err(Error::invalid(format!(
+                    "{path}, line {line}: `{}` is mapped to something else above",
+                    excerpt(code)
+                )));
+            }
+        }
+        if codes.len() > MOST_CODES {
+            return Err(Error::invalid(format!(
+                "{path} has over {MOST_CODES} codes; join a file of that size as a source"
+            )));
+        }
+    }
+    Ok(codes)
+}

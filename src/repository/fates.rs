@@ -1,0 +1,56 @@
+//! What has since become of runs' work.
+
+use diesel::dsl::sql;
+use diesel::expression::SqlLiteral;
+use diesel::prelude::*;
+use diesel::sql_types::Bool;
+
+use super::db::Db;
+use super::runs::RunRow;
+use super::schema::runs;
+use crate::model::backout::{Fate, Fated};
+use crate::model::batch_id::BatchId;
+use crate::model::error::Result;
+
+/// Spelled out, so that the index on it is used.
+fn has_a_fate() -> SqlLiteral<Bool> {
+    sql("fate <> 'null'")
+}
+
+impl Db<'_> {
+    pub fn set_fate(&mut self, run: BatchId, fate: Option<Fated>) -> Result<()> {
+        diesel::update(runs::table.find(run.0))
+            .set(runs::fate.eq(serde_json::to_string(&fate)?))
+            .execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub fn runs_fated(&mut self, environment: &str, fate: Fate) -> Result<Vec<RunRow>> {
+        let own = runs::table
+            .filter(runs::environment.eq(environment))
+            .filter(has_a_fate())
+            .filter(runs::fate.like(format!("%\"{fate}\"%")));
+        Ok(own.order(runs::id).load(self.connection)?)
+    }
+
+    /// This run does again what they did.
+    pub fn refresh_stale(&mut self, run: &RunRow) -> Result<()> {
+        let same = runs::environment
+            .eq(&run.environment)
+            .and(runs::definition.eq(&run.definition))
+            .and(runs::business_date.eq(run.business_date));
+        let stale =
+            runs::table.filter(same).filter(has_a_fate()).filter(runs::fate.like(format!("%\"{}\"%", Fate::Stale)));
+        let stale: Vec<RunRow> = stale.load(self.connection)?;
+        let gives = |other: &RunRow, name: &String| other.params.0.get(name).map(|param| param.value.clone());
+        let is_repeated = |old: &&RunRow| {
+            old.params
+                .0
+                .iter()
+                .filter(|(_, param)| param.is_of_its_place())
+                .all(|(name, _)| gives(run, name).is_none_or(|value| Some(value) == gives(old, name)))
+        };
+        stale.iter().filter(is_repeated).try_for_each(|old| self.set_fate(old.id, None))
+    }
+}

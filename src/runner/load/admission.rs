@@ -1,0 +1,294 @@
+//! Decides, before a row is read, what a load may take: no input twice, and for an occasion that has been loaded
+//! nothing but a reload.
+//!
+//! An occasion is a business date, or a slot in it, with the parameters that tell a job's runs of that date apart.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::Value;
+
+use super::source::Source;
+use crate::crypto::digest::sha256;
+use crate::model::batch_id::BatchId;
+use crate::model::definition::load::Load;
+use crate::model::definition::target::{Mode, TableTarget};
+use crate::model::error::{Error, Result};
+use crate::model::order::Order;
+use crate::model::table::TableName;
+use crate::model::wording::count;
+use crate::sql::script::split;
+use crate::warehouse::connection::Connection;
+use crate::warehouse::dialect::literal;
+use crate::warehouse::inputs::{self, LoadedFile};
+use crate::warehouse::writes::{self, IS_LIVE, Terms, Write, on};
+
+/// They have no bearing on the rows that a load adds.
+const INCIDENTAL: [&str; 6] = ["file", "whole", "max_rejects", "memory_mb", "keep_extract", "undo_days"];
+const BATCHES_NAMED: usize = 5;
+
+#[derive(Default)]
+pub struct Admission {
+    pub terms: Terms,
+    /// The loads whose rows a reload takes out.
+    pub replaced: BTreeMap<TableName, Vec<Write>>,
+    /// The loads that have taken some of this input already.
+    pub repeats: BTreeSet<BatchId>,
+    pub is_nothing_new: bool,
+    pub note: Option<String>,
+}
+
+pub fn decide(warehouse: &mut dyn Connection, order: &Order, load: &Load, sources: &[Source]) -> Result<Admission> {
+    let mut admission = Admission { terms: terms_of(order, load)?, ..Admission::default() };
+    if let Some(resubmission) = &order.intake.resubmission {
+        admission.terms = terms_of_rejects(warehouse, load, resubmission.of)?;
+        admission.repeats.insert(resubmission.of);
+        return Ok(admission);
+    }
+    let (mut is_judged, adds) = (order.sample_rows.is_some(), |target: &&TableTarget| {
+        matches!(target.mode, Mode::Append | Mode::Fact) && !target.changes_rows()
+    });
+    for target in load.tables().iter().filter(adds) {
+        let (table, Terms { definition, parameters, .. }) = (target.table(), admission.terms.clone());
+        let exists = warehouse.has(&table)?;
+        let earlier = if exists { admission.loads_of_its_occasion(warehouse, order, &table)? } else { Vec::new() };
+        if target.only_adds() && !std::mem::replace(&mut is_judged, true) {
+            let known = if exists {
+                inputs::loaded(warehouse, &table, [&order.job, &definition, &parameters])?
+            } else {
+                Vec::new()
+            };
+            admission.judge(order, sources, &earlier, known)?;
+        }
+        if order.intake.reload && !earlier.is_empty() {
+            ensure_none_rests_on(warehouse, &table, &earlier)?;
+            admission.replaced.insert(table, earlier);
+        }
+    }
+    Ok(admission)
+}
+
+impl Admission {
+    /// A run by hand has no slot and no signal. It stands for the last load that it could be.
+    fn loads_of_its_occasion(
+        &mut self,
+        warehouse: &mut dyn Connection,
+        order: &Order,
+        table: &TableName,
+    ) -> Result<Vec<Write>> {
+        let date = warehouse.dialect().date(order.business_date);
+        let mut loads = writes::matching(
+            warehouse,
+            &format!("{} and {IS_LIVE} and job = {} and business_date = {date}", on(table), literal(&order.job)),
+        )?;
+        loads.retain(|load| could_be(&self.terms, &load.details.terms));
+        if let Some(Terms { values, parts, scheduled_at, .. }) = loads.last().map(|last| last.details.terms.clone()) {
+            self.terms.values = values.into_iter().chain(std::mem::take(&mut self.terms.values)).collect();
+            self.terms.parts.extend(parts);
+            self.terms.scheduled_at = scheduled_at;
+        }
+        loads.retain(|load| could_be(&self.terms, &load.details.terms));
+        Ok(loads)
+    }
+
+    fn judge(
+        &mut self,
+        order: &Order,
+        sources: &[Source],
+        earlier: &[Write],
+        mut known: Vec<LoadedFile>,
+    ) -> Result<()> {
+        let is_earlier = |id: BatchId| earlier.iter().any(|load| load.batch_id == id);
+        let refusal = |id: BatchId, what: &str| {
+            let occasion = earlier
+                .iter()
+                .find_map(|load| load.details.terms.scheduled_at.clone())
+                .unwrap_or(order.business_date.to_string());
+            Err(Error::conflict(format!(
+                "batch {id} has already loaded {occasion}, and {what} has changed since; run it with --reload to replace that load"
+            )))
+        };
+        let standing = if order.intake.reload { &[] } else { earlier };
+        known.retain(|file| !(order.intake.reload && is_earlier(file.batch_id)));
+        if let Some(load) = standing.iter().rfind(|load| load.details.terms.definition != self.terms.definition) {
+            return refusal(load.batch_id, "the job or one of its mappings");
+        }
+        let openings: BTreeSet<&str> = known.iter().map(|file| file.opening.as_str()).collect();
+        let loaded_by: BTreeMap<&str, BatchId> =
+            known.iter().map(|file| (file.sha256.as_str(), file.batch_id)).collect();
+        let identify = |source| Source::identify(source, |opening| openings.contains(opening));
+        let (patterns, whole): (Vec<&Source>, Vec<&Source>) =
+            sources.iter().partition(|source| source.takes_new_files_only());
+        if patterns.is_empty() {
+            let files = whole.into_iter().map(identify).collect::<Result<Vec<_>>>()?.concat();
+            let hashes: Option<BTreeSet<&String>> = files.iter().map(|(_, hash)| hash.as_ref()).collect();
+            let mut loads = known.chunk_by(|a, b| a.batch_id == b.batch_id);
+            let same = loads.find(|files| {
+                hashes.as_ref().is_some_and(|hashes| *hashes == files.iter().map(|file| &file.sha256).collect())
+            });
+            let is_new =
+                |(_, hash): &&(&str, Option<String>)| hash.as_deref().is_none_or(|hash| !loaded_by.contains_key(hash));
+            match (same, standing.last()) {
+                (Some(files), _) => {
+                    (self.repeats, self.is_nothing_new) = ([files[0].batch_id].into(), true);
+                    self.note = Some(format!("nothing new: batch {} has loaded the same input", files[0].batch_id));
+                }
+                (None, Some(load)) => {
+                    return refusal(load.batch_id, files.iter().find(is_new).map_or("its input", |(name, _)| name));
+                }
+                (None, None) => {}
+            }
+            return Ok(());
+        }
+        let (mut taken, mut left) = (0, 0);
+        for source in patterns {
+            let (mut out, mut seen) = (BTreeSet::new(), BTreeSet::new());
+            for (place, (name, hash)) in identify(source)?.into_iter().enumerate() {
+                let by = hash.as_deref().and_then(|hash| loaded_by.get(hash)).copied();
+                if by.is_some() || hash.is_some_and(|hash| !seen.insert(hash)) {
+                    self.repeats.extend(by);
+                    out.insert(place);
+                } else if let Some(file) = known.iter().find(|file| file.name == name && is_earlier(file.batch_id)) {
+                    return refusal(file.batch_id, name);
+                } else {
+                    taken += 1;
+                }
+            }
+            left += out.len() as i64;
+            source.leave_out(out);
+        }
+        let latest: Vec<String> =
+            self.repeats.iter().rev().take(BATCHES_NAMED).rev().map(ToString::to_string).collect();
+        let by = match self.repeats.len() {
+            0 => "with the content of another".to_owned(),
+            1 => format!("that batch {} has loaded", latest[0]),
+            2..=BATCHES_NAMED => format!("that batches {} have loaded", latest.join(", ")),
+            _ => format!("that batches {} and earlier ones have loaded", latest.join(", ")),
+        };
+        self.is_nothing_new = taken == 0;
+        self.note = (left > 0)
+            .then(|| format!("{}left out {} {by}", if taken == 0 { "nothing new: " } else { "" }, count(left, "file")));
+        Ok(())
+    }
+}
+
+/// Whether an earlier load of the same job and date was for our occasion.
+fn could_be(ours: &Terms, theirs: &Terms) -> bool {
+    let agrees = |name: &String| ours.values.get(name).zip(theirs.values.get(name)).is_none_or(|(a, b)| a == b);
+    !theirs.definition.is_empty()
+        && (ours.scheduled_at.is_none() || ours.scheduled_at == theirs.scheduled_at)
+        && ours.parts.union(&theirs.parts).all(agrees)
+}
+
+fn terms_of(order: &Order, load: &Load) -> Result<Terms> {
+    let adding = load.tables().iter().filter(|target| target.only_adds());
+    let queries = load.query.iter().chain(adding.clone().flat_map(|target| &target.query));
+    let statements: Vec<_> = queries.flat_map(|text| split(text).unwrap_or_default()).collect();
+    let values: BTreeMap<String, String> = order
+        .params
+        .iter()
+        .filter(|(name, _)| *name != "batch_id")
+        .map(|(name, param)| (name.clone(), format!("{:.16}", sha256(&param.value))))
+        .collect();
+    let used: BTreeMap<&str, &String> = statements
+        .iter()
+        .flat_map(|statement| statement.params())
+        .filter_map(|name| Some((name, values.get(name)?)))
+        .collect();
+    let mut definition = serde_json::to_value(load)?;
+    definition["into"] = serde_json::to_value(
+        adding.map(|target| TableTarget { checks: Vec::new(), ..target.clone() }).collect::<Vec<_>>(),
+    )?;
+    let words = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
+    definition["query"] = load.query.as_ref().map(words).into();
+    // A slot has its own window, and a run by hand the whole day's. The slot tells them apart.
+    let parts = used
+        .keys()
+        .filter(|name| !name.starts_with("window_"))
+        .map(|name| (*name).to_owned())
+        .chain(order.intake.parts.clone())
+        .collect();
+    Ok(Terms {
+        definition: sha256(essence(definition).to_string()),
+        parameters: sha256(serde_json::to_string(&used)?),
+        parts,
+        values,
+        scheduled_at: order.intake.scheduled_at.clone(),
+    })
+}
+
+/// Without what is not set, so that a later version of Backroom, which has more settings, finds the same.
+fn essence(value: Value) -> Value {
+    let is_set = |value: &Value| {
+        !matches!(value, Value::Null | Value::Bool(false)) && value.as_array().is_none_or(|items| !items.is_empty())
+    };
+    match value {
+        Value::Array(items) => items.into_iter().map(essence).collect(),
+        Value::Object(settings) => {
+            let bears = |(key, value): &(String, Value)| {
+                value.is_object()
+                    || (!INCIDENTAL.contains(&key.as_str()) && (is_set(value) || key == "header" && !value.is_null()))
+            };
+            let sorted: BTreeMap<String, Value> = settings.into_iter().filter(bears).collect();
+            sorted
+                .into_iter()
+                .map(|(key, value)| if key == "codes" { (key, value) } else { (key, essence(value)) })
+                .collect()
+        }
+        plain => plain,
+    }
+}
+
+/// A later load that has found its rows there has not added them, and a reload could take them out.
+fn ensure_none_rests_on(warehouse: &mut dyn Connection, table: &TableName, earlier: &[Write]) -> Result<()> {
+    let is_earlier = |id: &BatchId| earlier.iter().any(|load| load.batch_id == *id);
+    let later =
+        writes::matching(warehouse, &format!("{} and {IS_LIVE} and sequence > {}", on(table), earlier[0].sequence))?;
+    let rests = |load: &&Write| {
+        !is_earlier(&load.batch_id)
+            && !load.details.identity.is_empty()
+            && load.changed_rows()
+            && load.details.rests_on.iter().any(is_earlier)
+    };
+    later.iter().find(rests).map_or(Ok(()), |Write { batch_id, business_date, .. }| {
+        Err(Error::conflict(format!(
+            "batch {batch_id}, for {business_date}, has left out rows that batch {0} had loaded, so that one cannot be replaced by itself; \
+             use `backroom backout {0} --cascade`, and run the dates again",
+            earlier[0].batch_id
+        )))
+    })
+}
+
+/// Rejects are loaded on the terms of their load, and once.
+fn terms_of_rejects(warehouse: &mut dyn Connection, load: &Load, of: BatchId) -> Result<Terms> {
+    let target = super::reading::sole_taker(load).filter(|_| load.from.len() == 1);
+    let target = target
+        .ok_or_else(|| Error::conflict("the job no longer loads one source into one table; run it with --reload"))?;
+    let since = format!(
+        "{0} and {IS_LIVE} and sequence >= (select min(sequence) from backroom_writes where {0} and {IS_LIVE} and batch_id = {of})",
+        on(&target.table())
+    );
+    let loads = writes::matching(warehouse, &since)?;
+    let [first, later @ ..] = &loads[..] else {
+        return Err(Error::conflict(format!(
+            "batch {of} has no rows in {}; has it been backed out or replaced?",
+            target.table()
+        )));
+    };
+    let overwrites = |write: &&Write| {
+        target.mode == Mode::Replace
+            && write.load_mode() == Some(Mode::Replace)
+            && (write.details.slice.is_none() || write.details.slice == first.details.slice)
+    };
+    match (
+        later.iter().find(|write| write.details.resubmits == Some(of)),
+        later.iter().find(|write| write.details.resubmits.is_none() && overwrites(write)),
+    ) {
+        (Some(Write { batch_id, .. }), _) => Err(Error::conflict(format!(
+            "batch {batch_id} has resubmitted these rejects already; what is left of them are its own"
+        ))),
+        (_, Some(Write { batch_id, .. })) => {
+            Err(Error::conflict(format!("batch {batch_id} has since replaced the rows of batch {of}")))
+        }
+        _ => Ok(first.details.terms.clone()),
+    }
+}
