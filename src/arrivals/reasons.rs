@@ -12,6 +12,7 @@ pub enum Reason {
     Failed,
     SignalNeverCame(String),
     Cancelled,
+    Withdrawn,
     LeftOut,
     StalledWait(String),
     Stalled,
@@ -32,7 +33,7 @@ impl Reason {
     /// For a run that has failed or was cancelled.
     pub fn of_ending(project: &Project, run: &RunRow) -> Self {
         let is_a_check = run.kind == RunKind::Load
-            && run.error.as_ref().is_some_and(|error| error.contains("the check `") && error.contains("` fails for "));
+            && run.error.as_ref().is_some_and(|error| error.contains("the check `") && error.contains("` fails"));
         match project.wait_of(&run.definition).filter(|_| run.lacks_signal_since().is_some()) {
             _ if run.state != RunState::Failed => Self::Cancelled,
             Some(signal) => Self::SignalNeverCame(awaited(signal)),
@@ -52,6 +53,7 @@ impl Reason {
             Self::Failed => "The load has failed, and waits for the support team.",
             Self::SignalNeverCame(what) => &format!("The load has given up waiting for {what}."),
             Self::Cancelled => "The load was stopped before it had finished.",
+            Self::Withdrawn => "The data has been withdrawn, and is to be loaded again.",
             Self::LeftOut => "Part of the load was left out.",
             Self::Signal(what) if is_overdue => &format!("Waiting for {what}, which is later than usual."),
             Self::Signal(what) => &format!("Waiting for {what}."),

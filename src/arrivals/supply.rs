@@ -140,10 +140,10 @@ impl<'a> Position<'a> {
         };
         if to_do.is_empty() {
             let waived = writers.iter().map(|(_, run)| *run).find(|run| run.waived);
+            let reason =
+                if writers.iter().any(|(_, run)| run.fate.0.is_some()) { Reason::Withdrawn } else { Reason::LeftOut };
             return Ok(Some(
-                evidence
-                    .loaded_by_now(table, &self.due)?
-                    .map_or_else(|| lack(Reason::LeftOut, None, waived), Finding::Loaded),
+                evidence.loaded_by_now(table, &self.due)?.map_or_else(|| lack(reason, None, waived), Finding::Loaded),
             ));
         }
         let bearing: Vec<&RunRow> = tree.bearing_on(&to_do).collect();

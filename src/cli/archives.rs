@@ -72,7 +72,16 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
             tell_people(&context);
             Ok(Verdict::done_if(checked.iter().all(|archive| archive.state != ArchiveState::Damaged)))
         }
-        InAProject::Restore(keeping::Restore { path, table, dimension, append, identities, signers, connection }) => {
+        InAProject::Restore(keeping::Restore {
+            path,
+            table,
+            dimension,
+            append,
+            yes,
+            identities,
+            signers,
+            connection,
+        }) => {
             let restore = Restore {
                 archive: from_here(&[path])?.concat(),
                 table: table.into(),
@@ -81,15 +90,21 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 signers: read_signers(signers.as_deref())?,
             };
             let identities = identities.iter().map(|path| Ok(here()?.join(path))).collect::<Result<_>>()?;
-            run_errand(
-                call,
-                &context,
-                &errands::restore(&context, &environment, restore, identities, connection)?,
-                |run| {
-                    let answer = serde_json::json!({ "batch_id": run.id, "rows": run.rows_written, "note": run.note });
-                    call.answer(&answer, |_| format!("Run {} {}.", run.id, run.remark()))
-                },
-            )
+            let plan = serde_json::json!({ "archive": restore.archive, "table": restore.table, "append": append });
+            let words = format!(
+                "This {} the table {} in {environment} from {}.",
+                if append { "adds to" } else { "fills" },
+                restore.table,
+                restore.archive
+            );
+            let proposal = errands::restore(&context, &environment, restore, identities, connection)?;
+            if !yes && !call.agrees_to(&plan, |_| words, "Restore it?")? {
+                return Ok(Verdict::Failed);
+            }
+            run_errand(call, &context, &proposal, |run| {
+                let answer = serde_json::json!({ "batch_id": run.id, "rows": run.rows_written, "note": run.note });
+                call.answer(&answer, |_| format!("Run {} {}.", run.id, run.remark()))
+            })
         }
         InAProject::Refresh { which, to, retire, recipients, parquet, identities } => {
             let identities = identities.iter().map(|path| key::read(path)).collect::<Result<_>>()?;
@@ -103,7 +118,16 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
             )
         }
         InAProject::Approve(which) => show(destruction::approve(&context, id_of(&which.archive)?)?.id),
-        InAProject::Destroy(which) => show(destruction::destroy(&context, id_of(&which.archive)?)?.id),
+        InAProject::Destroy { which, yes } => {
+            let id = id_of(&which.archive)?;
+            let words = |found: &archives::ArchiveInFull| {
+                format!("This deletes every copy of archive {id}, of {}, for good.", found.archive.deposit.table)
+            };
+            if !yes && !call.agrees_to(&archives::show(&context, id)?, words, "Destroy it?")? {
+                return Ok(Verdict::Failed);
+            }
+            show(destruction::destroy(&context, id)?.id)
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::arguments::{Common, Window};
-use super::terminal::{note, print, print_json, table};
+use super::terminal::{is_confirmed, note, print, print_json, table};
 use crate::access::tokens;
 use crate::context::Context;
 use crate::model::error::Result;
@@ -54,6 +54,17 @@ impl Invocation {
     pub fn answer<T: Serialize + ?Sized>(&self, result: &T, text: impl FnOnce(&T) -> String) -> Result<Verdict> {
         if self.0.json { print_json(result) } else { print(text(result)) }?;
         Ok(Verdict::Done)
+    }
+
+    /// Shows a plan, and asks at the terminal. One that is turned down is the command's result.
+    pub fn agrees_to<T: Serialize>(&self, plan: &T, text: impl FnOnce(&T) -> String, question: &str) -> Result<bool> {
+        if self.0.json {
+            note(text(plan))
+        } else {
+            print(text(plan))?
+        }
+        let is_agreed = is_confirmed(question, false);
+        (self.0.json && !is_agreed).then(|| print_json(plan)).transpose().map(|_| is_agreed)
     }
 
     pub fn answer_with_table<T: Serialize + Tabular>(&self, rows: &[T], if_none: &str) -> Result<Verdict> {

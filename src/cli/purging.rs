@@ -10,7 +10,7 @@ use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count};
 
-pub fn purge(call: &Invocation, Purge { policy, date, dry_run }: Purge) -> Result<Verdict> {
+pub fn purge(call: &Invocation, Purge { policy, date, dry_run, yes }: Purge) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     let proposal = errands::purge(&context, &environment, &policy, date)?;
     let is_early = proposal.business_date > context.today();
@@ -19,6 +19,11 @@ pub fn purge(call: &Invocation, Purge { policy, date, dry_run }: Purge) -> Resul
         return call.answer(&errands::preview(&context, &proposal)?, |preview| {
             format!("{}\nThis was a preview{why}: nothing was deleted.", in_words(preview))
         });
+    }
+    if !yes
+        && !call.agrees_to(&errands::preview(&context, &proposal)?, in_words, &format!("Purge in {environment}?"))?
+    {
+        return Ok(Verdict::Failed);
     }
     run_errand(call, &context, &proposal, |run| call.answer(&errands::statement(&context, run.id)?, in_words))
 }

@@ -12,7 +12,7 @@ use crate::usage::collect::collect;
 use crate::usage::import::{ImportRequest, import};
 
 /// Who runs it, and how often.
-const REPORTS: [(&str, usize, &str); 9] = [
+const REPORTS: [(&str, usize, &str); 10] = [
     ("trading_dashboard", 40, "select region, sum(amount) from daily_sales group by region"),
     (
         "trading_analyst",
@@ -27,6 +27,11 @@ const REPORTS: [(&str, usize, &str); 9] = [
     ("finance", 8, "select sold_on, sum(amount) from fact_sales group by sold_on"),
     ("finance", 6, "select count(*) from returns"),
     ("buying", 20, "select sku, sum(on_hand) from stock_levels where reorder group by sku"),
+    (
+        "people_team",
+        4,
+        "select o.region, count(*) from organisation_tree t join dim_organisation o on o.unit_id = t.descendant where o.is_current group by 1",
+    ),
     ("logistics", 9, "select * from deliveries"),
     ("buying", 3, "select * from stock_recounts"),
     ("finance", 2, "select * from monthly_sales"),

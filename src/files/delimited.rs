@@ -183,10 +183,29 @@ impl DelimitedFile {
     }
 
     fn corrected(&self, record: &Record) -> Option<SourceRecord> {
-        let fields = Some(&self.corrections).filter(|all| !all.is_empty())?.get(&fingerprint(record))?;
+        let fields = Some(&self.corrections).filter(|all| !all.is_empty())?.get(&self.fingerprint(record))?;
         let mut corrected = self.untyped(record);
         corrected.correct(fields);
         Some(corrected)
+    }
+
+    /// Of its columns' fields, wherever they are in the file. Of all its fields, where those do not line up.
+    fn fingerprint(&self, record: &Record) -> String {
+        let (mut hasher, mut places) = (
+            Hasher::default(),
+            Vec::from_iter(self.schema.fields().iter().map(|field| field.name()).zip(self.positions.iter().copied())),
+        );
+        places.sort();
+        let places: Vec<usize> = if self.check_shape(record).is_ok() {
+            places.into_iter().map(|(_, place)| place).collect()
+        } else {
+            (0..record.len()).collect()
+        };
+        for field in places.into_iter().map(|place| record.field(place)) {
+            hasher.update(&field.bytes.len().to_le_bytes());
+            hasher.update(field.bytes);
+        }
+        hasher.finish()
     }
 
     fn untyped(&self, record: &Record) -> SourceRecord {
@@ -197,7 +216,7 @@ impl DelimitedFile {
         SourceRecord {
             file: self.path.display().to_string(),
             line: record.line,
-            fingerprint: fingerprint(record),
+            fingerprint: self.fingerprint(record),
             values: self
                 .columns
                 .iter()
@@ -338,15 +357,6 @@ pub fn schema_of(columns: &[Column]) -> SchemaRef {
             .map(|column| Field::new(column_name(&column.name), column.kind.arrow(), true))
             .collect::<Vec<_>>(),
     ))
-}
-
-fn fingerprint(record: &Record) -> String {
-    let mut hasher = Hasher::default();
-    for field in record.fields() {
-        hasher.update(&field.bytes.len().to_le_bytes());
-        hasher.update(field.bytes);
-    }
-    hasher.finish()
 }
 
 fn text_of(bytes: &[u8]) -> Result<&str, &'static str> {

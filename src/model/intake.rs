@@ -15,8 +15,14 @@ pub type Fields = BTreeMap<String, Option<String>>;
 pub struct Intake {
     /// Replace what was loaded for this occasion.
     pub reload: bool,
-    /// The parameters that tell a job's loads of one business date apart, besides those of its query.
+    /// The parameters that tell a job's loads of one business date apart.
     pub parts: Vec<String>,
+    /// Those that have come from outside the project. They do so too, where its query uses them.
+    pub given: Vec<String>,
+    /// The load whose rejects it is to mend.
+    pub mends: Option<BatchId>,
+    /// The hashes of the files that it must find, for that.
+    pub expected: Vec<String>,
     /// Where a schedule has several slots in a day.
     pub scheduled_at: Option<String>,
     /// By the fingerprints of the records that they mend.

@@ -18,7 +18,7 @@ pub struct CorrectionRow {
     pub job: String,
     pub business_date: NaiveDate,
     pub run_id: BatchId,
-    pub fingerprint: String,
+
     pub file: String,
     pub line: i64,
     pub sealed: String,
@@ -46,7 +46,6 @@ impl Db<'_> {
             corrections::job.eq(&run.definition),
             corrections::business_date.eq(run.business_date),
             corrections::run_id.eq(run.id.0),
-            corrections::fingerprint.eq(&record.fingerprint),
             corrections::file.eq(&record.file),
             corrections::line.eq(record.line as i64),
             corrections::sealed.eq(sealed),

@@ -66,25 +66,33 @@ pub struct Change {
     pub after: Fields,
 }
 
-fn rows_in_force(
+/// Each with its ID, by fingerprint.
+fn standing(
     context: &Context,
     environment: &str,
     (name, job): (&str, &Job),
     date: NaiveDate,
-) -> Result<Vec<CorrectionRow>> {
+) -> Result<BTreeMap<String, (i64, Fields)>> {
     let has_keys = job.tables().iter().all(|target| !target.only_adds());
-    let all = context.repository.read(|db| db.corrections(environment, Some(name)))?;
-    Ok(all.into_iter().filter(|row| row.withdrawn_by.is_none() && (has_keys || row.business_date == date)).collect())
+    let mut rows = context.repository.read(|db| db.corrections(environment, Some(name)))?;
+    rows.retain(|row| row.withdrawn_by.is_none() && (has_keys || row.business_date == date));
+    Ok(unseal(context, environment, rows)?
+        .into_iter()
+        .map(|(row, (fingerprint, change))| (fingerprint, (row.id, change.after)))
+        .collect())
 }
 
-fn unseal(row: &CorrectionRow, keyring: &Keyring) -> Result<Change> {
-    let clear = decrypt(row.sealed.as_bytes(), keyring)
-        .map_err(|error| error.within(format!("the correction of {}, line {}", row.file, row.line)))?;
-    Ok(serde_json::from_slice(&clear)?)
-}
+/// A fingerprint is sealed too, since a short record could be guessed from it.
+type Sealed = (String, Change);
 
-fn keys_for(context: &Context, environment: &str, rows: &[CorrectionRow]) -> Result<Keyring> {
-    if rows.is_empty() { Ok(Keyring::default()) } else { keys::all(context, environment) }
+fn unseal(context: &Context, environment: &str, rows: Vec<CorrectionRow>) -> Result<Vec<(CorrectionRow, Sealed)>> {
+    let keyring = if rows.is_empty() { Keyring::default() } else { keys::all(context, environment)? };
+    let open = |row: CorrectionRow| {
+        let clear = decrypt(row.sealed.as_bytes(), &keyring)
+            .map_err(|error| error.within(format!("the correction of {}, line {}", row.file, row.line)))?;
+        Ok((row, serde_json::from_slice(&clear)?))
+    };
+    rows.into_iter().map(open).collect()
 }
 
 /// By fingerprint.
@@ -94,9 +102,10 @@ pub fn in_force(
     job: (&str, &Job),
     date: NaiveDate,
 ) -> Result<BTreeMap<String, Fields>> {
-    let rows = rows_in_force(context, environment, job, date)?;
-    let keyring = keys_for(context, environment, &rows)?;
-    rows.iter().map(|row| Ok((row.fingerprint.clone(), unseal(row, &keyring)?.after))).collect()
+    Ok(standing(context, environment, job, date)?
+        .into_iter()
+        .map(|(fingerprint, (_, fields))| (fingerprint, fields))
+        .collect())
 }
 
 pub fn of_run(context: &Context, run: &RunRow) -> Result<BTreeMap<String, Fields>> {
@@ -117,13 +126,21 @@ pub fn log(context: &Context, environment: &str, job: Option<&str>) -> Result<Ve
         environment: Some(environment),
     };
     let rows = context.change(action, |change| change.db.corrections(environment, job))?;
-    let keyring = keys_for(context, environment, &rows)?;
-    let shown = |row: CorrectionRow| {
-        let (change, CorrectionRow { run_id, job, business_date, file, line, made_by, made_at, withdrawn_by, .. }) =
-            (unseal(&row, &keyring)?, row);
-        Ok(Correction { batch_id: run_id, job, business_date, file, line, change, made_by, made_at, withdrawn_by })
+    let shown = |(
+        CorrectionRow { run_id, job, business_date, file, line, made_by, made_at, withdrawn_by, .. },
+        (_, change),
+    )| Correction {
+        batch_id: run_id,
+        job,
+        business_date,
+        file,
+        line,
+        change,
+        made_by,
+        made_at,
+        withdrawn_by,
     };
-    rows.into_iter().rev().map(shown).collect()
+    Ok(unseal(context, environment, rows)?.into_iter().rev().map(shown).collect())
 }
 
 /// All or none. Gives the number of records whose correction has changed.
@@ -131,17 +148,18 @@ pub fn correct(context: &Context, id: BatchId, requests: &[CorrectionRequest]) -
     let (run, records) = correctable(context, id)?;
     let (environment, project) = (&run.environment, context.stored(&run.snapshot)?);
     let earlier =
-        rows_in_force(context, environment, (&run.definition, project.job(&run.definition)?.0), run.business_date)?;
-    let (in_force, recipient, mut changes) =
-        (of_run(context, &run)?, keys::recipient(context, environment)?, BTreeMap::new());
+        standing(context, environment, (&run.definition, project.job(&run.definition)?.0), run.business_date)?;
+    let (recipient, mut changes) = (keys::recipient(context, environment)?, BTreeMap::new());
     for request in requests {
         let record = find(&records, request.line, request.file.as_deref())?;
-        let standing = in_force.get(&record.fingerprint);
+        let standing = earlier.get(&record.fingerprint).map(|(_, fields)| fields);
         let change = request.values.as_ref().map(|values| change_of(record, standing, values)).transpose()?;
         let change = change.filter(|change| !change.after.is_empty() || record.is_misshapen);
         if change.as_ref().map(|change| &change.after) != standing {
-            let sealed =
-                change.as_ref().map(|change| keys::seal(&serde_json::to_vec(change)?, &recipient)).transpose()?;
+            let sealed = change
+                .as_ref()
+                .map(|change| keys::seal(&serde_json::to_vec(&(&record.fingerprint, change))?, &recipient))
+                .transpose()?;
             changes.insert(&record.fingerprint, (record, change, sealed));
         }
     }
@@ -153,7 +171,7 @@ pub fn correct(context: &Context, id: BatchId, requests: &[CorrectionRequest]) -
     };
     context.change(action, |audited| {
         let by = &context.actor.name;
-        earlier.iter().filter(|row| changes.contains_key(&row.fingerprint)).try_for_each(|row| audited.db.withdraw_correction(row.id, by))?;
+        changes.keys().filter_map(|fingerprint| earlier.get(*fingerprint)).try_for_each(|(id, _)| audited.db.withdraw_correction(*id, by))?;
         for (record, _, sealed) in changes.values() {
             sealed.iter().try_for_each(|sealed| audited.db.insert_correction(&run, record, sealed, by))?;
         }

@@ -301,6 +301,10 @@ impl OrderBook<'_> {
             })
         });
         let (batch, slot) = repeated.transpose()?.unwrap_or((self.plan.nodes[0].step.run.clone(), request.slot));
+        let read_then = request
+            .repeats
+            .filter(|_| request.resubmits.is_none())
+            .map(|id| context.repository.read(|db| db.lineage(id)));
         let has_slots = project.timetable(&batch).is_some_and(|timetable| !timetable.fires_once_a_day());
         Ok(Intake {
             reload: request.reload,
@@ -308,6 +312,21 @@ impl OrderBook<'_> {
                 .iter()
                 .filter(|(name, param)| param.is_of_its_place() || *name == SIGNAL_PARAM)
                 .map(|(name, _)| name.clone())
+                .collect(),
+            given: params
+                .iter()
+                .filter(|(name, param)| {
+                    request.given.contains_key(*name)
+                        || !(param.is_the_jobs_own() || request.overrides.params().contains_key(*name))
+                })
+                .map(|(name, _)| name.clone())
+                .collect(),
+            mends: request.repeats,
+            expected: read_then
+                .transpose()?
+                .into_iter()
+                .flat_map(|lineage| lineage.sources)
+                .map(|source| source.sha256)
                 .collect(),
             scheduled_at: slot.filter(|_| has_slots).map(|slot| slot.to_string()),
             resubmission: request.resubmits.map(resubmission).transpose()?,

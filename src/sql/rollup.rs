@@ -60,6 +60,9 @@ impl Grouping {
         let (expr, alias) = item(text).ok_or_else(wrong)?;
         let (span, inner) = match call(&expr) {
             Some((function, false, Some(inner))) => (Some(function.parse::<Span>().map_err(|_| wrong())?), inner),
+            _ if let [Expr::Value(span), inner] = arguments_of("date_trunc", &expr)[..] => {
+                (Some(span.to_string().trim_matches('\'').to_lowercase().parse().map_err(|_| wrong())?), inner)
+            }
             _ => (None, &expr),
         };
         let (dimension, column) = match inner {
@@ -154,6 +157,16 @@ fn call(expr: &Expr) -> Option<(String, bool, Option<&Expr>)> {
     ))
 }
 
+/// None unless it is a call of that function.
+fn arguments_of<'a>(name: &str, expr: &'a Expr) -> Vec<&'a Expr> {
+    let Expr::Function(function) = expr else { return Vec::new() };
+    let FunctionArguments::List(list) = &function.args else { return Vec::new() };
+    let plain = |argument: &'a FunctionArg| {
+        if let FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) = argument { Some(value) } else { None }
+    };
+    list.args.iter().filter(|_| function.name.to_string().eq_ignore_ascii_case(name)).filter_map(plain).collect()
+}
+
 fn kind(expr: &Expr, kind_of: &dyn Fn(&str) -> Result<ColumnType>) -> Result<ColumnType> {
     let of_numbers = |a: ColumnType, b: ColumnType, places: u8| match (a, b) {
         _ if !a.is_number() || !b.is_number() => Err(Error::invalid(format!("`{expr}` needs numbers"))),
@@ -177,12 +190,15 @@ fn kind(expr: &Expr, kind_of: &dyn Fn(&str) -> Result<ColumnType>) -> Result<Col
             let (a, b) = (kind(left, kind_of)?, kind(right, kind_of)?);
             if *op == BinaryOperator::Multiply { of_numbers(a, b, scale(a) + scale(b)) } else { either(a, b) }
         }
+        _ if let values @ [_, ..] = &arguments_of("coalesce", expr)[..] => {
+            values.iter().try_fold(ColumnType::Int, |all, value| either(all, kind(value, kind_of)?))
+        }
         Expr::Case { conditions, else_result, .. } => {
             let mut results = conditions.iter().map(|when| &when.result).chain(else_result.as_deref());
             results.try_fold(ColumnType::Int, |all, result| either(all, kind(result, kind_of)?))
         }
         _ => Err(Error::invalid(format!(
-            "a measure may use columns, numbers, +, -, * and `case`, but not `{expr}`; compute that in the facts' load"
+            "a measure may use columns, numbers, +, -, *, `case` and `coalesce`, but not `{expr}`; compute that in the facts' load"
         ))),
     }
 }

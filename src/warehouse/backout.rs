@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::connection::Connection;
 use super::dialect::{id_list, quote, quote_table};
+use super::inputs;
 use super::load::own::Own;
 use super::load::{aggregate, residue, undo};
 use super::writes::{self, INFER, IS_LIVE, Write};
@@ -16,12 +17,15 @@ use crate::model::definition::target::{Mode, TableTarget};
 use crate::model::error::Result;
 use crate::model::order::Order;
 use crate::model::state::RunKind;
+use crate::model::table::TableName;
 
 #[derive(Default)]
 pub struct Plan {
-    /// Those that have not been backed out, from the first that is asked for. Oldest first.
+    /// From the first that is asked for, and oldest first: those that stand, and those that could come back.
     writes: Vec<Write>,
     chosen: BTreeSet<BatchId>,
+    /// The tables that no longer exist.
+    missing: BTreeSet<TableName>,
     /// The aggregates' writes, by their places, that are left to a recomputation.
     unwound: BTreeSet<usize>,
     recomputed: Vec<TableTarget>,
@@ -36,13 +40,30 @@ impl Plan {
             "(select min(sequence) from backroom_writes where {IS_LIVE} and batch_id in ({}))",
             id_list(asked.iter().copied())
         );
-        let writes = writes::matching(warehouse, &format!("{IS_LIVE} and sequence >= {first}"))?;
-        let mut plan = Self { writes, chosen: asked.iter().copied().collect(), ..Self::default() };
+        let mut writes = writes::matching(warehouse, &format!("{IS_LIVE} and sequence >= {first}"))?;
+        let mut place = 0;
+        while let Some(Write { table, details, lost, .. }) = writes.get(place) {
+            let replaced = format!(
+                "{} and sequence >= {first} and batch_id in ({})",
+                writes::on(table),
+                id_list(details.replaces.clone())
+            );
+            if lost.is_none() && !details.replaces.is_empty() {
+                writes.extend(writes::matching(warehouse, &replaced)?);
+            }
+            place += 1;
+        }
+        writes.sort_by_key(|write| write.sequence);
+        let mut missing = BTreeSet::new();
+        for table in BTreeSet::from_iter(writes.iter().map(|write| &write.table)) {
+            missing.extend((!warehouse.has(table)?).then(|| table.clone()));
+        }
+        let mut plan = Self { writes, missing, chosen: asked.iter().copied().collect(), ..Self::default() };
         plan.add_dependents(warehouse)?;
         for (last, target) in residue::aggregates(warehouse)? {
             plan.correct(warehouse, &last, target)?;
         }
-        plan.describe(warehouse)?;
+        plan.describe();
         Ok(plan)
     }
 
@@ -121,7 +142,7 @@ impl Plan {
         let Write { table, batch_id, details, .. } = &earlier;
         let (is_same_table, points) =
             (later.table == *table, later.details.pointers.iter().any(|pointer| pointer.dimension.may_be(table)));
-        if !(is_same_table || points) || !warehouse.has(table)? {
+        if !(is_same_table || points) || self.missing.contains(table) {
             return Ok(None);
         }
         let own = Own::new(warehouse.dialect(), &details.own, Vec::new());
@@ -129,6 +150,14 @@ impl Plan {
             format!("{} where {} = {batch_id} and {} is not null", quote_table(table), own.batch, own.updated);
         if is_same_table && (earlier.mode != INFER || warehouse.any(&is_filled_in)?) && builds_on(later, &earlier) {
             return Ok(Some(format!("has loaded {table} on top of batch {batch_id}")));
+        }
+        if is_same_table
+            && !details.replaces.is_empty()
+            && inputs::are_shared(warehouse, table, &details.replaces, later.batch_id)?
+        {
+            return Ok(Some(format!(
+                "has loaded an input into {table} that would come back with what batch {batch_id} replaced"
+            )));
         }
         if points && !self.pointing.contains_key(&place) {
             let found = self.pointing_to(warehouse, &earlier)?;
@@ -139,6 +168,7 @@ impl Plan {
             over.table == later.table
                 && over.sequence > later.sequence
                 && over.details.changes.alters()
+                && over.lost.is_none()
                 && over.load_mode().is_some_and(|mode| !mode.keeps_history())
                 && builds_on(over, later)
         };
@@ -158,7 +188,10 @@ impl Plan {
             quote(&dimension.details.own.batch_id),
             dimension.batch_id
         );
-        for Write { table, details, .. } in self.writes.iter().filter(|write| write.sequence > dimension.sequence) {
+        let has_members = warehouse.any(members.trim_start_matches("from "))?;
+        for Write { table, details, .. } in
+            self.writes.iter().filter(|write| has_members && write.sequence > dimension.sequence)
+        {
             for pointer in details
                 .pointers
                 .iter()
@@ -214,7 +247,14 @@ impl Plan {
                 self.unwound.insert(place);
             }
         }
-        if !is_winding {
+        // What a purge has kept for it is not wound back.
+        let is_purged = self
+            .writes
+            .iter()
+            .any(|write| write.mode == "purge" && inputs.iter().any(|input| input.may_be(&write.table)));
+        if is_winding && is_purged && !tainted.is_empty() {
+            self.recomputed.push(target);
+        } else if !is_winding {
             self.unwound.extend(
                 (0..self.writes.len())
                     .filter(|place| self.writes[*place].table == last.table && !tainted.contains(place)),
@@ -224,12 +264,12 @@ impl Plan {
         Ok(())
     }
 
-    fn describe(&mut self, warehouse: &mut dyn Connection) -> Result<()> {
+    fn describe(&mut self) {
         let mut reversal = std::mem::take(&mut self.reversal);
         for (place, write) in self.undone().rev() {
             let Write { table, batch_id, job, business_date, details, lost, .. } = write;
             let changes = if self.unwound.contains(&place) { Default::default() } else { details.changes };
-            let gone = (!warehouse.has(table)?).then(|| "the table no longer exists".to_owned());
+            let gone = self.missing.contains(table).then(|| "the table no longer exists".to_owned());
             let why = gone.or(lost.clone().filter(|_| !self.unwound.contains(&place)));
             reversal.obstacles.extend(
                 why.map(|why| {
@@ -243,7 +283,7 @@ impl Plan {
             });
             let caveats = others.filter(|_| write.changed_rows()).map(|other| {
                 format!(
-                    "batch {} ({}) has written {table} since, and what it did there stays",
+                    "batch {} ({}) has written {table} since, so the table will not be as it was; rows that are restored lose those changes",
                     other.batch_id, other.job
                 )
             });
@@ -262,7 +302,6 @@ impl Plan {
         reversal.aggregates = self.recomputed.iter().map(TableTarget::table).collect();
         reversal.reads = self.recomputed.iter().flat_map(TableTarget::reads).collect();
         self.reversal = reversal;
-        Ok(())
     }
 }
 
@@ -271,6 +310,7 @@ fn builds_on(later: &Write, earlier: &Write) -> bool {
     let (ours, theirs) = (&later.details, &earlier.details);
     let would_come_back = theirs.changes.deleted > 0;
     ours.rests_on.contains(&earlier.batch_id)
+        || ours.replaces.contains(&earlier.batch_id)
         || match later.load_mode().filter(|_| earlier.changed_rows()) {
             None => false,
             Some(Mode::Append | Mode::Fact | Mode::Merge) => would_come_back && !ours.identity.is_empty(),

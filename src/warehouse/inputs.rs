@@ -1,6 +1,7 @@
 //! The files that have gone into each table that only adds rows, so that none goes in twice.
 
 use super::connection::Connection;
+use super::dialect::id_list;
 use super::writes::{IS_LIVE, on};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
@@ -52,4 +53,12 @@ pub fn record(
             &[table.identity(), job, definition, parameters, &file.name, &file.opening, &file.sha256].map(Param::text),
         )
         .map(drop)
+}
+
+/// Whether that load has taken an input of one of these, with the same parameters.
+pub fn are_shared(warehouse: &mut dyn Connection, table: &TableName, these: &[BatchId], that: BatchId) -> Result<bool> {
+    let of = |ids: String| {
+        format!("select sha256, parameters from backroom_inputs where {} and batch_id in ({ids})", on(table))
+    };
+    warehouse.any(&format!("({} intersect {}) as shared", of(id_list(these.iter().copied())), of(that.to_string())))
 }

@@ -82,12 +82,11 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
 /// Fills in the ledger row. The transaction is then ready for [`commit`].
 pub fn record(warehouse: &mut dyn Connection, order: &Order, outcome: &Outcome) -> Result<()> {
     reset_session(warehouse)?;
-    let (tables, kind) = match order.work {
-        Work::Sql { .. } => (&order.writes[..], "sql"),
-        Work::Restore(_) => (&order.writes[..], "restore"),
-        _ => (&[][..], ""),
-    };
-    tables.iter().try_for_each(|table| writes::note(warehouse, order, table, kind))?;
+    order
+        .writes
+        .iter()
+        .filter(|_| matches!(order.work, Work::Sql { .. }))
+        .try_for_each(|table| writes::note(warehouse, order, table, "sql"))?;
     writes::expire(warehouse)?;
     let details = record_quality(warehouse, order, outcome)?;
     let counts = [outcome.counts.rows_read, outcome.counts.rows_written, outcome.counts.rows_rejected].map(Param::int);

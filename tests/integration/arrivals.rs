@@ -56,7 +56,7 @@ fn a_mart_arrives_with_its_last_table_and_a_failure_puts_it_at_risk(project: &Pr
         ("at_risk", &json!(null), &json!(1))
     );
     assert_has(text(&at_risk["waiting_for"]), "failed a quality check");
-    assert_has(text(&at_risk["detail"]), "facts: the check `positive`");
+    assert_has(text(&at_risk["detail"]), "line 2: the check `positive`");
     project.fails("restart 1");
 
     // What fails after its tables is nothing to the mart.

@@ -36,7 +36,7 @@ fn a_dry_run_shows_rows_and_writes_nothing(project: &Project) {
     project.ok("run load --dry-run");
     assert_eq!(project.warehouse().value("select count(*), (select count(*) from backroom_ledger) from t"), "2|1");
     project.write("in.csv", "id,name\nx,y\n");
-    assert_has(text(&project.fails("run load --dry-run")["error"]), "line 2, column 1");
+    assert_has(text(&project.fails("run load --dry-run --reload")["error"]), "line 2, column 1");
 }
 
 fn rejects_go_to_a_file(project: &Project) {
@@ -161,7 +161,10 @@ fn long_queries_run_and_absurd_records_are_refused() {
     project.write("in.csv", "n\n1\n").write("~$in.csv", "a spreadsheet's lock").ok("run load");
     assert_eq!(project.warehouse().value("select total from t"), "600");
     project.write("in.csv", format!("n\n{}\n", ",".repeat(100_000)));
-    assert_has(text(&project.fails("run load")["error"]), "line 2: the record is over the limit of 20000 fields");
+    assert_has(
+        text(&project.fails("run load --reload")["error"]),
+        "line 2: the record is over the limit of 20000 fields",
+    );
 }
 
 #[test]

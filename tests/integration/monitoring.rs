@@ -22,7 +22,7 @@ fn figure(value: &Value) -> f64 {
 fn a_load_is_measured_and_an_odd_one_reported(project: &Project) {
     let noon = Noon::in_project(project, "");
     project
-        .job("load", &format!("{LOAD}\nload.into = {{ table = 't', mode = 'append' }}"))
+        .job("load", &format!("{LOAD}\nload.into = {{ table = 't', mode = 'replace' }}"))
         .write("in.csv", rows(0..300));
     noon.history("load", 5);
     project.write("in.csv", rows(0..3)).ok("run load");

@@ -53,7 +53,7 @@ fn a_load_fits_the_types_of_a_table_in_another_schema() {
     project.write("in.csv", format!("id,doc,code,x\n{id},[1],ab,1.5\n")).ok("run load");
     assert_eq!(project.warehouse().value("select * from mart.t"), format!("{id}|[1]|ab|1.5|1"));
     project.write("in.csv", format!("id,doc,code,x\n{id},[1],abc,1.5\n"));
-    assert_has(text(&project.fails("run load")["error"]), "`abc` does not fit character varying(2)");
+    assert_has(text(&project.fails("run load --reload")["error"]), "`abc` does not fit character varying(2)");
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_narrow_column_does_not_round() {
         let source = format!("load.from.s = {{ file = 'in.csv', columns = ['x {kind}'] }}");
         project.job("load", &format!("{source}\nload.into = {{ table = 't', mode = 'append' }}"));
         project.write("in.csv", format!("x\n{fits}\n")).ok("run load");
-        let error = &project.write("in.csv", format!("x\n{misfit}\n")).fails("run load")["error"];
+        let error = &project.write("in.csv", format!("x\n{misfit}\n")).fails("run load --reload")["error"];
         assert_has(text(error), &format!("`{misfit}` does not fit {declared}"));
     }
 }

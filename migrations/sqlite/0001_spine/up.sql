@@ -460,14 +460,13 @@ CREATE TABLE assays (
     reversal TEXT NOT NULL
 );
 
--- The values are age ciphertext.
+-- The record's fingerprint and the values are age ciphertext.
 CREATE TABLE corrections (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     environment TEXT NOT NULL,
     job TEXT NOT NULL,
     business_date DATE NOT NULL,
     run_id BIGINT NOT NULL REFERENCES runs (id),
-    fingerprint TEXT NOT NULL,
     file TEXT NOT NULL,
     line BIGINT NOT NULL,
     sealed TEXT NOT NULL,

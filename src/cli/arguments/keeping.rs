@@ -18,6 +18,9 @@ pub struct Purge {
     /// Count what is due, and delete nothing
     #[arg(long)]
     pub dry_run: bool,
+    /// Go ahead without being asked
+    #[arg(long)]
+    pub yes: bool,
 }
 
 #[derive(Subcommand)]
@@ -145,7 +148,13 @@ pub enum InAProject {
     /// As an auditor, approve the destruction of an archive that has expired
     Approve(Which),
     /// Delete every copy of an archive whose destruction is approved
-    Destroy(Which),
+    Destroy {
+        #[command(flatten)]
+        which: Which,
+        /// Go ahead without being asked
+        #[arg(long)]
+        yes: bool,
+    },
 }
 
 #[derive(Args)]
@@ -166,6 +175,9 @@ pub struct Restore {
     /// Add to the rows that the table has
     #[arg(long)]
     pub append: bool,
+    /// Go ahead without being asked
+    #[arg(long)]
+    pub yes: bool,
     /// Also open it with the private key in this file, such as the recovery key
     #[arg(long = "identity", value_name = "FILE")]
     pub identities: Vec<PathBuf>,

@@ -18,7 +18,7 @@ pub struct Backout {
     #[arg(long)]
     pub rerun: bool,
     /// Only show the plan
-    #[arg(long, conflicts_with = "yes")]
+    #[arg(long)]
     pub dry_run: bool,
     /// Go ahead without being asked
     #[arg(long)]

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::mending;
 use super::source::Source;
 use crate::crypto::digest::sha256;
 use crate::model::batch_id::BatchId;
@@ -35,12 +36,14 @@ pub struct Admission {
     pub repeats: BTreeSet<BatchId>,
     pub is_nothing_new: bool,
     pub note: Option<String>,
+    pub warning: Option<String>,
 }
 
 pub fn decide(warehouse: &mut dyn Connection, order: &Order, load: &Load, sources: &[Source]) -> Result<Admission> {
     let mut admission = Admission { terms: terms_of(order, load)?, ..Admission::default() };
+    order.intake.mends.map_or(Ok(()), |of| mending::ensure_nothing_is_newer(warehouse, load, of))?;
     if let Some(resubmission) = &order.intake.resubmission {
-        admission.terms = terms_of_rejects(warehouse, load, resubmission.of)?;
+        admission.terms = mending::terms_of(warehouse, load, resubmission.of)?;
         admission.repeats.insert(resubmission.of);
         return Ok(admission);
     }
@@ -57,7 +60,7 @@ pub fn decide(warehouse: &mut dyn Connection, order: &Order, load: &Load, source
             } else {
                 Vec::new()
             };
-            admission.judge(order, sources, &earlier, known)?;
+            admission.judge((order, load), sources, &earlier, known)?;
         }
         if order.intake.reload && !earlier.is_empty() {
             ensure_none_rests_on(warehouse, &table, &earlier)?;
@@ -80,7 +83,11 @@ impl Admission {
             warehouse,
             &format!("{} and {IS_LIVE} and job = {} and business_date = {date}", on(table), literal(&order.job)),
         )?;
+        let others = loads.iter().rfind(|load| !load.details.terms.definition.is_empty()).map(|load| load.batch_id);
         loads.retain(|load| could_be(&self.terms, &load.details.terms));
+        self.warning = others.filter(|_| order.intake.reload && loads.is_empty()).map(|id| {
+            format!("replaced nothing: batch {id} has loaded this date too, but with other parameters, another signal or for another slot")
+        });
         if let Some(Terms { values, parts, scheduled_at, .. }) = loads.last().map(|last| last.details.terms.clone()) {
             self.terms.values = values.into_iter().chain(std::mem::take(&mut self.terms.values)).collect();
             self.terms.parts.extend(parts);
@@ -92,7 +99,7 @@ impl Admission {
 
     fn judge(
         &mut self,
-        order: &Order,
+        (order, load): (&Order, &Load),
         sources: &[Source],
         earlier: &[Write],
         mut known: Vec<LoadedFile>,
@@ -108,16 +115,20 @@ impl Admission {
             )))
         };
         let standing = if order.intake.reload { &[] } else { earlier };
-        known.retain(|file| !(order.intake.reload && is_earlier(file.batch_id)));
+        let replaced: Vec<LoadedFile> =
+            known.extract_if(.., |file| order.intake.reload && is_earlier(file.batch_id)).collect();
         if let Some(load) = standing.iter().rfind(|load| load.details.terms.definition != self.terms.definition) {
             return refusal(load.batch_id, "the job or one of its mappings");
+        } else if let Some(load) = standing.iter().rfind(|load| load.details.terms.parameters != self.terms.parameters)
+        {
+            return refusal(load.batch_id, "a parameter of its query");
         }
-        let openings: BTreeSet<&str> = known.iter().map(|file| file.opening.as_str()).collect();
+        let openings: BTreeSet<&str> = known.iter().chain(&replaced).map(|file| file.opening.as_str()).collect();
         let loaded_by: BTreeMap<&str, BatchId> =
             known.iter().map(|file| (file.sha256.as_str(), file.batch_id)).collect();
         let identify = |source| Source::identify(source, |opening| openings.contains(opening));
         let (patterns, whole): (Vec<&Source>, Vec<&Source>) =
-            sources.iter().partition(|source| source.takes_new_files_only());
+            deciding(sources).partition(|source| source.takes_new_files_only());
         if patterns.is_empty() {
             let files = whole.into_iter().map(identify).collect::<Result<Vec<_>>>()?.concat();
             let hashes: Option<BTreeSet<&String>> = files.iter().map(|(_, hash)| hash.as_ref()).collect();
@@ -128,6 +139,12 @@ impl Admission {
             let is_new =
                 |(_, hash): &&(&str, Option<String>)| hash.as_deref().is_none_or(|hash| !loaded_by.contains_key(hash));
             match (same, standing.last()) {
+                (Some(files), None) if !earlier.is_empty() => {
+                    return Err(Error::conflict(format!(
+                        "batch {} has loaded this input for another occasion, so it cannot replace batch {}",
+                        files[0].batch_id, earlier[0].batch_id
+                    )));
+                }
                 (Some(files), _) => {
                     (self.repeats, self.is_nothing_new) = ([files[0].batch_id].into(), true);
                     self.note = Some(format!("nothing new: batch {} has loaded the same input", files[0].batch_id));
@@ -139,10 +156,14 @@ impl Admission {
             }
             return Ok(());
         }
-        let (mut taken, mut left) = (0, 0);
+        let is_a_union =
+            load.query.iter().flat_map(|text| split(text).unwrap_or_default()).any(|query| query.has_word("union"));
+        let (mut taken, mut left, mut gone, mut dry) = (0, 0, Vec::from_iter(&replaced), None);
+        gone.retain(|file| whole.iter().all(|source| source.origins().all(|name| name != file.name)));
         for source in patterns {
-            let (mut out, mut seen) = (BTreeSet::new(), BTreeSet::new());
+            let (mut out, mut seen, before) = (BTreeSet::new(), BTreeSet::new(), taken);
             for (place, (name, hash)) in identify(source)?.into_iter().enumerate() {
+                gone.retain(|file| file.name != name && Some(&file.sha256) != hash.as_ref());
                 let by = hash.as_deref().and_then(|hash| loaded_by.get(hash)).copied();
                 if by.is_some() || hash.is_some_and(|hash| !seen.insert(hash)) {
                     self.repeats.extend(by);
@@ -155,6 +176,16 @@ impl Admission {
             }
             left += out.len() as i64;
             source.leave_out(out);
+            dry = dry.or((taken == before).then_some(source.name()));
+        }
+        if let Some(LoadedFile { name, batch_id, .. }) = gone.first() {
+            return Err(Error::conflict(format!(
+                "batch {batch_id} has loaded {name}, which is no longer there, so a reload would lose its rows; put it back, or take that load out with `backroom backout {batch_id}`"
+            )));
+        } else if let Some(name) = dry.filter(|_| taken > 0 && !is_a_union) {
+            return Err(Error::conflict(format!(
+                "the source `{name}` has no new file to join the others' to; wait for one, or set `whole = true` if its files are reference data"
+            )));
         }
         let latest: Vec<String> =
             self.repeats.iter().rev().take(BATCHES_NAMED).rev().map(ToString::to_string).collect();
@@ -169,6 +200,12 @@ impl Admission {
             .then(|| format!("{}left out {} {by}", if taken == 0 { "nothing new: " } else { "" }, count(left, "file")));
         Ok(())
     }
+}
+
+/// The sources that say whether a load's input is new: not its reference data, unless it has nothing else.
+pub fn deciding(sources: &[Source]) -> impl Iterator<Item = &Source> {
+    let has_others = sources.iter().any(|source| !source.is_reference_data());
+    sources.iter().filter(move |source| !(has_others && source.is_reference_data()))
 }
 
 /// Whether an earlier load of the same job and date was for our occasion.
@@ -201,12 +238,8 @@ fn terms_of(order: &Order, load: &Load) -> Result<Terms> {
     let words = |text: &String| text.split_whitespace().collect::<Vec<_>>().join(" ");
     definition["query"] = load.query.as_ref().map(words).into();
     // A slot has its own window, and a run by hand the whole day's. The slot tells them apart.
-    let parts = used
-        .keys()
-        .filter(|name| !name.starts_with("window_"))
-        .map(|name| (*name).to_owned())
-        .chain(order.intake.parts.clone())
-        .collect();
+    let is_a_part = |name: &&String| used.contains_key(name.as_str()) && !name.starts_with("window_");
+    let parts = order.intake.given.iter().filter(is_a_part).chain(&order.intake.parts).cloned().collect();
     Ok(Terms {
         definition: sha256(essence(definition).to_string()),
         parameters: sha256(serde_json::to_string(&used)?),
@@ -256,39 +289,4 @@ fn ensure_none_rests_on(warehouse: &mut dyn Connection, table: &TableName, earli
             earlier[0].batch_id
         )))
     })
-}
-
-/// Rejects are loaded on the terms of their load, and once.
-fn terms_of_rejects(warehouse: &mut dyn Connection, load: &Load, of: BatchId) -> Result<Terms> {
-    let target = super::reading::sole_taker(load).filter(|_| load.from.len() == 1);
-    let target = target
-        .ok_or_else(|| Error::conflict("the job no longer loads one source into one table; run it with --reload"))?;
-    let since = format!(
-        "{0} and {IS_LIVE} and sequence >= (select min(sequence) from backroom_writes where {0} and {IS_LIVE} and batch_id = {of})",
-        on(&target.table())
-    );
-    let loads = writes::matching(warehouse, &since)?;
-    let [first, later @ ..] = &loads[..] else {
-        return Err(Error::conflict(format!(
-            "batch {of} has no rows in {}; has it been backed out or replaced?",
-            target.table()
-        )));
-    };
-    let overwrites = |write: &&Write| {
-        target.mode == Mode::Replace
-            && write.load_mode() == Some(Mode::Replace)
-            && (write.details.slice.is_none() || write.details.slice == first.details.slice)
-    };
-    match (
-        later.iter().find(|write| write.details.resubmits == Some(of)),
-        later.iter().find(|write| write.details.resubmits.is_none() && overwrites(write)),
-    ) {
-        (Some(Write { batch_id, .. }), _) => Err(Error::conflict(format!(
-            "batch {batch_id} has resubmitted these rejects already; what is left of them are its own"
-        ))),
-        (_, Some(Write { batch_id, .. })) => {
-            Err(Error::conflict(format!("batch {batch_id} has since replaced the rows of batch {of}")))
-        }
-        _ => Ok(first.details.terms.clone()),
-    }
 }

@@ -14,6 +14,7 @@ mod flow;
 mod input;
 mod lineage;
 mod lines;
+mod mending;
 mod microseconds;
 mod query;
 mod reading;

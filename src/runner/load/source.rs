@@ -106,10 +106,14 @@ impl Source {
         }))
     }
 
+    pub fn is_reference_data(&self) -> bool {
+        self.0.settings.whole == Some(true)
+    }
+
     /// Whether it reads only the files that have not been loaded yet.
     pub fn takes_new_files_only(&self) -> bool {
         let address = FileAddress::parse(&self.0.settings.file);
-        self.0.settings.whole != Some(true)
+        !self.is_reference_data()
             && !Scheme::of(&self.0.settings.file).is_ok_and(Scheme::is_web)
             && has_wildcard(&address.path)
     }
@@ -275,7 +279,8 @@ impl PartitionStream for Source {
 
 impl PartitionStream for Numbered {
     fn schema(&self) -> &SchemaRef {
-        &self.0.0.with_lines
+        let Self(Source(feed)) = self;
+        &feed.with_lines
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {

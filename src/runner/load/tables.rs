@@ -5,6 +5,7 @@ use std::time::Instant;
 use super::admission::{self, Admission};
 use super::flow::Flow;
 use super::lineage::Inflow;
+use super::mending;
 use super::reading::{Reading, about_definition, sole_taker};
 use super::remarks;
 use super::sample::Phase;
@@ -54,6 +55,7 @@ pub fn load_all(
     let written =
         |target: &TableTarget, changes| Target { connection: connection.clone(), table: target.table(), changes };
     reading.notes.extend(admission.note.clone());
+    reading.warnings.extend(admission.warning.clone());
     if admission.is_nothing_new {
         let details = Details { rests_on: admission.repeats, ..Details::default() };
         for target in load.tables().iter().filter(|target| target.only_adds()) {
@@ -86,12 +88,13 @@ pub fn load_all(
             into_it().map_err(|error| if load.tables().len() > 1 { error.within(target.table()) } else { error })?;
         targets.push(written(target, changes));
     }
+    mending::ensure_the_same_files(&order.intake.expected, &attempt.found().sources)?;
     let Loading { admission, inflow, reading, .. } = loading;
     let steps: Vec<Undoing> = admission.replaced.values().flatten().map(replacement).collect();
     let ids: std::collections::BTreeSet<String> = steps.iter().map(|step| step.batch_id.to_string()).collect();
     reading
         .notes
-        .extend((!ids.is_empty()).then(|| format!("replaced the load of batch {}", Vec::from_iter(ids).join(" and "))));
+        .extend((!ids.is_empty()).then(|| format!("replaced the load of batch {}", Vec::from_iter(ids).join(", "))));
     Ok(Loaded {
         targets,
         derived: inflow.conclude(),
@@ -130,6 +133,9 @@ impl Loading<'_, '_> {
                 .push(format!("{lacking} does not exist yet, so the {rows} were not tried against the table"));
             return Ok(None);
         }
+        if target.mode == Mode::Replace && !self.is_whole && attempt.order.intake.resubmission.is_none() {
+            return Err(Error::invalid("`replace` needs every file, and the pattern has left out those that are appended already; give it a job of its own").quoting_nothing());
+        }
         let offered = match &flow {
             Some(flow) => flow.query.columns.clone(),
             None if target.mode == Mode::Dates => dates::columns(target)?,
@@ -159,7 +165,7 @@ impl Loading<'_, '_> {
             .get(&table)
             .map(|loads| loads.iter().map(|load| load.details.changes.inserted).sum());
         replaced.map_or(Ok(()), |added| undo::ensure_only_its_own(loader.changes.deleted, added))?;
-        if attempt.found().counts.rows_read > 0 || replaced.is_some() {
+        if loader.changes.inserted + attempt.found().counts.rows_rejected > 0 || replaced.is_some() {
             self.note_input(&mut loader)?;
         }
         let changes = loader.record()?;
@@ -244,8 +250,9 @@ impl Loading<'_, '_> {
     fn note_input(&self, loader: &mut Loader<'_>) -> Result<()> {
         let (terms, target) = (&self.admission.terms, loader.shape.target);
         loader.details.terms = terms.clone();
-        let files =
-            self.reading.sources.iter().filter(|_| target.only_adds()).flat_map(|source| source.progress().files);
+        let files = admission::deciding(&self.reading.sources)
+            .filter(|_| target.only_adds())
+            .flat_map(|source| source.progress().files);
         let whose = [self.reading.attempt.order.job.as_str(), &terms.definition, &terms.parameters];
         files.into_iter().try_for_each(|file| inputs::record(loader.warehouse, &target.table(), whose, &file))
     }

@@ -13,6 +13,7 @@ use crate::runner::transaction;
 use crate::warehouse::connection::{Connection, TableColumn, names_of};
 use crate::warehouse::dialect::{Dialect, quote_table};
 use crate::warehouse::load::residue;
+use crate::warehouse::writes::{self, Details, Terms};
 use crate::warehouse::{ledger, structure};
 
 pub fn run(attempt: &Attempt, restore: &Restore) -> Result<Outcome, Failure> {
@@ -39,6 +40,25 @@ pub fn run(attempt: &Attempt, restore: &Restore) -> Result<Outcome, Failure> {
         return Ok(recorded);
     }
     let mut expected = make_room(warehouse, restore, origin, &columns)?;
+    let details = Details {
+        terms: Terms { definition: format!("{} {}", package.name, resource.table), ..Terms::default() },
+        ..Details::default()
+    };
+    let since = format!(
+        "{0} and mode = 'restore' and sequence > (select coalesce(max(sequence), 0) from backroom_writes where {0} and mode = 'purge')",
+        writes::on(table)
+    );
+    if let Some(earlier) = writes::matching(warehouse, &since)?
+        .iter()
+        .find(|earlier| expected.rows > 0 && earlier.details.terms.definition == details.terms.definition)
+    {
+        return Err(Error::conflict(format!(
+            "batch {} has restored this archive into {table} already",
+            earlier.batch_id
+        ))
+        .into());
+    }
+    writes::record(warehouse, &attempt.order, (table, "restore"), &details, 0)?;
     let imported = warehouse.import(table, origin, &columns, &mut |add| {
         archive
             .read_rows(resource, &keyring, &mut |record| {

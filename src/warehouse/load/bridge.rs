@@ -21,12 +21,23 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<Option<String>> 
     loader.duplicates()?.map_or(Ok(()), Err)?;
     weigh(loader)?;
     stage::prepare_for_joins(loader.warehouse, STAGE, &with_member)?;
-    let (missing, warning) = history::find_missing(loader, is_whole, "false")?;
+    let (missing, mut warning) = history::find_missing(loader, is_whole, "false")?;
     history::add_unknown_member(loader)?;
 
     let (surrogate, today, is_current) =
         (quote(&target.surrogate()), own.date(loader.order.business_date), own.is_current("t."));
     let (key, same_group, same_member) = (list("s.", &keys), same(&keys), same(&with_member));
+    // The member that a group lacks may be the one that was rejected.
+    if !is_whole {
+        let short = format!(
+            "select {} from {quoted} t where {is_current} and not exists (select 1 from {STAGE} s where {same_member})",
+            list("t.", &keys)
+        );
+        loader.warehouse.run(&format!("delete from {STAGE} where ({}) in ({short})", list("", &keys)))?;
+        let doubt =
+            "rows were rejected, so groups that lack a member were left as they are, and new ones may be incomplete";
+        warning = Some(warning.map_or(doubt.to_owned(), |first| format!("{first}; {doubt}")));
+    }
     let changed = format!(
         "select {key} from {STAGE} s where not exists (select 1 from {quoted} t where {same_member} and {is_current} and not {})
          union select {} from {quoted} t where {is_current} and exists (select 1 from {STAGE} s where {same_group})

@@ -15,7 +15,10 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<()> {
         (target.key.first().map_or("", AsRef::as_ref), quote(target.parent.as_deref().unwrap_or_default()));
     let key = quote(name);
     loader.duplicates()?.map_or(Ok(()), Err)?;
-    if loader.staged() == 0 && loader.warehouse.any(&loader.shape.quoted)? {
+    if !is_whole {
+        return Err(Error::invalid("a hierarchy needs the whole tree, and rows were rejected or files left out")
+            .quoting_nothing());
+    } else if loader.staged() == 0 && loader.warehouse.any(&loader.shape.quoted)? {
         return Err(Error::invalid(format!("the extract has no rows, and would empty {}", loader.shape.table))
             .quoting_nothing());
     }
@@ -53,5 +56,5 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<()> {
     stage::replace(loader.warehouse, &format!("select * from {PATHS}"))?;
     loader.changes.offered += paths - loader.staged();
     loader.staged = Some(paths);
-    keyed::mirror(loader, is_whole)
+    keyed::mirror(loader, true)
 }

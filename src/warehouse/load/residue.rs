@@ -7,14 +7,18 @@ use crate::model::definition::target::TableTarget;
 use crate::model::error::{Error, Result};
 use crate::model::table::TableName;
 use crate::warehouse::connection::{Connection, find};
+use crate::warehouse::dialect::{Dialect, quote};
 use crate::warehouse::writes::{self, IS_LIVE, Write};
 
-fn table_of(target: &TableTarget) -> String {
-    let facts = TableName::from(target.of.as_deref().unwrap_or_default());
-    format!("backroom_residue_{:.12}", sha256(format!("{} {}", target.table().identity(), facts.identity())))
+fn prefix_for(facts: &TableName) -> String {
+    format!("backroom_residue_{:.10}_", sha256(facts.identity()))
 }
 
-/// The last write of each aggregate that still exists, oldest first.
+fn table_of(target: &TableTarget) -> String {
+    format!("{}{:.10}", prefix_for(&target.of.as_deref().unwrap_or_default().into()), sha256(target.table().identity()))
+}
+
+/// The last write of each aggregate that still exists. One of another aggregate comes after that.
 pub fn aggregates(warehouse: &mut dyn Connection) -> Result<Vec<(Write, TableTarget)>> {
     let own = format!("mode = 'aggregate' and {IS_LIVE}");
     let last = format!(
@@ -28,6 +32,11 @@ pub fn aggregates(warehouse: &mut dyn Connection) -> Result<Vec<(Write, TableTar
             all.push((write, *target));
         }
     }
+    let targets: Vec<TableTarget> = all.iter().map(|(_, target)| target.clone()).collect();
+    let beneath = |target: &&TableTarget| {
+        targets.iter().find(|other| target.of.as_deref().is_some_and(|of| other.table().may_be(&of.into())))
+    };
+    all.sort_by_cached_key(|(_, target)| std::iter::successors(beneath(&target), beneath).take(targets.len()).count());
     Ok(all)
 }
 
@@ -98,10 +107,14 @@ pub fn keep(
 
 /// Once that purge's facts are back in their table.
 pub fn forget(warehouse: &mut dyn Connection, facts: &TableName, purge: BatchId) -> Result<()> {
-    for table in aggregates_of(warehouse, facts, &[])?.iter().map(table_of) {
-        if warehouse.has(&table.as_str().into())? {
-            warehouse.run(&format!("delete from {table} where batch_id = {purge}"))?;
+    let listed = match warehouse.dialect() {
+        Dialect::Postgres => {
+            "select relname::text from pg_class where relkind = 'r' and pg_table_is_visible(oid) and relname like"
         }
+        Dialect::Sqlite => "select name from sqlite_schema where type = 'table' and name like",
+    };
+    for table in warehouse.rows(&format!("{listed} '{}%'", prefix_for(facts)), &[])?.into_iter().flatten().flatten() {
+        warehouse.run(&format!("delete from {} where batch_id = {purge}", quote(&table)))?;
     }
     Ok(())
 }

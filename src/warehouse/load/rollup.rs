@@ -109,7 +109,7 @@ impl Rollup {
     }
 
     fn part(&mut self, meaning: String, sql: String, is_grouped: bool) -> String {
-        let name = format!("part_{:.12}", sha256(meaning.to_lowercase()));
+        let name = format!("part_{:.12}", sha256(&meaning));
         if self.parts.iter().all(|part| part.name != name) {
             self.parts.push(Part { name: name.clone(), meaning, sql, is_grouped });
         }

@@ -168,7 +168,7 @@ fn an_aggregate_is_the_rollup_of_all_facts_ever_kept(project: &Project) {
         facts.insert(super::step(&run, "sales").to_string(), new);
         let family = |item: usize| families.get(item).copied().unwrap_or("");
         if night == 6 {
-            project.ok("purge old --date 2004-01-01");
+            project.ok("purge old --yes --date 2004-01-01");
             for (id, rows) in &mut facts {
                 let old = Vec::from_iter(
                     rows.extract_if(.., |(year, ..)| *year < 2003)

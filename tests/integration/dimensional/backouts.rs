@@ -10,6 +10,8 @@ on_both_databases!(
     every_mode_is_undone_value_for_value,
     what_has_read_the_rows_goes_stale_and_the_arrival_is_withdrawn,
     it_says_so_when_a_job_cannot_be_undone,
+    what_a_reload_has_replaced_is_not_forgotten,
+    an_aggregate_of_an_aggregate_is_corrected_and_a_restore_counts_once,
 );
 
 fn two_nights(project: &Project) -> (serde_json::Value, Vec<Vec<String>>, serde_json::Value) {
@@ -164,4 +166,50 @@ fn it_says_so_when_a_job_cannot_be_undone(project: &Project) {
     project.ok("hold create case --table t --reason lawsuit");
     assert_has(&refusal(run), "the hold `case` keeps 1 row of t");
     assert_eq!(project.warehouse().value("select v from t"), "d");
+}
+
+fn what_a_reload_has_replaced_is_not_forgotten(project: &Project) {
+    let (_, before, second) = two_nights(project);
+    let (replaced, reload) =
+        (project.read("sales.csv"), project.extracts("", "a,2024-01-02,16").ok("run sales --date 2024-01-02 --reload"));
+    let again = project.write("sales.csv", replaced).ok("run sales --date 2024-01-03");
+    assert_eq!(project.fails(&format!("backout {} --yes", reload["id"]))["dependents"][0]["batch_id"], again["id"]);
+    project.ok(&format!("backout {} --yes", again["id"]));
+
+    // Only the replaced rows point to the second night's members, and they could come back.
+    project.extracts("", "b,2024-01-02,16").ok("run sales --date 2024-01-02 --reload");
+    assert_eq!(
+        each(&project.fails(&format!("backout {} --yes", step(&second, "items")))["dependents"], "job"),
+        "sales sales sales"
+    );
+    project.ok(&format!("backout {} --yes --cascade", step(&second, "items")));
+    assert_eq!(project.dump(&STAR), before);
+}
+
+fn an_aggregate_of_an_aggregate_is_corrected_and_a_restore_counts_once(project: &Project) {
+    let (first, ..) = two_nights(project);
+    project
+        .job(
+            "whole",
+            "load.into = { table = 'whole', mode = 'aggregate', of = 'totals', measures = 'sum(amount) as amount' }",
+        )
+        .ok("run whole");
+    project.extracts("", "a,2001-01-01,100").ok("run sales --date 2024-01-03");
+    project.ok("run totals");
+    project.ok(&format!("backout {} --yes", step(&first, "sales")));
+    assert_eq!(project.warehouse().value("select amount from whole"), "112");
+
+    project.write(
+        "policies/old.toml",
+        "tables = 'sales'\ndate_column = 'sold_on'\nkeep = '20 years'\narchive.to = 'vault'",
+    );
+    let restore = format!(
+        "archive restore --yes vault/{} --table sales --append",
+        text(&project.ok("purge old --yes --date 2024-06-01")["archives"][0]["name"])
+    );
+    project.warehouse().rows("drop table totals");
+    project.ok(&restore);
+    assert_has(&project.call(&restore).exited(1).stderr, "already");
+    project.ok("run totals");
+    assert_eq!(project.warehouse().value("select sum(amount) from totals"), "112");
 }

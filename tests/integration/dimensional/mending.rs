@@ -8,6 +8,7 @@ on_both_databases!(
     a_failed_load_is_mended_through_a_download,
     the_ledger_has_each_loads_counts_and_quality,
     each_step_of_a_date_is_an_occasion_of_its_own,
+    a_resubmission_neither_overwrites_newer_rows_nor_reads_another_days_file,
 );
 
 pub const CHECKED: &str = "max_rejects = 9\nchecks = [{ name = 'positive', rule = 'amount > 0' }]";
@@ -97,4 +98,31 @@ fn each_step_of_a_date_is_an_occasion_of_its_own(project: &Project) {
     );
     project.ok("run it --date 2024-01-01 --param region=west --reload");
     assert_eq!(project.warehouse().rows("select v from t order by v"), ["e", "x"]);
+
+    let with_rate = |rate: u32| {
+        project.job("rated", &format!("params.rate = {rate}\nload = {{ query = 'select :rate as rate from s', from.s.file = 'east.csv', into = {{ table = 'u', mode = 'append' }} }}"))
+    };
+    with_rate(1).ok("run rated");
+    assert_has(text(&with_rate(2).fails("run rated")["error"]), "a parameter of its query has changed");
+    project.ok("run rated --reload");
+    project.ok("run rated --param rate=3");
+    assert_eq!(project.warehouse().rows("select rate from u order by 1"), ["2", "3"]);
+}
+
+fn a_resubmission_neither_overwrites_newer_rows_nor_reads_another_days_file(project: &Project) {
+    let cases = [
+        ("merge", "select * from s", "would overwrite newer ones"),
+        ("fact", "select distinct * from s", "no longer those that had the rejects"),
+    ];
+    for (mode, query, refusal) in cases {
+        let source = "from.s = { file = 'in.csv', columns = ['id int', 'n int'] }";
+        project.job(mode, &format!("[load]\nmax_rejects = 1\nquery = '{query}'\n{source}\ninto = {{ table = '{mode}d', mode = '{mode}', key = 'id' }}"));
+        let id = project.write("in.csv", "id,n\n1,1\n2,x\n").ok(&format!("run {mode} --date 2024-01-01"))["id"].clone();
+        project.write("in.csv", "n,id\n22,2\n").ok(&format!("run {mode} --date 2024-01-02"));
+        project.ok(&format!("rejects correct {id} 3 n=2"));
+        assert_has(text(&project.fails(&format!("rejects resubmit {id}"))["error"]), refusal);
+        assert_eq!(project.warehouse().rows(&format!("select n from {mode}d order by 1")), ["1", "22"]);
+        let repeated = project.write("in.csv", "other,n,id\n,x,2\n").ok(&format!("run {mode} --date 2024-01-03"));
+        assert_has(text(&repeated["note"]), "applied the corrections of 1 row");
+    }
 }

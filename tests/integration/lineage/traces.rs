@@ -134,7 +134,7 @@ fn a_view_holds_what_its_tables_get_later(project: &Project) {
     );
     project.write("in.csv", "id\n1\n").ok("run load");
     project.sql("view", "create view v as select id from t").ok("run view");
-    project.write("in.csv", "id\n2\n").ok("run load");
+    project.write("in.csv", "id\n2\n").ok("run load --date 2024-01-01");
     assert_has(&runs(&project.trace_rows("v", "id = 2", "--json").exited(0).json()), "3:load?");
     assert_eq!(each(&project.ok(&format!("trace --sha256 {}", project.hash_of("in.csv")))["datasets"], "table"), "t v");
 }

@@ -14,7 +14,7 @@ on_both_databases!(
 );
 
 fn an_archive_explains_itself(project: &Project) {
-    let bag = project.with_sales(ARCHIVED).archived_by("purge sales");
+    let bag = project.with_sales(ARCHIVED).archived_by("purge sales --yes");
     let read = |path: &str| project.read(&format!("{bag}/{path}")).replace('"', "");
     let json = |path: &str| serde_json::from_str::<Value>(&project.read(&format!("{bag}/{path}"))).unwrap();
     assert!(read("data/rows/sales.csv").starts_with("id,sku,sold_on,amount,item_key,batch_id\n"));
@@ -64,7 +64,7 @@ fn an_archive_explains_itself(project: &Project) {
 fn the_library_of_congress_accepts_it(project: &Project) {
     let key = project.recovery_key("recovery");
     let clear = project.with_sales(ARCHIVED).archived_by("archive create --table sales");
-    for bag in [clear, project.policy(&format!("{ARCHIVED}\nrecipients = '{key}'")).archived_by("purge sales")] {
+    for bag in [clear, project.policy(&format!("{ARCHIVED}\nrecipients = '{key}'")).archived_by("purge sales --yes")] {
         assert_has(&project.sh(&format!("python3 \"$BACKROOM_TEST_BAGIT\" --validate {bag} 2>&1")), "is valid");
     }
 }
@@ -74,14 +74,14 @@ fn the_library_of_congress_accepts_it(project: &Project) {
 fn encrypted_data_opens_with_either_key_and_is_checked_with_none() {
     let (project, elsewhere) = (Project::new(), Project::new());
     let key = elsewhere.recovery_key("recovery");
-    let bag = project.with_sales(&format!("{ARCHIVED}\nrecipients = '{key}'")).archived_by("purge sales");
+    let bag = project.with_sales(&format!("{ARCHIVED}\nrecipients = '{key}'")).archived_by("purge sales --yes");
     assert_eq!(project.sh(&format!("grep -rlE 'screw|13.75' {bag} || true")), "");
     assert_has(&project.sh(&format!("age -d -i .backroom/keys/dev.key {bag}/data/rows/sales.csv.age")), "screw");
     elsewhere.copy_in(&project.path(&bag), "bag");
     assert_has(&elsewhere.sh("age -d -i recovery bag/data/dimensions/items.csv.age"), "screw");
     elsewhere.ok("archive verify bag");
-    elsewhere.call("archive restore bag --table back").refused(1, "give the recovery key with --identity");
-    elsewhere.ok("archive restore bag --table back --identity recovery");
+    elsewhere.call("archive restore --yes bag --table back").refused(1, "give the recovery key with --identity");
+    elsewhere.ok("archive restore --yes bag --table back --identity recovery");
     assert_eq!(elsewhere.ids("back"), "1 2 3");
     let own = project.call("key show").stdout;
     project.call(&format!("archive create --table sales --recipient {own}")).refused(1, "needs a recovery key");

@@ -17,7 +17,7 @@ on_both_databases!(
 );
 
 fn a_scheduled_check_reports_damage_which_a_refresh_mends(project: &Project) {
-    let bag = project.with_sales("[archive]\nto = ['disk', 'tape']").archived_by("purge sales");
+    let bag = project.with_sales("[archive]\nto = ['disk', 'tape']").archived_by("purge sales --yes");
     project.sh(&format!("sed -i s/nail/mail/ {bag}/data/rows/sales.csv; touch {bag}/data/stray"));
     project.write("backroom.toml", format!("{SETTINGS}housekeeping.check_archives_every = '1s'"));
     let server = Server::start(project);
@@ -38,23 +38,23 @@ fn a_scheduled_check_reports_damage_which_a_refresh_mends(project: &Project) {
 
 fn an_expired_archive_goes_only_with_approval_and_no_hold(project: &Project) {
     project.with_sales(ARCHIVED).ok("archive create --table items --to vault/dev");
-    project.policy("[archive]\nto = 'brief'\nkeep = '0 days'").ok("purge sales");
+    project.policy("[archive]\nto = 'brief'\nkeep = '0 days'").ok("purge sales --yes");
     let token = project.token("auditor");
     let as_auditor = |command: &str| project.call_with(command, "", |call| call.env("BACKROOM_TOKEN", &token));
     as_auditor("archive approve 1").refused(1, "it is kept forever");
     project.call("archive approve 2").refused(1, "may not approve");
-    project.call("archive destroy 2").refused(1, "needs the approval of an auditor");
+    project.call("archive destroy --yes 2").refused(1, "needs the approval of an auditor");
     as_auditor("archive approve 2").exited(0);
-    as_auditor("archive destroy 2").refused(1, "may not");
+    as_auditor("archive destroy --yes 2").refused(1, "may not");
     for table in ["sales", "items"] {
         as_auditor(&format!("hold create case --table {table} --reason lawsuit --where false")).exited(0);
-        project.call("archive destroy 2").refused(1, "under the hold `case`");
+        project.call("archive destroy --yes 2").refused(1, "under the hold `case`");
         as_auditor("hold lift case").exited(0);
     }
     project.sh("mv brief unmounted");
-    project.call("archive destroy 2").refused(1, "mount it");
+    project.call("archive destroy --yes 2").refused(1, "mount it");
     project.sh("mv unmounted brief");
-    let gone = project.ok("archive destroy 2");
+    let gone = project.ok("archive destroy --yes 2");
     assert_eq!(
         (text(&gone["state"]), each(&gone["custody"], "kind").as_str(), project.bags_in("brief")),
         ("destroyed", "created approved destroyed", 0)
@@ -65,8 +65,9 @@ fn an_expired_archive_goes_only_with_approval_and_no_hold(project: &Project) {
 fn a_migration_gives_a_new_bag_that_names_the_old_one() {
     let project = Project::new();
     let (first, second) = (project.recovery_key("first"), project.recovery_key("second"));
-    let old =
-        project.with_sales(&format!("{ARCHIVED}\nrecipients = '{first}'\nparquet = true")).archived_by("purge sales");
+    let old = project
+        .with_sales(&format!("{ARCHIVED}\nrecipients = '{first}'\nparquet = true"))
+        .archived_by("purge sales --yes");
     project.ok("key rotate");
     let new = project
         .call_with("archive refresh 1 --json --to next --recipient", "", |call| call.arg(&second))
@@ -79,7 +80,7 @@ fn a_migration_gives_a_new_bag_that_names_the_old_one() {
         &project.sh("cat next/*/README.txt"),
         &format!("It was migrated from {}", old.rsplit('/').next().unwrap()),
     );
-    project.ok(&format!("archive restore next/{} --table back", text(&new["name"])));
+    project.ok(&format!("archive restore --yes next/{} --table back", text(&new["name"])));
     assert_eq!(
         (project.ids("back").as_str(), each(&project.ok("archive show 2")["custody"], "kind").as_str()),
         ("1 2 3", "created restored")
@@ -91,9 +92,9 @@ fn a_migration_gives_a_new_bag_that_names_the_old_one() {
 fn an_archive_lives_in_s3() {
     let project = Project::new();
     let server = FileServer::start(&project, Kind::S3);
-    let bag = text(&project.with_sales("[archive]\nto = 'far:vault'").ok("purge sales")["archive"]).to_owned();
+    let bag = text(&project.with_sales("[archive]\nto = 'far:vault'").ok("purge sales --yes")["archive"]).to_owned();
     project.ok(&format!("archive verify {bag}"));
-    project.ok(&format!("archive restore {bag} --table back"));
+    project.ok(&format!("archive restore --yes {bag} --table back"));
     assert_eq!(project.ids("back"), "1 2 3");
     project.ok("archive refresh 1 --to home");
     server.put(&format!("{}/data/schema.sql", &bag[4..]), "rot");
@@ -106,8 +107,8 @@ fn an_archive_lives_in_s3() {
 #[test]
 fn an_auditor_finds_archives_and_places_holds_on_the_pages() {
     let project = Project::new();
-    project.with_sales(ARCHIVED).ok("purge sales --date 2005-01-01");
-    project.ok("purge sales");
+    project.with_sales(ARCHIVED).ok("purge sales --yes --date 2005-01-01");
+    project.ok("purge sales --yes");
     let server = Server::start(&project);
     let (auditor, viewer) = (server.signed_in("auditor"), server.signed_in("viewer"));
     for (query, found) in [

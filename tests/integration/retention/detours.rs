@@ -17,14 +17,14 @@ fn a_replace_leaves_what_a_purge_has_left(project: &Project) {
         .with_sales(ARCHIVED)
         .sales_load("", "mode = 'replace'")
         .ok("hold create h --table sales --where id=1 --reason claim");
-    for command in ["purge sales", "run sales", "hold lift h", "run sales"] {
+    for command in ["purge sales --yes", "run sales", "hold lift h", "run sales"] {
         project.ok(command);
     }
-    assert_eq!((project.ids("sales"), &project.ok("purge sales")["rows"]), ("1 4".into(), &1.into()));
+    assert_eq!((project.ids("sales"), &project.ok("purge sales --yes")["rows"]), ("1 4".into(), &1.into()));
 }
 
 fn a_live_row_can_be_corrected_to_a_purged_date(project: &Project) {
-    project.with_sales("").sales_load("", "mode = 'fact'\nkey = 'id'\non_duplicate = 'update'").ok("purge sales");
+    project.with_sales("").sales_load("", "mode = 'fact'\nkey = 'id'\non_duplicate = 'update'").ok("purge sales --yes");
     project.warehouse().rows("alter table sales add column updated_batch_id bigint");
     project.write("sales.csv", project.read("sales.csv").replace("2999", "1999")).ok("run sales");
     assert_eq!(project.warehouse().value("select id, sold_on from sales"), "4|1999-01-01");
@@ -60,7 +60,7 @@ fn a_hold_on_a_renamed_table_stops_purges(project: &Project) {
     project.ok("hold create h --table sales --reason claim");
     project.warehouse().rows("alter table sales rename to sold");
     project.write("policies/sales.toml", "tables = 'sold'\ndate_column = 'sold_on'\nkeep = '3 years'\nreason = 'Old.'");
-    assert_has(&project.call("purge sales").exited(1).stderr, "no longer exists");
+    assert_has(&project.call("purge sales --yes").exited(1).stderr, "no longer exists");
     assert_eq!(project.ids("sold"), "1 2 3 4");
 }
 
@@ -72,5 +72,5 @@ fn facts_keep_their_members_after_their_job_is_gone(project: &Project) {
     project.remove("jobs/sales.toml");
     project
         .write("policies/sales.toml", "tables = 'items'\ndate_column = 'valid_to'\nkeep = '3 years'\nreason = 'Old.'");
-    assert_eq!(project.ok("purge sales")["rows"], 0);
+    assert_eq!(project.ok("purge sales --yes")["rows"], 0);
 }

@@ -26,6 +26,6 @@ fn a_load_runs_again_from_its_extract_until_that_expires_or_is_purged() {
     }
     project.write("sales.csv", super::SALES);
     let id = project.ok("run sales")["id"].clone();
-    project.ok("purge sales");
+    project.ok("purge sales --yes");
     assert!(!project.path(&format!(".backroom/extracts/dev/{id}")).exists());
 }

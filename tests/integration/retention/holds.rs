@@ -20,15 +20,15 @@ fn held_rows_outlast_a_purge(project: &Project) {
         "keeps 1 row",
     );
     project.hold("unknown", "sales", "id = null or id = 1").exited(0);
-    let receipt = project.ok("purge sales");
+    let receipt = project.ok("purge sales --yes");
     assert!(receipt["rows"] == 1 && receipt["held"] == 2 && project.ids("sales") == "1 3 4");
     assert!(project.path(".backroom/rejects/dev/2.jsonl").exists());
     project.ok("hold lift screws");
     project.call("hold lift screws").refused(1, "lifted already");
     project.ok("hold create all --table sales --reason audit");
-    assert_eq!(project.ok("purge sales")["rows"], 0);
+    assert_eq!(project.ok("purge sales --yes")["rows"], 0);
     project.ok("hold lift all");
-    project.ok("purge sales");
+    project.ok("purge sales --yes");
     assert_eq!(
         (project.ids("sales").as_str(), each(&project.ok("hold list"), "name").as_str()),
         ("1 4", "unknown all screws")
@@ -72,5 +72,5 @@ fn a_hold_that_is_wrong_is_not_placed(project: &Project) {
         .refused(1, "may not place or lift holds");
     project.hold("case", "sales", "id = 1").exited(0);
     project.hold("case", "sales", "id = 2").refused(1, "already");
-    assert_eq!(project.ok("purge sales")["held"], 1);
+    assert_eq!(project.ok("purge sales --yes")["held"], 1);
 }

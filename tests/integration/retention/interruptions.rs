@@ -20,7 +20,7 @@ on_both_databases!(
 
 /// The purge is run 3. Gives its runner too.
 fn purge_up_to(project: &Project, line: &str) -> (Running, i64) {
-    let purge = project.spawn("purge sales");
+    let purge = project.spawn("purge sales --yes");
     eventually(line, || project.call("history log 3").stdout.contains(line).then_some(()));
     (purge, project.wait_for_run(3, |run| run["attempts"][0]["pid"].is_i64())["attempts"][0]["pid"].as_i64().unwrap())
 }
@@ -119,7 +119,7 @@ fn killed_after_its_commit_it_still_gives_its_receipt(project: &Project) {
         project.with_sales(ARCHIVED),
         &format!("[ -e once ] && exec '{BINARY}' runner; touch once; '{BINARY}' runner >/dev/null"),
     );
-    assert_eq!(project.ok("purge sales")["rows"], 3);
+    assert_eq!(project.ok("purge sales --yes")["rows"], 3);
     assert_has(&project.call("history log 3").stdout, "the ledger shows that this attempt had committed");
     restart_gives_one_archive_of(project, 3);
 }
@@ -128,7 +128,7 @@ fn killed_after_its_commit_it_still_gives_its_receipt(project: &Project) {
 fn an_archive_that_cannot_be_written_deletes_nothing(project: &Project) {
     add_old_rows(project.with_sales(ARCHIVED), 20_000);
     run_by(project, &format!("trap '' XFSZ; ulimit -f 256; exec '{BINARY}' runner"));
-    project.call("purge sales").refused(1, "sales.csv: File too large");
+    project.call("purge sales --yes").refused(1, "sales.csv: File too large");
     assert!(
         project.warehouse().value("select count(*) from sales") == "20004"
             && std::fs::read_dir(project.path("vault/dev")).unwrap().count() == 0

@@ -21,8 +21,8 @@ fn due_rows_are_archived_and_do_not_come_back(project: &Project) {
         .with_sales(ARCHIVED)
         .write(".backroom/rejects/dev/2.jsonl", "{}")
         .write(".backroom/rejects/dev/1.jsonl", "{}");
-    assert_eq!(project.ok("purge sales --date 2004-06-30")["rows"], 1, "a row of the last kept day stays");
-    let receipt = project.ok("purge sales");
+    assert_eq!(project.ok("purge sales --yes --date 2004-06-30")["rows"], 1, "a row of the last kept day stays");
+    let receipt = project.ok("purge sales --yes");
     assert_eq!((&receipt["rows"], &receipt["held"], project.ids("sales").as_str()), (&json!(2), &json!(0), "4"));
     assert_eq!(project.ok("policy receipt 4"), receipt);
     assert!(
@@ -35,12 +35,13 @@ fn due_rows_are_archived_and_do_not_come_back(project: &Project) {
     project.write("sales.csv", format!("{SALES}5,nail,2999-01-02,1\n"));
     assert_has(text(&project.ok("run sales")["note"]), "left out 3 rows from dates that have been purged");
     assert_eq!(project.ids("sales"), "4 5");
-    assert!(project.ok("purge sales")["archive"].is_null() && project.bags_in("vault/dev") == 2);
+    assert!(project.ok("purge sales --yes")["archive"].is_null() && project.bags_in("vault/dev") == 2);
 }
 
 fn a_day_to_come_deletes_nothing_early(project: &Project) {
     project.with_sales("").job("tidy", "purge.policy = 'sales'");
-    let preview = project.ok("purge sales --date 3010-01-01");
+    assert_eq!(project.fails("purge sales")["rows"], 3, "without --yes it only shows its plan");
+    let preview = project.ok("purge sales --yes --date 3010-01-01");
     assert!(preview["preview"] == true && preview["rows"] == 4 && project.ok("purge sales --dry-run")["rows"] == 3);
     assert_has(text(&project.ok("run tidy --dry-run")["note"]), "would delete 3 rows of sales");
     assert_eq!(project.ids("sales"), "1 2 3 4");
@@ -57,7 +58,7 @@ fn a_day_begins_at_midnight_in_the_projects_zone(project: &Project) {
     warehouse.rows(
         "insert into sales values (1, '2000-12-31 14:59:59.999999+00:00'), (2, '2000-12-31 15:00:00+00:00'), (3, null)",
     );
-    let receipt = project.ok("purge sales --date 2004-01-01");
+    let receipt = project.ok("purge sales --yes --date 2004-01-01");
     assert_eq!((project.ids("sales").as_str(), each(&receipt["tables"], "undated").as_str()), ("2 3", "1"));
 }
 
@@ -68,7 +69,7 @@ fn what_sqlite_holds_that_is_no_date_is_never_due() {
     project.warehouse().rows(
         "insert into sales values (1, 29990101), (2, '03/04/2999'), (3, ''), (4, '2001-01-01'), (5, '1999-99-99')",
     );
-    assert_eq!(each(&project.ok("purge sales")["tables"], "undated"), "4");
+    assert_eq!(each(&project.ok("purge sales --yes")["tables"], "undated"), "4");
     assert_eq!(project.ids("sales"), "1 2 3 5");
 }
 
@@ -81,9 +82,9 @@ fn rows_that_others_point_to_and_current_members_stay(project: &Project) {
     let warehouse = project.warehouse();
     warehouse.rows("create table notes (about bigint references items on delete cascade)");
     warehouse.rows("insert into notes select item_key from items where colour = 'black'");
-    assert_eq!(project.ok("purge items")["rows"], 0);
-    project.ok("purge sales");
-    assert_eq!(project.ok("purge items")["rows"], 1);
+    assert_eq!(project.ok("purge items --yes")["rows"], 0);
+    project.ok("purge sales --yes");
+    assert_eq!(project.ok("purge items --yes")["rows"], 1);
     assert_eq!(
         warehouse.rows("select colour from items where item_key > 0 order by 1").join(" "),
         "black blue red red red"
@@ -104,7 +105,7 @@ fn a_partition_is_dropped_if_all_of_it_is_due_and_free() {
     );
     project.hold("case", "y2002", "true").refused(2, "name its parent");
     project.hold("case", "sales", "sales.id = 2").exited(0);
-    let receipt = project.ok("purge sales");
+    let receipt = project.ok("purge sales --yes");
     assert_eq!((&receipt["rows"], &receipt["tables"][0]["dropped_partitions"]), (&json!(3), &json!(["y2001"])));
     assert!(
         project.ids("sales") == "2"
@@ -116,9 +117,9 @@ fn a_partition_is_dropped_if_all_of_it_is_due_and_free() {
 fn the_purchasing_example_is_purged_and_restored(project: &Project) {
     crate::purchasing::load(project);
     let all = || project.warehouse().rows("select * from fact_purchases order by line_id");
-    let (before, bag) = (all(), project.archived_by("purge purchases --date 2026-06-01"));
+    let (before, bag) = (all(), project.archived_by("purge purchases --yes --date 2026-06-01"));
     assert!((1..before.len()).contains(&all().len()));
-    project.ok(&format!("archive restore {bag} --table fact_purchases --append"));
+    project.ok(&format!("archive restore --yes {bag} --table fact_purchases --append"));
     assert!(all() == before, "the table is not as it was");
 }
 
@@ -126,7 +127,7 @@ fn the_purchasing_example_is_purged_and_restored(project: &Project) {
 fn a_policy_that_cannot_work_says_why() {
     let project = Project::new();
     project.with_sales("");
-    project.call("purge sale").refused(2, "unknown policy `sale`");
+    project.call("purge sale --yes").refused(2, "unknown policy `sale`");
     for (keys, message) in [
         ("[archive]\nto = []", "list at least one folder"),
         ("[archive]\nto = 'a'\nkeep = 'ages'", "`ages` is not a period"),
@@ -139,12 +140,12 @@ fn a_policy_that_cannot_work_says_why() {
     for (column, message) in [("sold", "sales has no column `sold`"), ("amount", "needs a date or a timestamp")] {
         project
             .write("policies/sales.toml", format!("tables = 'sales'\nkeep = '1 day'\ndate_column = '{column}'"))
-            .call("purge sales")
+            .call("purge sales --yes")
             .refused(1, message);
     }
     project
         .policy("[archive]\nto = 'ftp://etl:hunter2@127.0.0.1:1/x'")
-        .call("purge sales")
+        .call("purge sales --yes")
         .refused(1, "cannot hold a secret");
     assert_eq!(project.ids("sales"), "1 2 3 4");
 }
@@ -184,7 +185,7 @@ fn holds_and_keys_are_found_under_another_name() {
          create table base (id int); create table heir () inherits (base)",
     );
     project.hold("case", "public.sales", "id = 2").exited(0);
-    project.ok("purge sales");
+    project.ok("purge sales --yes");
     assert_eq!(project.ids("sales"), "1 2");
     project.hold("other", "base", "true").refused(2, "part of an inheritance");
 }

@@ -17,7 +17,7 @@ const ROWS: &str = r#"insert into odd (id, "a, ""b""", exact, ratio, flag, day, 
 fn carry(from: &Project, to: Backend) -> Project {
     let (bag, other) = (from.archived_by("archive create --table odd --to vault"), Project::on(to));
     other.copy_in(&from.path(&bag), "bag");
-    other.ok("archive restore bag --table odd");
+    other.ok("archive restore --yes bag --table odd");
     other
 }
 
@@ -83,7 +83,7 @@ fn a_value_that_would_be_rounded_restores_nothing() {
     let (project, other) = (filled(Backend::Sqlite), Project::on(Backend::Postgres));
     project.warehouse().rows("update odd set exact = 1.23456 where id = 1");
     other.copy_in(&project.path(&project.archived_by("archive create --table odd --to vault")), "bag");
-    other.call("archive restore bag --table odd").refused(1, "would not keep every value");
+    other.call("archive restore --yes bag --table odd").refused(1, "would not keep every value");
     assert!(!other.warehouse().has_table("odd"));
 }
 
@@ -91,12 +91,12 @@ fn a_value_that_would_be_rounded_restores_nothing() {
 fn a_restore_touches_no_rows_and_takes_no_damaged_bag() {
     let project = Project::new();
     let bag = project.with_sales("").archived_by("archive create --table sales --to vault --where id<3");
-    project.call(&format!("archive restore {bag} --table sales")).refused(1, "has rows already");
-    project.ok(&format!("archive restore {bag} --table old_items --dimension items"));
+    project.call(&format!("archive restore --yes {bag} --table sales")).refused(1, "has rows already");
+    project.ok(&format!("archive restore --yes {bag} --table old_items --dimension items"));
     assert_eq!(project.warehouse().value("select sku from old_items"), "nail");
     project
         .sh(&format!("mv {bag}/data/rows/sales.csv outside.csv; ln -s \"$PWD/outside.csv\" {bag}/data/rows/sales.csv"));
-    project.call(&format!("archive restore {bag} --table back")).refused(1, "is not followed");
+    project.call(&format!("archive restore --yes {bag} --table back")).refused(1, "is not followed");
     assert!(!project.warehouse().has_table("back"));
 }
 
@@ -137,6 +137,6 @@ fn parquet_has_the_types_that_hold_every_value(project: &Project) {
     let bag = format!("vault/{}", migrated["name"].as_str().unwrap());
     let widened = in_parquet(&project, &bag);
     assert_eq!([&widened[2], &widened[3], &widened[5]], ["Utf8 -0.0001", expected[3], "Utf8 0001-01-01"]);
-    project.ok(&format!("archive restore {bag} --table back"));
+    project.ok(&format!("archive restore --yes {bag} --table back"));
     project.call("archive refresh 3 --parquet").refused(1, "as Parquet already");
 }

@@ -65,7 +65,7 @@ fn no_failure_and_no_reject_lets_a_value_out(project: &Project) {
         let job =
             format!("[load]\n{keys}\ninto = {{ {target} }}\n[load.from.orders]\nfile = 'orders.csv.age'\n{source}");
         project.write_encrypted("orders.csv.age", content.replace('@', MARKER)).job("load", &job);
-        let (trial, run) = (project.call("run load --dry-run"), project.call("run load --json"));
+        let (trial, run) = (project.call("run load --dry-run --reload"), project.call("run load --json --reload"));
         assert_has(&run.stdout, words);
         let id = &run.json()["id"];
         let said = format!(
