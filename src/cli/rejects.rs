@@ -1,5 +1,7 @@
 //! `rejects`.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
 use super::arguments::mending::Rejects;
@@ -8,6 +10,7 @@ use super::runs::{catch_interrupts, conclude, run_proposed};
 use super::terminal::{note, print_bytes};
 use crate::model::column::column_name;
 use crate::model::error::{Error, Result};
+use crate::model::name::quoted_list;
 use crate::model::wording::count;
 use crate::runs::corrections::{self, CorrectionRequest};
 use crate::runs::{again, rejects};
@@ -49,10 +52,14 @@ pub fn rejects(call: &Invocation, command: Rejects) -> Result<Verdict> {
         Rejects::Uncorrect { id, line, file } => (id, vec![CorrectionRequest { line, file, values: None }]),
     };
     let changed = corrections::correct(&context, id, &requests)?;
+    // A spreadsheet can change a column that nobody has touched.
+    let columns: BTreeSet<&String> =
+        requests.iter().flat_map(|request| &request.values).flat_map(|values| values.keys()).collect();
+    let columns = if columns.is_empty() { String::new() } else { format!(", in {}", quoted_list(columns)) };
     call.answer(&json!({ "batch_id": id, "changed": changed }), |_| match changed {
         0 => "That changes nothing.".to_owned(),
         _ => format!(
-            "Changed the corrections of {}. `backroom rejects resubmit {id}` loads the rejects.",
+            "Changed the corrections of {}{columns}. `backroom rejects resubmit {id}` loads the rejects.",
             count(changed as i64, "record")
         ),
     })

@@ -45,7 +45,7 @@ pub fn import(context: &Context, environment: &str, files: &[PathBuf], namespace
     for events in rest.chunks(EVENTS_AT_A_TIME) {
         are_new.extend(context.repository.write(|db| store(db, environment, events))?);
     }
-    backlog::observe_all(context)?;
+    backlog::observe_all(context, &[])?;
     Ok(Imported {
         taken: Taken { events: events.len() as i64, new: are_new.into_iter().filter(|is_new| *is_new).count() as i64 },
         notes,

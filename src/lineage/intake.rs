@@ -90,16 +90,16 @@ fn within_limit(stream: impl Read, problem: &str) -> Result<Vec<u8>> {
 
 fn store_as_they_come(parcels: &Receiver<Parcel>) {
     while let Ok(first) = parcels.recv() {
-        let (context, mut next, mut behind) = (first.context.clone(), Some(first), 0);
+        let (context, mut next, mut behind) = (first.context.clone(), Some(first), Vec::new());
         while let Some(first) = next {
             let mut waiting: Vec<Parcel> =
                 [first].into_iter().chain(parcels.try_iter().take(EVENTS_AT_A_TIME)).collect();
             waiting.sort_by(|a, b| a.environment.cmp(&b.environment));
             waiting.chunk_by(|a, b| a.environment == b.environment).for_each(store_together);
-            behind += waiting.iter().map(|parcel| parcel.events.len()).sum::<usize>();
-            next = if behind < MOST_BEHIND { parcels.recv_timeout(LULL).ok() } else { None };
+            behind.extend(waiting.into_iter().flat_map(|parcel| parcel.events));
+            next = if behind.len() < MOST_BEHIND { parcels.recv_timeout(LULL).ok() } else { None };
         }
-        backlog::catch_up(&context);
+        backlog::catch_up_knowing(&context, &behind);
     }
 }
 

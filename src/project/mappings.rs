@@ -6,7 +6,7 @@ use std::io::Cursor;
 use arrow::array::AsArray;
 
 use crate::files::delimited::DelimitedFile;
-use crate::model::definition::load::{Column, FileSource};
+use crate::model::definition::load::{Column, Conform, FileSource};
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;
 use crate::model::snapshot::Snapshot;
@@ -26,8 +26,10 @@ pub fn read(snapshot: &Snapshot, path: &str) -> Result<BTreeMap<String, Option<S
     let settings =
         FileSource { file: path.to_owned(), columns: columns.into(), trim: Some(true), ..FileSource::default() };
     // A mapping has none of a source's settings, to which the parser's advice refers.
-    let plainly = |error: Error| match error.message.split_once("; set the source's `encoding`") {
-        Some((fault, _)) => Error::invalid(format!("{fault}; save the file as UTF-8")),
+    let plainly = |error: Error| match error.message.split_once("; set ") {
+        Some((fault, _)) => {
+            Error::invalid(format!("{fault}; a mapping is saved as UTF-8, with the headings `from` and `to`"))
+        }
         None => Error::invalid(error),
     };
     let (mut file, mut codes) = (
@@ -37,11 +39,11 @@ pub fn read(snapshot: &Snapshot, path: &str) -> Result<BTreeMap<String, Option<S
     while let Some(batch) = file.next_batch(&mut |record| Err(record.reason)).map_err(plainly)? {
         let [from, to] = [0, 1].map(|index| batch.column(index).as_string::<i32>());
         for ((code, value), line) in from.iter().zip(to).zip(&file.lines) {
-            let (code, value) = (code.unwrap_or_default().trim(), value.map(str::to_owned));
-            if codes.insert(code.to_owned(), value.clone()).is_some_and(|earlier| earlier != value) {
+            let (code, value) = (Conform::code(code), value.map(str::to_owned));
+            if codes.insert(code.to_string(), value.clone()).is_some_and(|earlier| earlier != value) {
                 return Err(Error::invalid(format!(
                     "{path}, line {line}: `{}` is mapped to something else above",
-                    excerpt(code)
+                    excerpt(&code)
                 )));
             }
         }

@@ -14,13 +14,16 @@ use super::reject_files;
 use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
 use crate::crypto::keyring::Keyring;
+use crate::files::cells;
 use crate::files::delimited::DelimitedFile;
 use crate::files::store::operations::Stream;
 use crate::model::batch_id::BatchId;
+use crate::model::column::column_name;
 use crate::model::definition::job::Job;
 use crate::model::definition::load::FileSource;
 use crate::model::error::{Error, Result};
 use crate::model::intake::{Fields, SourceRecord};
+use crate::model::layout::Layout;
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::name::hint;
@@ -147,12 +150,18 @@ pub fn log(context: &Context, environment: &str, job: Option<&str>) -> Result<Ve
 pub fn correct(context: &Context, id: BatchId, requests: &[CorrectionRequest]) -> Result<usize> {
     let (run, records) = correctable(context, id)?;
     let (environment, project) = (&run.environment, context.stored(&run.snapshot)?);
-    let earlier =
-        standing(context, environment, (&run.definition, project.job(&run.definition)?.0), run.business_date)?;
+    let today = context.live(environment)?;
+    let job = today.job(&run.definition).or_else(|_| project.job(&run.definition))?.0;
+    let earlier = standing(context, environment, (&run.definition, job), run.business_date)?;
     let (recipient, mut changes) = (keys::recipient(context, environment)?, BTreeMap::new());
     for request in requests {
         let record = find(&records, request.line, request.file.as_deref())?;
         let standing = earlier.get(&record.fingerprint).map(|(_, fields)| fields);
+        request
+            .values
+            .iter()
+            .try_for_each(|values| ensure_readable(job, values))
+            .map_err(|error| error.within(format!("line {}", record.line)))?;
         let change = request.values.as_ref().map(|values| change_of(record, standing, values)).transpose()?;
         let change = change.filter(|change| !change.after.is_empty() || record.is_misshapen);
         if change.as_ref().map(|change| &change.after) != standing {
@@ -218,16 +227,10 @@ pub fn read_mended(context: &Context, id: BatchId, path: &Path, content: Stream)
                     own == name && [now, now.trim_start_matches('\'')].contains(&was.as_deref().unwrap_or_default())
                 })
             };
-            let given = names
-                .iter()
-                .filter(|name| !OWN_HEADINGS.contains(&name.as_str()))
-                .map(|name| (name.clone(), text(name)));
-            let is_blank_elsewhere =
-                |name: &String, now: &Option<String>| now.is_none() && record.values.iter().all(|(own, _)| own != name);
+            let given = names.iter().map(|name| (name.clone(), text(name)));
+            let is_the_sources = |name: &String| record.values.iter().any(|(own, _)| own == name);
             let values: Fields = given
-                .filter(|(name, now)| {
-                    !is_as_it_was(name, now.as_deref().unwrap_or_default()) && !is_blank_elsewhere(name, now)
-                })
+                .filter(|(name, now)| is_the_sources(name) && !is_as_it_was(name, now.as_deref().unwrap_or_default()))
                 .collect();
             requests.extend((!values.is_empty()).then(|| CorrectionRequest {
                 line: record.line,
@@ -264,6 +267,22 @@ fn find<'a>(records: &'a [SourceRecord], line: u64, file: Option<&str>) -> Resul
             first.file, second.file
         ))),
     }
+}
+
+/// A spreadsheet may have written a date or a number its own way.
+fn ensure_readable(job: &Job, values: &Fields) -> Result<()> {
+    for (name, text) in values.iter().filter_map(|(name, value)| Some((name, value.as_ref()?))) {
+        let sources = job.load.iter().flat_map(|load| load.from.values());
+        let declared = sources.filter_map(|source| {
+            Some((source.columns.iter().find(|column| column_name(&column.name) == *name)?, Layout::of(source).ok()?))
+        });
+        let faults: Option<Vec<String>> =
+            declared.map(|(column, layout)| cells::parse(text, column, &layout).err()).collect();
+        if let Some(fault) = faults.and_then(|mut faults| faults.pop()) {
+            return Err(Error::invalid(format!("in `{name}`, `{}` {fault}", excerpt(text))));
+        }
+    }
+    Ok(())
 }
 
 fn change_of(record: &SourceRecord, standing: Option<&Fields>, values: &Fields) -> Result<Change> {

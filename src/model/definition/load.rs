@@ -1,5 +1,6 @@
 //! A job's `[load]`. The same types travel in an order, with their templates filled in.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::sieve::Sieve;
 use super::target::{ColumnName, TableTarget};
@@ -192,6 +194,12 @@ fn key_of(index: usize, tables: usize) -> String {
 }
 
 impl Conform {
+    /// As it is looked up. An accent may have been saved as a character of its own.
+    pub fn code(text: Option<&str>) -> Cow<'_, str> {
+        let text = text.unwrap_or_default().trim();
+        if text.is_ascii() { text.into() } else { text.nfc().collect() }
+    }
+
     pub fn path(&self) -> String {
         format!("mappings/{}.csv", self.mapping.trim_start_matches("mappings/").trim_end_matches(".csv"))
     }

@@ -35,7 +35,7 @@ fn function(
     let codes: HashMap<String, Option<String>> = codes.clone().into_iter().collect();
     let map = move |arguments: &[ColumnarValue]| {
         let arrays = ColumnarValue::values_to_arrays(arguments)?;
-        let found = |code: Option<&str>| codes.get(code.unwrap_or_default().trim()).map(Option::as_deref);
+        let found = |code: Option<&str>| codes.get(&*Conform::code(code)).map(Option::as_deref);
         let mapped: StringArray = arrays[0].as_string::<i32>().iter().map(|code| choose(code, found(code))).collect();
         Ok(ColumnarValue::Array(Arc::new(mapped)))
     };

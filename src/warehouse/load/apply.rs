@@ -13,8 +13,10 @@ use crate::model::wording::count;
 use crate::warehouse::connection::Batches;
 use crate::warehouse::dialect::{Dialect, id_list, quote};
 
-/// A join of a million rows then needs no disk. Compiling a statement that runs once only takes time.
-const SETTINGS: &str = "select set_config('jit', 'off', true),
+/// A join of a million rows then needs no disk, and a few changes are found by index in the table that has just been read.
+/// Compiling a statement that runs once only takes time, and so does a large sample of a table of keys.
+const SETTINGS: &str = "select set_config('jit', 'off', true), set_config('default_statistics_target', '10', true),
+    set_config('random_page_cost', least(current_setting('random_page_cost')::float8, 1.5)::text, true),
     set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)";
 
 impl Loader<'_> {
@@ -85,6 +87,7 @@ impl Loader<'_> {
         let has_grown = self.changes.inserted * 10 > self.changes.unchanged;
         if self.warehouse.dialect() == Dialect::Postgres && shape.target.mode.has_surrogate() && has_grown {
             // The facts that follow at once are planned with these statistics.
+            self.warehouse.run("set local default_statistics_target to default")?;
             self.warehouse.run(&format!("analyze {}", shape.quoted))?;
         }
         Ok(warning)

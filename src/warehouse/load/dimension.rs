@@ -54,9 +54,17 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<Option<String>> 
             dimension.comparison(&rows, loader.is_deletion()),
         );
         if fill(loader.warehouse, CHANGES, &query)? > 0 {
-            stage::prepare_for_joins(loader.warehouse, CHANGES, keys)?;
+            stage::prepare_for_joins(
+                loader.warehouse,
+                CHANGES,
+                &[keys, &["backroom_current", "backroom_action"][..]].concat(),
+            )?;
             history::refuse_older_extract(loader)?;
-            history::refuse_older_versions(loader, CHANGES)?;
+            // A current version is the latest, so only other rows need a look at their history.
+            let doubtful = format!("{CHANGES} where backroom_current is null or backroom_since > backroom_from");
+            if loader.warehouse.any(&doubtful)? {
+                history::refuse_older_versions(loader, &format!("(select * from {doubtful})"))?;
+            }
             dimension.change_rows(loader)?;
             dimension.add_versions(loader)?;
         }
@@ -106,7 +114,7 @@ impl<'a> Dimension<'a> {
         let is_deletion = if is_deletion == "false" { is_deletion.to_owned() } else { format!("s.{is_deletion}") };
         // What is filled in has been so all along, whatever the extract's date.
         format!(
-            "select {stored}, t.{surrogate} as backroom_current, {effective} as backroom_from,
+            "select {stored}, t.{surrogate} as backroom_current, t.{from} as backroom_since, {effective} as backroom_from,
                 case when {is_deletion} then 'close' when t.{surrogate} is null then 'add' when {is_inferred} then 'correct'
                      when {changed}{once_filled} then case when t.{from} = {effective} then 'correct' else 'succeed' end
                      when false{is_unfilled} then 'correct' else 'overwrite' end as backroom_action

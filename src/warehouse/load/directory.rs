@@ -19,7 +19,8 @@ use crate::warehouse::connection::{Connection, TableColumn, find};
 use crate::warehouse::dialect::quote;
 
 /// What one member takes, besides its key.
-const MEMBER_BYTES: usize = 100;
+const MEMBER_BYTES: usize = 120;
+const SHORT_KEY_BYTES: usize = 24;
 const ROWS_AT_A_TIME: usize = 8192;
 
 pub struct Directory {
@@ -28,9 +29,10 @@ pub struct Directory {
     kinds: Vec<DataType>,
     converter: RowConverter,
     clock: Option<Clock>,
-    /// Each key's last version.
-    latest: HashMap<Box<[u8]>, u32, RandomState>,
-    versions: Vec<Version>,
+    /// Each key's last version. A short key is in the table itself, which saves a miss of the processor's cache.
+    short: HashMap<[u8; SHORT_KEY_BYTES], Version, RandomState>,
+    long: HashMap<Box<[u8]>, Version, RandomState>,
+    earlier: Vec<Version>,
 }
 
 struct Clock {
@@ -40,6 +42,7 @@ struct Clock {
     period: DataType,
 }
 
+#[derive(Clone, Copy)]
 struct Version {
     surrogate: i64,
     from: i64,
@@ -98,7 +101,15 @@ impl Directory {
             None => None,
         };
         let converter = RowConverter::new(kinds.iter().cloned().map(SortField::new).collect()).ok()?;
-        Some(Self { places, kinds, converter, clock, latest: HashMap::default(), versions: Vec::new() })
+        Some(Self {
+            places,
+            kinds,
+            converter,
+            clock,
+            short: HashMap::default(),
+            long: HashMap::default(),
+            earlier: Vec::new(),
+        })
     }
 
     /// Takes the keys, the surrogates and the periods. False if a value cannot be read, or there is no more room.
@@ -123,11 +134,22 @@ impl Directory {
             *room = left;
             let from = if self.clock.is_some() { number(1) } else { Some(i64::MIN) };
             if let Some((surrogate, from)) = number(0).zip(from).filter(|_| keys.iter().all(|key| key.is_valid(row))) {
-                let other = self.latest.insert(key.data().into(), self.versions.len() as u32);
-                self.versions.push(Version { surrogate, from, to: number(2).unwrap_or(i64::MAX), other });
+                let other = self.latest(key.data()).copied().map(|last| {
+                    self.earlier.push(last);
+                    self.earlier.len() as u32 - 1
+                });
+                let version = Version { surrogate, from, to: number(2).unwrap_or(i64::MAX), other };
+                match padded(key.data()) {
+                    Some(short) => self.short.insert(short, version),
+                    None => self.long.insert(key.data().into(), version),
+                };
             }
         }
         Ok(true)
+    }
+
+    fn latest(&self, key: &[u8]) -> Option<&Version> {
+        padded(key).map_or_else(|| self.long.get(key), |short| self.short.get(&short))
     }
 
     /// NULL for a row that has no member, or several.
@@ -143,13 +165,21 @@ impl Directory {
         let times = times.transpose()?;
         let find = |row: usize, key: &[u8]| {
             let time = times.as_ref().map_or(Some(0), |times| times.is_valid(row).then(|| times.value(row)))?;
-            let version = |index: u32| &self.versions[index as usize];
-            let all = std::iter::successors(Some(version(*self.latest.get(key)?)), |last| last.other.map(version));
+            let all = std::iter::successors(Some(self.latest(key)?), |last| {
+                last.other.map(|index| &self.earlier[index as usize])
+            });
             let mut valid = all.filter(|version| (version.from..version.to).contains(&time));
             valid.next().filter(|_| valid.next().is_none()).map(|version| version.surrogate)
         };
         Ok(self.converter.convert_columns(&keys)?.iter().enumerate().map(|(row, key)| find(row, key.data())).collect())
     }
+}
+
+/// No key in Arrow's row format is the start of another, so zeros after it are safe.
+fn padded(key: &[u8]) -> Option<[u8; SHORT_KEY_BYTES]> {
+    let mut short = [0; SHORT_KEY_BYTES];
+    short.get_mut(..key.len())?.copy_from_slice(key);
+    Some(short)
 }
 
 fn as_numbers(array: &ArrayRef) -> Result<Int64Array> {

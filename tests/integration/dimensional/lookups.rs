@@ -103,9 +103,24 @@ fn an_aggregate_computes_only_the_touched_groups_and_looks_up_a_shrunken_dimensi
 }
 
 fn a_repeated_key_is_found_although_its_first_row_went_straight_to_the_table(project: &Project) {
-    let lines: String =
-        (1..=20_000).map(|id| format!("{id},{},2024-01-01,1\n", if id % 1000 == 0 { "new" } else { "a" })).collect();
-    project.with_a_star("", "unknown").extracts("a,tools,red", "").ok("run items --date 2024-01-01");
+    let lines: String = (1..=20_000)
+        .map(|id| {
+            format!(
+                "{id},{},2024-01-01,1\n",
+                if id % 1000 == 0 {
+                    "new"
+                } else if id % 2 == 0 {
+                    "a key that is too long to be kept inline"
+                } else {
+                    "a"
+                }
+            )
+        })
+        .collect();
+    project
+        .with_a_star("", "unknown")
+        .extracts("a,tools,red\na key that is too long to be kept inline,toys,red", "")
+        .ok("run items --date 2024-01-01");
     project.job(
         "sales",
         &project.read("jobs/sales.toml").replace("['sku'", "['id int', 'sku'").replace("mode =", "key = 'id'\nmode ="),
@@ -119,6 +134,6 @@ fn a_repeated_key_is_found_although_its_first_row_went_straight_to_the_table(pro
     assert_eq!(with("20001,a,2024-01-01,1\n0,a,2024-01-01,1").ok("run sales")["rows_written"], 2);
     assert_eq!(
         project.warehouse().rows("select item_key, count(*) from sales group by 1 order by 1"),
-        ["-1|20", "1|19982"]
+        ["-1|20", "1|10002", "2|9980"]
     );
 }

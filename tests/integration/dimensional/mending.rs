@@ -34,6 +34,10 @@ fn rejects_are_corrected_resubmitted_once_and_corrected_again_on_a_reload(projec
         &project.call(&format!("rejects correct {id} 2 amount=1")).exited(2).stderr,
         "no record on line 2 was rejected",
     );
+    assert_has(
+        &project.call(&format!("rejects correct {id} 3 sold_on=01/02/2024")).exited(2).stderr,
+        "line 3: in `sold_on`",
+    );
     for correction in ["3 sold_on=2023-12-31", "4 amount=40", "4 amount=4"] {
         project.ok(&format!("rejects correct {id} {correction}"));
     }
