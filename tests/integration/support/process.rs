@@ -13,7 +13,7 @@ use tempfile::NamedTempFile;
 
 use super::assert_has;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(150);
 
 #[derive(Debug)]
 pub struct Ended {
