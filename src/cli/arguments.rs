@@ -155,6 +155,9 @@ pub enum Command {
     /// How long each table's rows are kept, and which jobs touch them
     #[command(subcommand)]
     Policy(keeping::Policy),
+    /// Where incremental extracts have got to
+    #[command(subcommand)]
+    Watermark(unattended::Watermark),
     /// Legal holds, which keep rows from being deleted or overwritten
     #[command(subcommand)]
     Hold(keeping::Hold),

@@ -82,6 +82,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Lineage(command) => lineage::lineage(call, command),
         Command::Usage(command) => usage::usage(call, command),
         Command::Param(command) => parameters::param(call, command),
+        Command::Watermark(command) => parameters::watermark(call, command),
         Command::Secret(command) => parameters::secret(call, command),
         Command::Key(command) => transfers::key(call, command),
         Command::Transfer(command) => transfers::transfer(call, command),

@@ -1,13 +1,31 @@
-//! `job import`.
+//! `job create` and `job import`.
 
-use super::arguments::unattended::{Import, Job};
+use super::arguments::unattended::{Import, Job, Sample};
 use super::invocation::{Invocation, Verdict};
 use crate::import::draft::Imported;
+use crate::import::sample::{self, Proposal};
 use crate::import::{crontab, sheet};
+use crate::model::definition::source::LoadSource;
 use crate::model::error::Result;
 use crate::model::wording::count;
 
-pub fn job(call: &Invocation, Job::Import(from): Job) -> Result<Verdict> {
+pub fn job(call: &Invocation, command: Job) -> Result<Verdict> {
+    match command {
+        Job::Create(sample) => create(call, sample),
+        Job::Import(from) => import(call, from),
+    }
+}
+
+fn create(call: &Invocation, Sample { name, sample, copybook, encoding, sheet, record }: Sample) -> Result<Verdict> {
+    let known = LoadSource { encoding, sheet, record, ..LoadSource::default() };
+    let proposal = sample::create(call.folder(), &name, (&sample, copybook.as_deref()), known)?;
+    call.answer(&proposal, |Proposal { file, definition, doubts, .. }| {
+        let doubts = String::from_iter(doubts.iter().map(|doubt| format!("Check: {doubt}.\n")));
+        format!("Wrote {file}:\n\n{definition}\n{doubts}Try it with `backroom run {name} --dry-run`.")
+    })
+}
+
+fn import(call: &Invocation, from: Import) -> Result<Verdict> {
     let imported = match from {
         Import::Crontab { file, system } => crontab::import(call.folder(), &file, system)?,
         Import::Csv { file, encoding } => sheet::import(call.folder(), &file, encoding)?,

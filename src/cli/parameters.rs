@@ -1,8 +1,8 @@
-//! `param`, `override` and `secret`.
+//! `param`, `override`, `watermark` and `secret`.
 
 use serde_json::json;
 
-use super::arguments::unattended::{Override, Terms};
+use super::arguments::unattended::{Override, Terms, Watermark};
 use super::arguments::{Param, Secret, assignment};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{read_secret, table};
@@ -10,7 +10,7 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::overrides::{Override as Overridden, OverrideKind};
 use crate::runs::overrides::{self, OverrideRequest};
-use crate::runs::parameters;
+use crate::runs::{parameters, watermarks};
 use crate::secrets;
 
 pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {
@@ -32,6 +32,17 @@ pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {
         }
         Param::Unset { name } => overriding(call, Override::Unset { kind: OverrideKind::Param, name }),
     }
+}
+
+pub fn watermark(call: &Invocation, command: Watermark) -> Result<Verdict> {
+    let (context, environment) = call.open()?;
+    let standing = match command {
+        Watermark::Show { job } => watermarks::list(&context, &environment, job.as_deref())?,
+        Watermark::Set { job, value, source, .. } => {
+            watermarks::set(&context, &environment, (&job, source.as_deref()), value.as_deref())?
+        }
+    };
+    call.answer_with_table(&standing, "No source has a `watermark`.")
 }
 
 pub fn overriding(call: &Invocation, command: Override) -> Result<Verdict> {

@@ -4,6 +4,8 @@ use openssl::symm::{Cipher, Crypter, Mode};
 
 use crate::model::error::{Error, Result};
 
+const BLOCK_BYTES: u64 = 64;
+
 /// One for each file.
 pub struct ScratchKey([u8; 32]);
 
@@ -16,7 +18,15 @@ impl ScratchKey {
     }
 
     pub fn scrambler(&self) -> Result<Scrambler> {
-        Crypter::new(Cipher::chacha20(), Mode::Encrypt, &self.0, Some(&[0; 16])).map(Scrambler).map_err(Error::internal)
+        self.scrambler_at(0)
+    }
+
+    /// OpenSSL takes the number of the block from the start of the IV.
+    pub fn scrambler_at(&self, offset: u64) -> Result<Scrambler> {
+        let block = u128::from(offset / BLOCK_BYTES).to_le_bytes();
+        let mut scrambler =
+            Scrambler(Crypter::new(Cipher::chacha20(), Mode::Encrypt, &self.0, Some(&block)).map_err(Error::internal)?);
+        scrambler.apply(&vec![0; (offset % BLOCK_BYTES) as usize]).map(|_| scrambler).map_err(Error::internal)
     }
 }
 

@@ -60,11 +60,7 @@ impl Site<'_> {
     pub fn describe(&self, loads: Vec<(Load, Params)>) -> Result<Vec<Description>> {
         let (work, mut surroundings) =
             (Work::Describe(loads), Surroundings::new(self.context, self.project, self.environment)?);
-        // A load that cannot reach its file says so in its own description.
-        let file_access = file_access(self.context, self.environment, &work, |name| {
-            Ok(surroundings.file_server(name).ok().flatten())
-        })
-        .unwrap_or_default();
+        let file_access = file_access(self.context, self.environment, &work, &mut surroundings).unwrap_or_default();
         let describe = |order: Order| Order {
             work,
             file_access,

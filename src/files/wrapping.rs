@@ -96,7 +96,7 @@ pub fn copy_all(
     }
 }
 
-fn cause_of(error: io::Error) -> Error {
+pub fn cause_of(error: io::Error) -> Error {
     error.downcast().unwrap_or_else(Error::unavailable)
 }
 

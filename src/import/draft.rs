@@ -76,6 +76,15 @@ impl Draft {
         })
     }
 
+    pub fn is_taken(&self, name: &str) -> bool {
+        self.project.is_runnable(name) || self.folder.join(format!("jobs/{name}.toml")).exists()
+    }
+
+    /// Under that very name.
+    pub fn put_job(&mut self, name: &str, content: String) {
+        self.added.insert(name.to_owned(), (format!("jobs/{name}.toml"), content));
+    }
+
     /// Gives the name that it gets.
     pub fn add_job(&mut self, line: u64, wanted: &str, content: String) -> String {
         let name = self.add(line, "jobs", wanted, content);

@@ -3,7 +3,9 @@
 pub mod crontab;
 pub mod draft;
 mod grouping;
+mod guessing;
 mod headings;
 mod passwords;
+pub mod sample;
 pub mod sheet;
 mod times;

@@ -11,10 +11,11 @@ use super::grouping::{self, Task};
 use super::headings::{meaning, zone_in};
 use super::passwords::objection_to;
 use super::times::cron_of;
-use crate::files::delimited::{BadRecord, DelimitedFile};
+use crate::files::local;
+use crate::files::table_file::{BadRecord, TableFile};
 use crate::model::column::heading_key;
 use crate::model::decimal;
-use crate::model::definition::load::FileSource;
+use crate::model::definition::source::LoadSource;
 use crate::model::error::{Error, Result};
 use crate::model::name::quoted_list;
 use crate::model::wording::excerpt;
@@ -50,14 +51,10 @@ pub fn import(folder: &Path, file: &Path, encoding: Option<String>) -> Result<Im
 }
 
 /// At the first line that heads a name and a command.
-fn open(path: &Path, encoding: Option<String>) -> Result<DelimitedFile> {
-    let source = FileSource { file: path.display().to_string(), trim: Some(true), encoding, ..FileSource::default() };
+fn open(path: &Path, encoding: Option<String>) -> Result<TableFile> {
+    let source = LoadSource { file: path.display().to_string(), trim: Some(true), encoding, ..LoadSource::default() };
     let below = |skip_lines| {
-        let file = DelimitedFile::open(
-            path,
-            Box::new(std::fs::File::open(path).map_err(Error::file("read", path))?),
-            &FileSource { skip_lines, ..source.clone() },
-        )?;
+        let file = local::open_table(path, &LoadSource { skip_lines, ..source.clone() })?;
         let headings: Vec<&String> = file.schema.fields().iter().map(|field| field.name()).collect();
         let has = |needed: &str| {
             headings.iter().any(|heading| meaning(heading).is_some_and(|(meaning, _)| meaning == needed))
@@ -85,11 +82,11 @@ fn meanings(headings: &[String]) -> Vec<Option<&'static str>> {
     (0..ranked.len()).map(|index| Some(ranked[index].filter(|own| !is_outranked(index, *own))?.0)).collect()
 }
 
-fn read(mut file: DelimitedFile, path: &Path, draft: &mut Draft) -> Result<Vec<Row>> {
+fn read(mut file: TableFile, path: &Path, draft: &mut Draft) -> Result<Vec<Row>> {
     let headings: Vec<String> = file.schema.fields().iter().map(|field| field.name().clone()).collect();
     let meanings = meanings(&headings);
     for (heading, _) in headings.iter().zip(&meanings).filter(|(_, meaning)| meaning.is_none()) {
-        draft.leave(file.header_line, format!("the column `{heading}` has no counterpart"));
+        draft.leave(file.lines_above, format!("the column `{heading}` has no counterpart"));
     }
     let zone = headings
         .iter()

@@ -2,6 +2,7 @@
 
 use super::definition::transfer::{Compression, Transfer};
 use super::error::{Error, Result};
+use super::file_address::FileAddress;
 
 pub const ARMOR_ALONE: &str = "`armor` is for what is encrypted here; name its `recipients`";
 
@@ -108,6 +109,15 @@ impl Conversion {
     pub fn changes_nothing(&self) -> bool {
         self.take_off.is_bare() && self.put_on.is_bare()
     }
+}
+
+/// In lower case: `csv` for `a.CSV.gz.age`.
+pub fn format_ending(address: &str) -> String {
+    Wrapping::of(FileAddress::parse(address).name())
+        .1
+        .rsplit_once('.')
+        .map(|(_, ending)| ending.to_lowercase())
+        .unwrap_or_default()
 }
 
 #[cfg(test)]

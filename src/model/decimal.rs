@@ -63,6 +63,16 @@ pub fn significant_digits(text: &str) -> usize {
     trimmed.bytes().filter(u8::is_ascii_digit).count()
 }
 
+/// To the 15 digits that spreadsheets and SQLite show, so that 0.1 + 0.2 is 0.3. A whole number that is exact stays.
+pub fn as_shown(number: f64) -> String {
+    let plain = number.to_string();
+    if plain.len() <= 15 || (number.fract() == 0.0 && number.abs() < 2_f64.powi(53)) {
+        plain
+    } else {
+        format!("{number:.14e}").parse::<f64>().map_or(plain, |rounded| rounded.to_string())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use arrow::datatypes::{Decimal128Type, DecimalType};

@@ -29,6 +29,14 @@ pub struct KeptFile {
     /// From the extract's folder.
     pub path: String,
     pub sha256: String,
+    pub control: Option<ControlFile>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ControlFile {
+    pub name: String,
+    /// Its bytes as they came.
+    pub hex: String,
 }
 
 pub fn shelf_of(project_dir: &Path, environment: &str) -> PathBuf {

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::batch_id::BatchId;
+use super::column::ColumnType;
 
 /// By column. None is NULL.
 pub type Fields = BTreeMap<String, Option<String>>;
@@ -49,6 +50,9 @@ pub struct SourceRecord {
     pub fingerprint: String,
     /// In the order of the columns.
     pub values: Vec<(String, Option<String>)>,
+    /// The columns' types, where the file has given them.
+    #[serde(default)]
+    pub kinds: Vec<ColumnType>,
     /// Whether it can be loaded without the rest of its file.
     #[serde(default)]
     pub stands_alone: bool,

@@ -54,7 +54,7 @@ pub struct Order {
     pub project_dir: PathBuf,
     #[serde(default)]
     pub params: Params,
-    /// The secrets that a shell job gets as environment variables.
+    /// The secrets that a command gets as environment variables.
     #[serde(default)]
     pub secrets: BTreeMap<String, Secret>,
     /// Every value that must not appear in a report.
@@ -129,6 +129,8 @@ pub struct Warehouse {
 pub struct FileAccess {
     /// By the names of their connections.
     pub servers: BTreeMap<String, FileServer>,
+    /// The URLs of the connections that its sources query.
+    pub databases: BTreeMap<String, Secret>,
     /// The texts of the environment's private keys, for a job that may have to decrypt.
     pub identities: Vec<Secret>,
     /// The environment's public key, for a job that may have to encrypt to it.

@@ -6,6 +6,7 @@ use super::shell_text;
 use crate::model::definition::job::{Job, Sql, Task};
 use crate::model::definition::load::Load;
 use crate::model::definition::signal::{Signal, SignalUse};
+use crate::model::definition::source::WATERMARK_PARAM;
 use crate::model::snapshot::Snapshot;
 use crate::model::table::{TableName, TableUse};
 use crate::model::template;
@@ -15,7 +16,7 @@ use crate::sql::{script, tables};
 pub struct Facts {
     pub tables: TableUse,
     pub uses: Vec<Use>,
-    /// A shell job's command, followed by the scripts that it names.
+    /// Its commands, followed by the scripts that they name.
     shell_text: String,
     declared_outputs: Vec<String>,
 }
@@ -36,25 +37,22 @@ impl Facts {
         for (key, text) in job.templates() {
             facts.add_uses(&key, template::references(&text).unwrap_or_default().params.iter().map(String::as_str));
         }
+        for (key, command) in job.commands() {
+            let by_pattern =
+                |path: &str| path.rsplit_once('/').is_some_and(|(folder, _)| command.contains(&format!("{folder}/*")));
+            let named = snapshot
+                .files
+                .keys()
+                .filter(|path| path.starts_with("scripts/") && (command.contains(*path) || by_pattern(path)));
+            let scripts: Vec<(&String, &str)> = named.filter_map(|path| Some((path, snapshot.text(path)?))).collect();
+            let shell_scripts = scripts.iter().filter(|(path, _)| path.ends_with(".sh")).map(|(_, text)| *text);
+            let variables = shell_scripts.chain([command]).flat_map(shell_text::needed_variables);
+            let is_param = |name: &&str| declared.contains(*name) && !job.secrets().any(|secret| secret == name);
+            facts.add_uses(&key, variables.filter(is_param));
+            facts.shell_text += &scripts.iter().fold(command.to_owned(), |all, (_, text)| all + "\n" + text);
+        }
         match job.task() {
-            Some(Task::Shell(shell)) => {
-                let by_pattern = |path: &str| {
-                    path.rsplit_once('/').is_some_and(|(folder, _)| shell.command.contains(&format!("{folder}/*")))
-                };
-                let named = snapshot
-                    .files
-                    .keys()
-                    .filter(|path| path.starts_with("scripts/") && (shell.command.contains(*path) || by_pattern(path)));
-                let scripts: Vec<(&String, &str)> =
-                    named.filter_map(|path| Some((path, snapshot.text(path)?))).collect();
-                let shell_scripts = scripts.iter().filter(|(path, _)| path.ends_with(".sh")).map(|(_, text)| *text);
-                let variables = shell_scripts.chain([shell.command.as_str()]).flat_map(shell_text::needed_variables);
-                let is_param =
-                    |name: &&str| declared.contains(*name) && !shell.secrets.iter().any(|secret| secret == name);
-                facts.add_uses("shell.command", variables.filter(is_param));
-                facts.shell_text = scripts.iter().fold(shell.command.clone(), |all, (_, text)| all + "\n" + text);
-                facts.declared_outputs = shell.outputs.clone();
-            }
+            Some(Task::Shell(shell)) => facts.declared_outputs = shell.outputs.clone(),
             Some(Task::Sql(sql)) => {
                 let statements = script::split(sql_text(sql, snapshot).unwrap_or_default()).unwrap_or_default();
                 let key = if sql.file.is_some() { "sql.file" } else { "sql.script" };
@@ -101,8 +99,20 @@ impl Facts {
             self.tables.reads.extend(target.reads().into_iter().filter(|table| !own(table)));
             self.tables.writes.push(target.table());
         }
+        for source in load
+            .from
+            .values()
+            .filter(|source| source.connection.is_some() && source.connection == self.tables.connection)
+        {
+            self.tables.reads.extend(tables::touched(source.query.as_deref()).reads);
+        }
         for (key, text) in sql_in(load) {
-            self.add_uses(&key, script::split(text).unwrap_or_default().iter().flat_map(script::Statement::params));
+            let is_given =
+                |name: &&str| !(*name == WATERMARK_PARAM && key.starts_with("load.from.") && load.has_a_watermark());
+            self.add_uses(
+                &key,
+                script::split(text).unwrap_or_default().iter().flat_map(script::Statement::params).filter(is_given),
+            );
         }
     }
 
@@ -143,5 +153,9 @@ pub fn sql_in(load: &Load) -> Vec<(String, &str)> {
             .chain(totals)
             .filter_map(move |(name, text)| Some((format!("{key}.{name}"), text.as_deref()?)))
     });
-    query.chain(rules).chain(of_tables).collect()
+    let of_sources = load
+        .from
+        .iter()
+        .filter_map(|(name, source)| Some((format!("load.from.{name}.query"), source.query.as_deref()?)));
+    query.chain(of_sources).chain(rules).chain(of_tables).collect()
 }

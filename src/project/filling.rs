@@ -2,11 +2,12 @@
 
 use super::contents::Project;
 use super::mappings;
-use crate::model::dates;
 use crate::model::definition::load::Load;
+use crate::model::definition::source::LoadSource;
 use crate::model::definition::target::{FactJoin, Lookup, Mode, TableTarget};
 use crate::model::error::Result;
 use crate::model::table::TableName;
+use crate::model::{copybook, dates};
 
 impl Project {
     pub fn filled_load(&self, load: &Load, mut fill: impl FnMut(&str) -> Result<String>) -> Result<Load> {
@@ -15,6 +16,7 @@ impl Project {
         for (_, text) in load.templates() {
             *text = fill(text)?;
         }
+        load.from.values_mut().for_each(|source| source.copybook_text = self.copybook_of(source));
         for conform in &mut load.conform {
             conform.codes = mappings::read(&self.snapshot, &conform.path())?;
         }
@@ -25,6 +27,13 @@ impl Project {
             });
         }
         Ok(load)
+    }
+
+    /// None for one that is no part of the project, and that a runner fetches as it does the data.
+    pub fn copybook_of(&self, source: &LoadSource) -> Option<String> {
+        let path = source.copybook.as_deref()?.trim_start_matches("./");
+        let file = self.snapshot.files.get(path).or_else(|| self.snapshot.files.get(&format!("copybooks/{path}")))?;
+        Some(copybook::text_of(&file.content))
     }
 
     /// With what the jobs of its dimensions and its facts say about those. Its templates are still in it.

@@ -5,8 +5,9 @@ use std::io::Cursor;
 
 use arrow::array::AsArray;
 
-use crate::files::delimited::DelimitedFile;
-use crate::model::definition::load::{Column, Conform, FileSource};
+use crate::files::table_file::TableFile;
+use crate::model::definition::load::Conform;
+use crate::model::definition::source::{Column, LoadSource};
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;
 use crate::model::snapshot::Snapshot;
@@ -22,9 +23,9 @@ pub fn read(snapshot: &Snapshot, path: &str) -> Result<BTreeMap<String, Option<S
         .ok_or_else(|| Error::invalid(format!("there is no file {path}{}", hint(path, others))))?
         .content
         .clone();
-    let columns = ["from", "to"].map(|name| Column { name: name.to_owned(), kind: Default::default(), format: None });
+    let columns = ["from", "to"].map(|name| Column::new(name, Default::default()));
     let settings =
-        FileSource { file: path.to_owned(), columns: columns.into(), trim: Some(true), ..FileSource::default() };
+        LoadSource { file: path.to_owned(), columns: columns.into(), trim: Some(true), ..LoadSource::default() };
     // A mapping has none of a source's settings, to which the parser's advice refers.
     let plainly = |error: Error| match error.message.split_once("; set ") {
         Some((fault, _)) => {
@@ -32,10 +33,8 @@ pub fn read(snapshot: &Snapshot, path: &str) -> Result<BTreeMap<String, Option<S
         }
         None => Error::invalid(error),
     };
-    let (mut file, mut codes) = (
-        DelimitedFile::open(path.as_ref(), Box::new(Cursor::new(content)), &settings).map_err(plainly)?,
-        BTreeMap::new(),
-    );
+    let (mut file, mut codes) =
+        (TableFile::of_stream(path, Box::new(Cursor::new(content)), &settings).map_err(plainly)?, BTreeMap::new());
     while let Some(batch) = file.next_batch(&mut |record| Err(record.reason)).map_err(plainly)? {
         let [from, to] = [0, 1].map(|index| batch.column(index).as_string::<i32>());
         for ((code, value), line) in from.iter().zip(to).zip(&file.lines) {

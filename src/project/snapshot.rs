@@ -1,4 +1,4 @@
-//! A snapshot: a project's definitions, scripts, mappings and DDL at one moment, named by their content.
+//! A snapshot: a project's definitions, scripts, mappings, copybooks and DDL at one moment, named by their content.
 
 use std::collections::BTreeMap;
 use std::fs::Metadata;
@@ -16,7 +16,7 @@ use crate::model::snapshot::{Snapshot, SnapshotFile};
 pub const SETTINGS_FILE: &str = "backroom.toml";
 pub const DEFINITION_FOLDERS: [&str; 6] = ["environments", "jobs", "batches", "marts", "policies", "calendars"];
 /// What jobs may use. A shell job gets a copy of these.
-pub const ASSET_FOLDERS: [&str; 3] = ["scripts", "mappings", "ddl"];
+pub const ASSET_FOLDERS: [&str; 4] = ["scripts", "mappings", "copybooks", "ddl"];
 
 const MAX_FILE_BYTES: u64 = 16 << 20;
 const MAX_TOTAL_BYTES: u64 = 128 << 20;

@@ -66,6 +66,7 @@ fn as_it_last_ran(context: &Context, project: &Project, placement: &Placement, l
         let mut load = project.filled_load(load, |text| Ok(scope.render(text)?.param.value))?;
         for (name, source) in load.from.iter_mut().filter(|(_, source)| {
             source.columns.is_empty()
+                && source.is_a_file()
                 && FileAddress::parse(&source.file).host == Host::Local
                 && local_files(&source.file, &context.folder).is_empty()
         }) {

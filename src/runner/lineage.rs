@@ -47,6 +47,10 @@ impl<'a> Namer<'a> {
         Ok(name)
     }
 
+    pub fn job(&self) -> &str {
+        &self.attempt.order.job
+    }
+
     pub fn file(&self, shown: &str) -> Name {
         Name::of_file(&self.attempt.reporter.mask.apply(shown))
     }

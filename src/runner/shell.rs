@@ -1,11 +1,11 @@
-//! Runs a `shell` job under `sh -e`, in a copy of the snapshot's files, with only its own parameters and secrets.
+//! Runs a `shell` job, or a source's command, under `sh -e`, in a copy of the snapshot's files, with only its own parameters and secrets.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Component, Path};
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -29,25 +29,13 @@ use crate::model::wording::excerpt;
 const MAX_LINE_BYTES: usize = 16 << 10;
 const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 /// A process that has left the group may keep the job's output open for ever.
-const LAST_WORDS: Duration = Duration::from_secs(3);
+pub const LAST_WORDS: Duration = Duration::from_secs(3);
 
 pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
-    let order = &attempt.order;
-    let (folder, output) = (attempt.workspace.folder.join("project"), attempt.workspace.folder.join("output"));
-    fs::create_dir(&folder).and_then(|()| fs::write(&output, "")).map_err(Error::file("create", &folder))?;
-    order.files.iter().try_for_each(|file| unpack(file, &folder))?;
-
-    let mut command = Command::new("/bin/sh");
-    command.args(["-e", "-c", text, &order.job]).current_dir(&folder).env_clear();
-    command.envs(INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    // So that a query log tells its `psql` from the warehouse's users.
-    command.env("PGAPPNAME", "backroom shell");
-    command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
-    command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
-    command.env("BACKROOM_OUTPUT", &output).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let started = Group::start(&attempt.workspace.lock, Mark::of(order, order.attempt))
-        .and_then(|group| locked(&attempt.group).insert(group).spawn(&mut command));
-    let mut shell = started.map_err(|error| Error::unavailable(format!("cannot start the command: {error}")))?;
+    let (order, output) = (&attempt.order, attempt.workspace.folder.join("output"));
+    fs::write(&output, "").map_err(Error::file("create", &output))?;
+    let mut shell =
+        spawn(attempt, command(attempt, text, false)?.env("BACKROOM_OUTPUT", &output).stdout(Stdio::piped()))?;
 
     let (silent, last_complaint) = mpsc::channel();
     if let Some((stdout, stderr)) = shell.stdout.take().zip(shell.stderr.take()) {
@@ -82,6 +70,36 @@ pub fn run(attempt: &Arc<Attempt>, text: &str) -> Result<Outcome> {
     })
 }
 
+/// With `is_a_source`, a failure anywhere in a pipeline is the command's, so that half an extract is not taken for a whole one.
+pub fn command(attempt: &Attempt, text: &str, is_a_source: bool) -> Result<Command> {
+    let (order, folder) = (&attempt.order, attempt.workspace.folder.join("project"));
+    if !folder.exists() {
+        fs::create_dir(&folder).map_err(Error::file("create", &folder))?;
+        order.files.iter().try_for_each(|file| unpack(file, &folder))?;
+    }
+    let mut command = Command::new(if is_a_source { "bash" } else { "/bin/sh" });
+    command.args(if is_a_source { &["-o", "pipefail"][..] } else { &[] });
+    command.args(["-e", "-c", text, &order.job]).current_dir(&folder).env_clear();
+    command.envs(INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    // So that a query log tells its `psql` from the warehouse's users.
+    command.env("PGAPPNAME", "backroom shell");
+    command.envs(order.params.iter().map(|(name, param)| (name, &param.value)));
+    command.envs(order.secrets.iter().map(|(name, secret)| (name, secret.expose())));
+    command.stdin(Stdio::null()).stderr(Stdio::piped());
+    Ok(command)
+}
+
+/// In the attempt's process group.
+pub fn spawn(attempt: &Attempt, command: &mut Command) -> Result<Child> {
+    let (order, mut group) = (&attempt.order, locked(&attempt.group));
+    let started =
+        group.take().map_or_else(|| Group::start(&attempt.workspace.lock, Mark::of(order, order.attempt)), Ok);
+    let child = started.and_then(|started| group.insert(started).spawn(command));
+    child.map_err(|error| {
+        Error::unavailable(format!("cannot start the command with {}: {error}", command.get_program().display()))
+    })
+}
+
 fn unpack(file: &OrderFile, folder: &Path) -> Result<()> {
     if !Path::new(&file.path).components().all(|part| matches!(part, Component::Normal(_))) {
         return Err(Error::invalid(format!("the order's file {} is outside the project", file.path)));
@@ -96,7 +114,7 @@ fn unpack(file: &OrderFile, folder: &Path) -> Result<()> {
 }
 
 /// Reports each line, and gives the last one that was not empty.
-fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<String> {
+pub fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<String> {
     // Enough is read past the limit to recognise, in any of its encodings, a secret that the cut would split.
     let window = (MAX_LINE_BYTES + 6 * MAX_SECRET_BYTES) as u64;
     let (mut pipe, mut line, mut last) = (BufReader::new(pipe), Vec::new(), None);
@@ -117,7 +135,7 @@ fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<String> {
     last
 }
 
-fn failure(status: ExitStatus, complaint: Option<String>) -> Error {
+pub fn failure(status: ExitStatus, complaint: Option<String>) -> Error {
     let how = match (status.code(), status.signal()) {
         (Some(code), _) => format!("the command exited with status {code}"),
         (None, signal) => format!("the command was ended by signal {}", signal.unwrap_or_default()),

@@ -14,13 +14,13 @@ use super::reject_files;
 use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
 use crate::crypto::keyring::Keyring;
-use crate::files::cells;
-use crate::files::delimited::DelimitedFile;
+use crate::files::given;
 use crate::files::store::operations::Stream;
+use crate::files::table_file::TableFile;
 use crate::model::batch_id::BatchId;
 use crate::model::column::column_name;
 use crate::model::definition::job::Job;
-use crate::model::definition::load::FileSource;
+use crate::model::definition::source::LoadSource;
 use crate::model::error::{Error, Result};
 use crate::model::intake::{Fields, SourceRecord};
 use crate::model::layout::Layout;
@@ -195,8 +195,11 @@ pub fn correct(context: &Context, id: BatchId, requests: &[CorrectionRequest]) -
 pub fn read_mended(context: &Context, id: BatchId, path: &Path, content: Stream) -> Result<Vec<CorrectionRequest>> {
     let (run, records) = correctable(context, id)?;
     let in_force = of_run(context, &run)?;
-    let mut file =
-        DelimitedFile::open(path, content, &FileSource { file: "rejects.csv".to_owned(), ..FileSource::default() })?;
+    let mut file = TableFile::of_stream(
+        &path.to_string_lossy(),
+        content,
+        &LoadSource { file: "rejects.csv".to_owned(), ..LoadSource::default() },
+    )?;
     let (names, mut requests) =
         (Vec::from_iter(file.schema.fields().iter().map(|field| field.name().clone())), Vec::new());
     if !names.iter().any(|name| name == OWN_HEADINGS[1]) {
@@ -277,7 +280,7 @@ fn ensure_readable(job: &Job, values: &Fields) -> Result<()> {
             Some((source.columns.iter().find(|column| column_name(&column.name) == *name)?, Layout::of(source).ok()?))
         });
         let faults: Option<Vec<String>> =
-            declared.map(|(column, layout)| cells::parse(text, column, &layout).err()).collect();
+            declared.map(|(column, layout)| given::parse(text, column, &layout).err()).collect();
         if let Some(fault) = faults.and_then(|mut faults| faults.pop()) {
             return Err(Error::invalid(format!("in `{name}`, `{}` {fault}", excerpt(text))));
         }

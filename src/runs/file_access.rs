@@ -1,28 +1,37 @@
-//! Gives an order the file servers that its work names, and the environment's keys only if it may need them.
+//! Gives an order the servers that its work names, and the environment's keys only if it may need them.
 
 use crate::context::Context;
 use crate::model::conversion::Wrapping;
 use crate::model::definition::file_server::FileServer;
 use crate::model::definition::load::Load;
+use crate::model::definition::source::LoadSource;
 use crate::model::definition::transfer::{OWN_KEY, Transfer};
 use crate::model::error::Result;
 use crate::model::file_address::{FileAddress, has_wildcard};
 use crate::model::order::{FileAccess, Work};
+use crate::model::secret::Secret;
 use crate::secrets::keys;
 
 #[derive(Default)]
 struct Needs<'a> {
     addresses: Vec<&'a String>,
+    databases: Vec<&'a String>,
     may_decrypt: bool,
     may_encrypt_to_itself: bool,
 }
 
-/// `server` gives the file server of a name, with its templates filled in.
+/// Gives an environment's connections by their names, with their templates filled in.
+pub trait Connections {
+    fn file_server(&mut self, name: &str) -> Result<Option<FileServer>>;
+
+    fn database(&mut self, name: &str) -> Result<Option<Secret>>;
+}
+
 pub fn file_access(
     context: &Context,
     environment: &str,
     work: &Work,
-    mut server: impl FnMut(&str) -> Result<Option<FileServer>>,
+    connections: &mut impl Connections,
 ) -> Result<FileAccess> {
     let mut needs = Needs::default();
     match work {
@@ -43,8 +52,11 @@ pub fn file_access(
     let mut access = FileAccess::default();
     for address in needs.addresses.into_iter().map(|text| FileAddress::parse(text)) {
         if let Some(name) = address.connection().filter(|name| !access.servers.contains_key(*name)) {
-            access.servers.extend(server(name)?.map(|server| (name.to_owned(), server)));
+            access.servers.extend(connections.file_server(name)?.map(|server| (name.to_owned(), server)));
         }
+    }
+    for name in needs.databases {
+        access.databases.extend(connections.database(name)?.map(|url| (name.clone(), url)));
     }
     if needs.may_decrypt || needs.may_encrypt_to_itself {
         access.recipient = Some(keys::recipient(context, environment)?);
@@ -58,10 +70,12 @@ pub fn file_access(
 impl<'a> Needs<'a> {
     fn add_load(&mut self, load: &'a Load) {
         self.addresses
-            .extend(load.from.values().map(|source| &source.file).chain(load.file().map(|target| &target.file)));
-        self.may_decrypt |= load.from.values().any(|source| may_be_encrypted(&source.file));
+            .extend(load.from.values().flat_map(LoadSource::addresses).chain(load.file().map(|target| &target.file)));
+        self.may_decrypt |= load.from.values().flat_map(LoadSource::addresses).any(|address| may_be_encrypted(address));
+        self.databases.extend(load.from.values().filter_map(|source| source.connection.as_ref()));
         // For its rejects, if not for its file.
-        self.may_encrypt_to_itself |= load.file().is_some_and(|target| target.is_encrypted());
+        self.may_encrypt_to_itself |= load.file().is_some_and(|target| target.is_encrypted())
+            || load.from.values().any(|source| source.confidential);
     }
 
     fn add_transfer(&mut self, transfer: &'a Transfer) {

@@ -21,3 +21,4 @@ pub mod restart;
 pub mod retention;
 pub mod start;
 pub mod surroundings;
+pub mod watermarks;

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::NaiveDate;
 
-use super::file_access::file_access;
+use super::file_access::{Connections, file_access};
 use super::retention::Keeper;
 use super::surroundings::connection_in_force;
 use super::{corrections, reject_files};
@@ -106,16 +106,13 @@ impl OrderBook<'_> {
             .connection_of(job)
             .map(|connection| filler.warehouse(connection, self.connection(connection)?))
             .transpose()?;
-        let listed = job.shell.iter().flat_map(|shell| &shell.secrets);
+        let listed = job.secrets();
         let fill_all = |filler: &mut Filler<'_>, tables: &[TableName]| {
             tables.iter().map(|table| Ok(filler.fill(table.as_str())?.into())).collect::<Result<_>>()
         };
 
         let work = self.work(name, job, &mut filler)?;
-        let servers = &project.environment(environment)?.connections.file_servers;
-        let mut file_access = file_access(context, environment, &work, |name| {
-            servers.get(name).map(|server| filler.file_server(name, server)).transpose()
-        })?;
+        let mut file_access = file_access(context, environment, &work, &mut (self, &mut filler))?;
         if let Some(Errand::Restore { identities, .. }) = &self.request.errand {
             file_access.identities.extend(identities.iter().map(|path| key::read(path)).collect::<Result<Vec<_>>>()?);
         }
@@ -133,7 +130,7 @@ impl OrderBook<'_> {
             params: params.iter().map(|(name, resolved)| (name.clone(), resolved.param.clone())).collect(),
             secrets: listed.map(|name| Ok((name.clone(), secret(name)?))).collect::<Result<_>>()?,
             warehouse,
-            files: if job.shell.is_some() { self.files() } else { Vec::new() },
+            files: if job.commands().next().is_some() { self.files() } else { Vec::new() },
             reads: match &work {
                 Work::Backout(backout) => backout.agreed.reads.clone(),
                 _ => fill_all(&mut filler, &facts.tables.reads)?,
@@ -174,7 +171,9 @@ impl OrderBook<'_> {
         let sole_writer_of = address.as_ref().filter(|address| matches!(address, Address::Sqlite(_))).map(location_of);
         let is_used = |set: &&Override| match set.kind {
             OverrideKind::Param => params.contains_key(&set.name) && !self.request.given.contains_key(&set.name),
-            OverrideKind::Connection => project.connection_of(job) == Some(&set.name),
+            OverrideKind::Connection => {
+                project.connection_of(job) == Some(&set.name) || order.file_access.databases.contains_key(&set.name)
+            }
             OverrideKind::Route => false,
         };
         Ok(Prepared {
@@ -349,10 +348,21 @@ impl OrderBook<'_> {
     }
 }
 
+impl Connections for (&OrderBook<'_>, &mut Filler<'_>) {
+    fn file_server(&mut self, name: &str) -> Result<Option<FileServer>> {
+        let servers = &self.0.project.environment(self.0.environment)?.connections.file_servers;
+        servers.get(name).map(|server| self.1.file_server(name, server)).transpose()
+    }
+
+    fn database(&mut self, name: &str) -> Result<Option<Secret>> {
+        Ok(Some(self.1.warehouse(name, self.0.connection(name)?)?.url))
+    }
+}
+
 impl Filler<'_> {
     /// Everything in scope, except that a value made from a secret goes only to a job that asks for it.
     fn params(&mut self, job: &Job, facts: &Facts) -> Result<BTreeMap<String, Resolved>> {
-        let listed = |secret: &String| job.shell.as_ref().is_some_and(|shell| shell.secrets.contains(secret));
+        let listed = |secret: &String| job.secrets().any(|own| own == secret);
         let mut params = BTreeMap::new();
         for name in self.scope.names().into_iter().chain(facts.uses.iter().map(|used| used.name.as_str())) {
             let own =

@@ -1,5 +1,6 @@
 //! An environment's settings, filled in for what belongs to no run.
 
+use super::file_access::Connections;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords};
@@ -123,5 +124,16 @@ impl<'a> Surroundings<'a> {
             Inputs { built_in: &built_in, given: &none, overrides: &overrides, outputs: &none, secret: &secret };
         let levels = vec![Level { origin: String::new(), params: &self.project.environment(self.environment)?.params }];
         work(&Scope { inputs, levels })
+    }
+}
+
+/// A load that cannot reach its source says so in its own description.
+impl Connections for Surroundings<'_> {
+    fn file_server(&mut self, name: &str) -> Result<Option<FileServer>> {
+        Ok(Self::file_server(self, name).ok().flatten())
+    }
+
+    fn database(&mut self, name: &str) -> Result<Option<Secret>> {
+        Ok(self.connection(name).ok().map(Secret::from))
     }
 }

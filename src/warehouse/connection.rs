@@ -11,6 +11,9 @@ use crate::model::error::{Error, Result};
 use crate::model::param::Param;
 use crate::model::table::TableName;
 
+/// How the name of a table starts that this transaction has made, to swap it in.
+pub const ASIDE: &str = "backroom_aside_";
+
 /// Whole numbers and text, as text. Any other type must be cast to text in the query.
 pub type Row = Vec<Option<String>>;
 
@@ -32,6 +35,11 @@ impl TableColumn {
     /// As a load would make it.
     pub fn new(dialect: Dialect, name: &str, kind: ColumnType) -> Self {
         Self { name: name.to_owned(), declared: dialect.declare(kind), kind: Some(kind), primary: false }
+    }
+
+    pub fn declared_as(dialect: Dialect, name: &str, declared: &str) -> Self {
+        let declared = declared.to_lowercase();
+        Self { name: name.to_lowercase(), kind: dialect.kind_of(&declared), declared, primary: false }
     }
 
     /// Also where its size is not declared, so that it has no kind.
@@ -68,8 +76,11 @@ pub trait Connection {
 
     fn each_row(&mut self, sql: &str, params: &[Param], visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()>;
 
-    /// The names of a query's columns, without running it.
-    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>>;
+    /// Of a query, without running it.
+    fn result_columns(&mut self, sql: &str, params: &[Param]) -> Result<Vec<TableColumn>>;
+
+    /// Gives a query's rows as `COPY` writes CSV. On PostgreSQL, its columns must be text.
+    fn unload(&mut self, sql: &str, params: &[Param], visit: &mut Visit<'_>) -> Result<()>;
 
     /// Empty when there is no such table.
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>>;
@@ -99,6 +110,11 @@ pub trait Connection {
 impl dyn Connection + '_ {
     pub fn run(&mut self, sql: &str) -> Result<i64> {
         self.execute(sql, &[])
+    }
+
+    /// The names of a query's columns, without running it.
+    pub fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
+        Ok(self.result_columns(sql, params)?.into_iter().map(|column| column.name).collect())
     }
 
     pub fn rows(&mut self, sql: &str, params: &[Param]) -> Result<Vec<Row>> {

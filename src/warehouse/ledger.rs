@@ -9,7 +9,7 @@ use chrono::Utc;
 
 use super::connection::{Connection, Lock};
 use super::dialect::Dialect;
-use super::writes;
+use super::{watermarks, writes};
 use crate::model::assay::CheckResult;
 use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
@@ -38,7 +38,10 @@ pub fn begin(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
     let targets = if let Work::Load(load) = &order.work { load.tables() } else { &[] };
     let inferring: Vec<TableName> = targets.iter().flat_map(TableTarget::inferring).collect();
     let written = order.writes.iter().chain(&inferring).map(|table| (table.identity(), Lock::Exclusive));
-    let tables: BTreeMap<&str, Lock> = reads.chain(written).collect();
+    let marks =
+        matches!(&order.work, Work::Load(load) if load.has_a_watermark()).then(|| watermarks::lock_name(&order.job));
+    let tables: BTreeMap<&str, Lock> =
+        reads.chain(written).chain(marks.as_deref().map(|name| (name, Lock::Exclusive))).collect();
     let locks: Vec<(&str, Lock)> = [(order.nonce.as_str(), Lock::Exclusive)].into_iter().chain(tables).collect();
     open(warehouse, order, &locks)?;
     if let Some(outcome) = recorded(warehouse, order)? {
@@ -228,6 +231,7 @@ fn create_if_missing(warehouse: &mut dyn Connection, lifetime: &str) -> Result<(
                 name text not null, opening text not null, sha256 text not null)"
         ),
         "create index if not exists backroom_inputs_by_table on backroom_inputs (target_table, parameters)".into(),
+        watermarks::creation(warehouse.dialect(), lifetime),
     ];
     statements
         .iter()

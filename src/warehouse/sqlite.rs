@@ -3,16 +3,12 @@
 use std::path::Path;
 use std::time::Duration;
 
-use arrow::array::{Array, ArrayRef, AsArray};
-use arrow::datatypes::{DataType, Float64Type, Int64Type};
-use rusqlite::types::{ToSqlOutput, Value, ValueRef};
+use rusqlite::types::{Value, ValueRef};
 use rusqlite::{ErrorCode, Statement};
 
-use super::connection::{Batches, Connection, Lock, Row, TableColumn};
-use super::connection::{Feed, names_of};
-use super::dialect::{DOUBLE_DIGITS, Dialect, WIDE_DECIMAL, quote_table};
-use super::sqlite_csv::{self, exact_number};
-use crate::model::column::{ColumnType, as_text};
+use super::connection::{Batches, Connection, Feed, Lock, Row, TableColumn};
+use super::dialect::{DOUBLE_DIGITS, Dialect};
+use super::{sqlite_bulk, sqlite_csv};
 use crate::model::copy_csv::Visit;
 use crate::model::decimal::significant_digits;
 use crate::model::error::{Error, Result};
@@ -20,8 +16,6 @@ use crate::model::param::{Param, ParamType};
 use crate::model::table::TableName;
 
 const WAIT_FOR_OTHER_WRITERS: Duration = Duration::from_secs(60);
-
-const TOO_MANY_DIGITS: u8 = DOUBLE_DIGITS + 1;
 
 pub struct Sqlite(rusqlite::Connection);
 
@@ -38,15 +32,6 @@ impl Sqlite {
         connection.pragma_update(None, "cache_size", -32_000)?;
         super::sqlite_functions::register(&connection)?;
         Ok(Self(connection))
-    }
-
-    fn insertion(&self, table: &TableName, columns: &[TableColumn]) -> Result<Statement<'_>> {
-        Ok(self.0.prepare(&format!(
-            "insert into {} ({}) values ({})",
-            quote_table(table),
-            names_of(columns),
-            vec!["?"; columns.len()].join(", ")
-        ))?)
     }
 
     fn prepare(&self, sql: &str, params: &[Param]) -> Result<Statement<'_>> {
@@ -82,8 +67,15 @@ impl Connection for Sqlite {
         Ok(())
     }
 
-    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
-        Ok(self.prepare(sql, params)?.column_names().map(str::to_lowercase).collect())
+    fn result_columns(&mut self, sql: &str, params: &[Param]) -> Result<Vec<TableColumn>> {
+        let column = |own: rusqlite::Column<'_>| {
+            TableColumn::declared_as(Dialect::Sqlite, own.name(), own.decl_type().unwrap_or_default())
+        };
+        Ok(self.prepare(sql, params)?.columns().map(column).collect())
+    }
+
+    fn unload(&mut self, sql: &str, params: &[Param], visit: &mut Visit<'_>) -> Result<()> {
+        sqlite_csv::export(self.prepare(sql, params)?, visit)
     }
 
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>> {
@@ -101,30 +93,11 @@ impl Connection for Sqlite {
     }
 
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
-        let mut insert = self.insertion(table, columns)?;
-        let wide: Vec<bool> = columns.iter().map(|column| column.declared.starts_with(WIDE_DECIMAL)).collect();
-        let mut written = 0;
-        while let Some(batch) = batches()? {
-            let arrays = columns.iter().zip(batch.columns()).map(|(column, array)| storable(column, array));
-            let arrays = arrays.collect::<Result<Vec<_>>>()?;
-            for row in 0..batch.num_rows() {
-                for (index, array) in arrays.iter().enumerate() {
-                    let value = match cell(array, row) {
-                        text @ ValueRef::Text(_) if wide[index] => {
-                            text.as_str().ok().and_then(exact_number).unwrap_or(text)
-                        }
-                        value => value,
-                    };
-                    insert.raw_bind_parameter(index + 1, ToSqlOutput::Borrowed(value))?;
-                }
-                written += insert.raw_execute()? as i64;
-            }
-        }
-        Ok(written)
+        sqlite_bulk::write(&self.0, table, columns, batches)
     }
 
     fn export(&mut self, sql: &str, visit: &mut Visit<'_>) -> Result<()> {
-        sqlite_csv::export(self.prepare(sql, &[])?, visit)
+        self.unload(sql, &[], visit)
     }
 
     fn import(
@@ -134,7 +107,7 @@ impl Connection for Sqlite {
         columns: &[TableColumn],
         feed: &mut Feed<'_>,
     ) -> Result<i64> {
-        sqlite_csv::import(self.insertion(table, columns)?, origin, columns, feed)
+        sqlite_csv::import(sqlite_bulk::insertion(&self.0, table, columns, 1)?, origin, columns, feed)
     }
 
     /// The one write lock covers every table.
@@ -145,51 +118,6 @@ impl Connection for Sqlite {
     /// A session ends with its process.
     fn end_sessions(&mut self, _label: &str) -> Result<()> {
         Ok(())
-    }
-}
-
-/// The array as integers, doubles, booleans or text, if SQLite would keep every value.
-fn storable(column: &TableColumn, array: &ArrayRef) -> Result<ArrayRef> {
-    let refuse = |what: String| Err(Error::invalid(what).within(format!("the column `{}`", column.name)));
-    match column.kind {
-        Some(ColumnType::Float) if array.as_primitive::<Float64Type>().iter().flatten().any(f64::is_nan) => {
-            refuse("SQLite cannot keep NaN".into())
-        }
-        Some(ColumnType::Int | ColumnType::Float | ColumnType::Bool) => Ok(array.clone()),
-        Some(ColumnType::Text | ColumnType::Decimal { precision: TOO_MANY_DIGITS.., .. })
-            if converts_text(&column.declared) =>
-        {
-            let text = as_text(array)?;
-            let is_for_numbers = ["num", "dec", "money"].iter().any(|part| column.declared.contains(part));
-            let would_change = |value: &&str| match value.trim().parse::<f64>() {
-                Ok(number) if number.is_finite() && is_for_numbers => exact_number(value.trim()).is_none(),
-                Ok(number) => number.is_finite() && number.to_string() != **value,
-                Err(_) => false,
-            };
-            match text.as_string::<i32>().iter().flatten().find(would_change) {
-                Some(value) if is_for_numbers => refuse(format!(
-                    "SQLite would round `{value}` to {DOUBLE_DIGITS} digits; declare the column as {WIDE_DECIMAL}(p,s)"
-                )),
-                Some(value) => refuse(format!("SQLite would turn `{value}` into a number; declare the column as text")),
-                None => Ok(text),
-            }
-        }
-        _ => as_text(array),
-    }
-}
-
-/// Whether a column of this type turns text that looks like a number into one.
-fn converts_text(declared: &str) -> bool {
-    !declared.is_empty() && !["char", "clob", "text", "blob"].iter().any(|part| declared.contains(part))
-}
-
-fn cell(array: &ArrayRef, row: usize) -> ValueRef<'_> {
-    match array.data_type() {
-        _ if array.is_null(row) => ValueRef::Null,
-        DataType::Int64 => ValueRef::Integer(array.as_primitive::<Int64Type>().value(row)),
-        DataType::Float64 => ValueRef::Real(array.as_primitive::<Float64Type>().value(row)),
-        DataType::Boolean => ValueRef::Integer(array.as_boolean().value(row).into()),
-        _ => ValueRef::Text(array.as_string::<i32>().value(row).as_bytes()),
     }
 }
 

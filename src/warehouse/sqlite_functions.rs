@@ -1,4 +1,4 @@
-//! What SQLite lacks for exact aggregates, and for reading back the rows that loads have overwritten.
+//! What SQLite lacks for exact aggregates, for comparing times, and for reading back the rows that loads have overwritten.
 
 use arrow::datatypes::{Decimal128Type, DecimalType};
 use rusqlite::functions::{Aggregate, Context, FunctionFlags};
@@ -8,6 +8,7 @@ use rusqlite::{Connection, Error, Result};
 use super::sqlite_csv::exact_number;
 use crate::model::column::MAX_PRECISION;
 use crate::model::decimal;
+use crate::model::moment::in_utc;
 
 /// `backroom_sum(value, scale)`
 struct Sum;
@@ -16,6 +17,7 @@ pub fn register(connection: &Connection) -> Result<()> {
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_aggregate_function("backroom_sum", 2, flags, Sum)?;
     connection.create_scalar_function("backroom_mean", 3, flags, mean)?;
+    connection.create_scalar_function("backroom_instant", 1, flags, instant)?;
     connection.create_scalar_function("backroom_unquote", 1, flags, unquote)
 }
 
@@ -34,6 +36,22 @@ impl Aggregate<Option<(i128, u8)>, Value> for Sum {
 
     fn finalize(&self, _: &mut Context<'_>, total: Option<Option<(i128, u8)>>) -> Result<Value> {
         Ok(total.flatten().map_or(Value::Null, |(units, scale)| stored(units, scale)))
+    }
+}
+
+/// `backroom_instant(time)`, in microseconds since 1970. A number is in seconds.
+fn instant(call: &mut Context<'_>) -> Result<Option<i64>> {
+    let unreadable = || Error::UserFunctionError("a value is not a time such as 2024-05-29 14:30:00".into());
+    match call.get_raw(0) {
+        ValueRef::Null => Ok(None),
+        ValueRef::Integer(seconds) => Ok(Some(seconds.saturating_mul(1_000_000))),
+        ValueRef::Real(seconds) => Ok(Some((seconds * 1e6) as i64)),
+        text => text
+            .as_str()
+            .ok()
+            .and_then(in_utc)
+            .map(|time| Some(time.and_utc().timestamp_micros()))
+            .ok_or_else(unreadable),
     }
 }
 

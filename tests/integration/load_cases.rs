@@ -7,7 +7,20 @@ use serde::Deserialize;
 
 use crate::support::project::Project;
 
-on_both_databases!(files, numbers, queries, checks, plain_modes, dimensions, facts, changes, structures, once, quality);
+on_both_databases!(
+    files,
+    formats,
+    numbers,
+    queries,
+    checks,
+    plain_modes,
+    dimensions,
+    facts,
+    changes,
+    structures,
+    once,
+    quality
+);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -59,6 +72,10 @@ struct Run {
 
 fn files(project: &Project) {
     try_all(project, "files");
+}
+
+fn formats(project: &Project) {
+    try_all(project, "formats");
 }
 
 fn numbers(project: &Project) {

@@ -33,6 +33,7 @@ mod runner;
 mod schedules;
 mod secrets;
 mod signals;
+mod sources;
 mod stopping;
 mod transfers;
 mod usage;

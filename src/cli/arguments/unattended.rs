@@ -109,9 +109,48 @@ pub struct Terms {
 
 #[derive(Subcommand)]
 pub enum Job {
+    /// Write a load job for files like this one, with the columns, types and formats that it seems to have
+    Create(Sample),
     /// Write jobs and scheduled batches, and list what could not be carried over
     #[command(subcommand)]
     Import(Import),
+}
+
+#[derive(clap::Args)]
+pub struct Sample {
+    pub name: String,
+    #[arg(long, value_name = "FILE")]
+    pub sample: PathBuf,
+    /// The COBOL copybook that describes its records
+    #[arg(long, value_name = "FILE")]
+    pub copybook: Option<PathBuf>,
+    /// Such as windows-1252 or cp037
+    #[arg(long, value_name = "NAME")]
+    pub encoding: Option<String>,
+    /// Of a workbook [default: the first]
+    #[arg(long, value_name = "NAME")]
+    pub sheet: Option<String>,
+    /// The XML element that is one row
+    #[arg(long, value_name = "NAME")]
+    pub record: Option<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Watermark {
+    /// How far each query source has been loaded
+    Show { job: Option<String> },
+    /// Have the next load take the rows above this value
+    Set {
+        job: String,
+        #[arg(required_unless_present = "start", allow_negative_numbers = true)]
+        value: Option<String>,
+        /// Go back to the `start` that the job has
+        #[arg(long, conflicts_with = "value")]
+        start: bool,
+        /// Where the job has several with a watermark
+        #[arg(long, value_name = "NAME")]
+        source: Option<String>,
+    },
 }
 
 #[derive(Subcommand)]
@@ -123,7 +162,7 @@ pub enum Import {
         #[arg(long)]
         system: bool,
     },
-    /// From a spreadsheet of jobs, times and dependencies, saved as CSV
+    /// From a spreadsheet of jobs, times and dependencies, saved as CSV or .xlsx
     Csv {
         file: PathBuf,
         /// Such as windows-1252 [default: UTF-8]

@@ -50,7 +50,7 @@ impl Clock {
             |word: &str| self.format.is_none() && word.len() > 2 && word.starts_with(|c: char| c.is_ascii_uppercase());
         let (rest, name) = text.rsplit_once(' ').filter(|(_, word)| is_a_zone(word)).unwrap_or((text, ""));
         let by_twelve = (rest.ends_with("AM") || rest.ends_with("PM")).then_some("%F %I:%M:%S%.f %p");
-        let (time, offset) = times::read(rest, self.format.as_deref().or(by_twelve), ColumnType::Timestamp).map_err(|_| match &self.format {
+        let (time, offset) = times::read(rest, (self.format.as_deref().or(by_twelve), None), ColumnType::Timestamp).map_err(|_| match &self.format {
             Some(format) => format!("its time is not in the format \"{format}\""),
             None => "its time is not like 2024-05-29 14:30:00; for another order, give --time-format, such as \"%d/%m/%Y %H:%M\"".to_owned(),
         })?;

@@ -2,14 +2,14 @@
 
 use super::clock::Clock;
 use super::entry::{Entry, Found, Statement};
-use crate::files::heading::DELIMITERS;
-use crate::files::records::{Record, Records};
+use crate::files::formats::heading::{DELIMITERS, LINES_SEARCHED};
+use crate::files::formats::splitting::Splitter;
+use crate::files::record::{Form, Record};
 use crate::model::column::heading_key;
 use crate::model::error::{Error, Result};
 use crate::model::name::quoted_list;
 use crate::model::wording::{count, excerpt};
 
-const LINES_SEARCHED: usize = 50;
 /// Without case, spaces and punctuation, the likeliest first. Redshift's `query` is a number beside its `querytxt`.
 const TIME: &str = "starttime querystarttime querystart starttimestamp startedat executedat logtime eventtime eventtimestamp \
     creationtime createdat timestamp datetime time querytime ts start started executed when at date querydate endtime";
@@ -112,7 +112,7 @@ impl Export {
             fields.pop();
         }
         // Whoever typed the file may not have quoted the SQL.
-        if fields.len() > width && self.sql + 1 == width && !record.field(self.sql).quoted {
+        if fields.len() > width && self.sql + 1 == width && record.field(self.sql).form != Form::Quoted {
             let sql = fields.split_off(self.sql).join(&char::from(self.delimiter).to_string());
             fields.push(sql);
         }
@@ -153,7 +153,7 @@ impl Export {
 fn fields(line: &str, delimiter: u8) -> Vec<String> {
     let (mut record, closed) = (Record::default(), format!("{}\"", line.trim_end()));
     for text in [line, &closed] {
-        if Records::new(text.as_bytes(), delimiter, Some(b'"')).read(&mut record).is_ok() {
+        if Splitter::new(text.as_bytes(), delimiter, Some(b'"')).read(&mut record).is_ok() {
             break;
         }
     }

@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::io::{BufRead, Read};
 
 use super::entry::Found;
-use crate::files::records::{Broken, Record, Records};
+use crate::files::formats::splitting::{Broken, Splitter};
+use crate::files::record::Record;
 use crate::model::error::{Error, Result};
 
 const MAX_ENTRY_BYTES: usize = 8 << 20;
@@ -34,7 +35,7 @@ impl Lines {
         let (number, mut bytes, mut later) = (self.number, first.len(), Vec::new());
         let mut is_open = self.split(&first, delimiter);
         while is_open
-            && !self.record.stray_text
+            && self.record.flaw.is_none()
             && bytes <= MAX_ENTRY_BYTES
             && let Some(line) = self.next()?
         {
@@ -46,7 +47,7 @@ impl Lines {
         }
         let found = if bytes > MAX_ENTRY_BYTES && later.is_empty() {
             too_long()
-        } else if is_open || self.record.stray_text {
+        } else if is_open || self.record.flaw.is_some() {
             Err("it is cut off, or a quote in it is not closed or not doubled".to_owned())
         } else if self.record.is_blank() {
             Ok(None)
@@ -63,7 +64,7 @@ impl Lines {
 
     /// Says whether the text ends within quotes.
     fn split(&mut self, text: &[u8], delimiter: u8) -> bool {
-        matches!(Records::new(text, delimiter, Some(b'"')).read(&mut self.record), Err(Broken::UnclosedQuote))
+        matches!(Splitter::new(text, delimiter, Some(b'"')).read(&mut self.record), Err(Broken::UnclosedQuote))
     }
 
     /// Of one that is too long, only the start.

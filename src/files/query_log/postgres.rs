@@ -7,7 +7,8 @@ use serde::Deserialize;
 
 use super::clock::Clock;
 use super::entry::{Entry, Found, Statement};
-use crate::files::records::{Record, Records};
+use crate::files::formats::splitting::Splitter;
+use crate::files::record::Record;
 
 /// As version 9 has it. Later ones add to the end.
 const FIELDS: usize = 23;
@@ -33,7 +34,7 @@ struct Logged<'a> {
 pub fn kind_of(line: &str) -> Option<Kind> {
     let mut record = Record::default();
     // A line that ends within its message has said enough.
-    let _ = Records::new(line.as_bytes(), b',', Some(b'"')).read(&mut record);
+    let _ = Splitter::new(line.as_bytes(), b',', Some(b'"')).read(&mut record);
     if record.len() >= 13
         && [&b"LOG"[..], b"ERROR", b"FATAL", b"WARNING"].contains(&record.field(11).bytes)
         && record.field(12).bytes.len() == 5

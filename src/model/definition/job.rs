@@ -151,6 +151,20 @@ impl Job {
         self.templates().into_iter().filter(|(key, _)| is_address(key)).collect()
     }
 
+    /// Each with its key.
+    pub fn commands(&self) -> impl Iterator<Item = (String, &str)> {
+        let of_sources = self.load.iter().flat_map(|load| &load.from);
+        let of_sources = of_sources
+            .filter_map(|(name, source)| Some((format!("load.from.{name}.command"), source.command.as_deref()?)));
+        self.shell.iter().map(|shell| ("shell.command".to_owned(), shell.command.as_str())).chain(of_sources)
+    }
+
+    /// Those that its commands get.
+    pub fn secrets(&self) -> impl Iterator<Item = &String> {
+        let of_sources = self.load.iter().flat_map(|load| load.from.values()).flat_map(|source| &source.secrets);
+        self.shell.iter().flat_map(|shell| &shell.secrets).chain(of_sources)
+    }
+
     pub fn is_idempotent(&self) -> bool {
         self.shell.as_ref().is_some_and(|shell| shell.idempotent) || self.sql.as_ref().is_some_and(|sql| sql.idempotent)
     }

@@ -11,10 +11,10 @@ use serde::{Deserialize, Deserializer, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
 use super::sieve::Sieve;
+use super::source::{Column, Format, LoadSource};
 use super::target::{ColumnName, TableTarget};
 use super::transfer::Verify;
-use super::values::{file_address, one_or_more, recipients};
-use crate::model::column::ColumnType;
+use super::values::{file_address, recipients};
 use crate::model::conversion::Wrapping;
 use crate::model::file_address::FileAddress;
 use crate::model::period::Period;
@@ -33,7 +33,7 @@ pub struct Load {
     pub keep_extract: Option<Period>,
     /// Empty where the rows are made in the warehouse.
     #[serde(default)]
-    pub from: BTreeMap<String, FileSource>,
+    pub from: BTreeMap<String, LoadSource>,
     #[serde(default)]
     pub conform: Vec<Conform>,
     #[serde(default)]
@@ -57,48 +57,15 @@ pub struct FileTarget {
     pub format: Option<Format>,
     pub header: Option<bool>,
     pub delimiter: Option<char>,
+    /// Where each goes in a line of fixed width.
+    #[serde(default)]
+    pub columns: Vec<Column>,
     #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
     pub recipients: Vec<String>,
     #[serde(default)]
     pub armor: bool,
     #[serde(default)]
     pub verify: Verify,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct FileSource {
-    #[serde(deserialize_with = "file_address")]
-    pub file: String,
-    pub format: Option<Format>,
-    #[serde(default)]
-    pub columns: Vec<Column>,
-    pub header: Option<bool>,
-    pub delimiter: Option<String>,
-    /// Empty for files that quote nothing.
-    pub quote: Option<String>,
-    pub encoding: Option<String>,
-    #[serde(default)]
-    pub skip_lines: u32,
-    /// Takes the spaces off unquoted text.
-    pub trim: Option<bool>,
-    /// Unquoted words that stand for NULL.
-    #[serde(default, deserialize_with = "one_or_more")]
-    pub nulls: Vec<String>,
-    pub decimal_mark: Option<char>,
-    pub thousands_mark: Option<char>,
-    /// For a pattern: whether the files that have been loaded before are read too.
-    pub whole: Option<bool>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(remote = "Self", deny_unknown_fields)]
-pub struct Column {
-    pub name: String,
-    #[serde(default, rename = "type")]
-    pub kind: ColumnType,
-    /// For dates and times, as `strftime` writes it.
-    pub format: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -124,10 +91,6 @@ pub struct Conform {
 }
 
 words! {
-    pub enum Format {
-        Csv,
-    }
-
     #[derive(Default)]
     pub enum CheckFailure {
         #[default]
@@ -166,10 +129,21 @@ impl Load {
         if let LoadTarget::File(file) = &self.into { Some(file) } else { None }
     }
 
+    pub fn has_a_watermark(&self) -> bool {
+        self.from.values().any(|source| source.watermark.is_some())
+    }
+
+    /// Whether a source is read by starting something, which only a run that is sure to load may do.
+    pub fn runs_a_source(&self) -> bool {
+        self.from.values().any(|source| !source.is_a_file())
+    }
+
     /// The settings that may hold `{{ name }}`, each with its key.
     pub fn templates(&mut self) -> Vec<(String, &mut String)> {
-        let mut all: Vec<_> =
-            self.from.iter_mut().map(|(name, source)| (format!("load.from.{name}.file"), &mut source.file)).collect();
+        let mut all = Vec::new();
+        for (name, source) in &mut self.from {
+            all.extend(source.templates().into_iter().map(|(key, text)| (format!("load.from.{name}.{key}"), text)));
+        }
         match &mut self.into {
             LoadTarget::Tables(targets) => {
                 let count = targets.len();
@@ -206,14 +180,14 @@ impl Conform {
 }
 
 impl FileTarget {
+    pub const FORMATS: &str = "a file is written as csv, fixed or parquet, and compressed as .gz or .zst";
+
+    pub fn format(&self) -> Format {
+        self.format.unwrap_or_else(|| if self.columns.is_empty() { Format::by_name(&self.file) } else { Format::Fixed })
+    }
+
     pub fn is_encrypted(&self) -> bool {
         !self.recipients.is_empty() || Wrapping::of(FileAddress::parse(&self.file).name()).0.is_encrypted
-    }
-}
-
-impl FileSource {
-    pub fn has_header(&self) -> bool {
-        self.header.unwrap_or(true)
     }
 }
 
@@ -236,8 +210,10 @@ impl<'de> Deserialize<'de> for LoadTarget {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<LoadTarget, A::Error> {
-                let mut sieve =
-                    Sieve::new(map, &["file", "format", "header", "delimiter", "recipients", "armor", "verify"]);
+                let mut sieve = Sieve::new(
+                    map,
+                    &["file", "format", "header", "delimiter", "columns", "recipients", "armor", "verify"],
+                );
                 let table = Deserialize::deserialize(MapAccessDeserializer::new(&mut sieve));
                 match (sieve.caught.keys().next(), &sieve.first_passed) {
                     (None, _) => table.map(|table| LoadTarget::Tables(vec![table])),
@@ -254,36 +230,5 @@ impl<'de> Deserialize<'de> for LoadTarget {
             }
         }
         deserializer.deserialize_any(TableOrFile)
-    }
-}
-
-impl Serialize for Column {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        Self::serialize(self, serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Column {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct ShortOrLong;
-
-        impl<'de> Visitor<'de> for ShortOrLong {
-            type Value = Column;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a column such as \"amount decimal(15,2)\", or a table with `name` and `type`")
-            }
-
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Column, E> {
-                let (name, kind) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), "text"));
-                Ok(Column { name: name.to_owned(), kind: kind.parse().map_err(E::custom)?, format: None })
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Column, A::Error> {
-                Column::deserialize(MapAccessDeserializer::new(map))
-            }
-        }
-
-        deserializer.deserialize_any(ShortOrLong)
     }
 }

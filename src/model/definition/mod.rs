@@ -16,6 +16,7 @@ pub mod schedule;
 pub mod settings;
 mod sieve;
 pub mod signal;
+pub mod source;
 pub mod target;
 pub mod transfer;
 pub mod values;

@@ -69,12 +69,34 @@ pub struct TableTarget {
     pub fiscal_year_starts: Option<u32>,
     /// How long the rows that this load overwrites or deletes are kept.
     pub undo_days: Option<u16>,
+    /// What is dropped before the rows are written, and made again after.
+    #[serde(default)]
+    pub rebuild: Vec<Rebuilt>,
+    pub partition: Option<Partition>,
+    /// Loads beside the table, and swaps the result in.
+    #[serde(default)]
+    pub swap: bool,
+    /// Refreshes the table's statistics.
+    #[serde(default)]
+    pub analyze: bool,
     #[serde(default)]
     pub own_columns: OwnColumns,
     #[serde(default)]
     pub lookups: Vec<Lookup>,
     #[serde(default)]
     pub checks: Vec<TableCheck>,
+}
+
+/// It has one of `range` and `hash`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Partition {
+    pub by: ColumnName,
+    /// What each one covers: a period, or so many numbers.
+    #[serde(default, deserialize_with = "scalar")]
+    pub range: Option<String>,
+    /// How many there are.
+    pub hash: Option<u16>,
 }
 
 /// What a table calls the columns that loads keep up, and how it writes their values.
@@ -158,6 +180,12 @@ words! {
         Hierarchy,
         Bridge,
         Dates,
+    }
+
+    pub enum Rebuilt {
+        Indexes,
+        #[serde(rename = "foreign_keys")]
+        ForeignKeys,
     }
 
     #[derive(Default)]
@@ -246,6 +274,15 @@ impl OwnColumns {
     }
 }
 
+impl Partition {
+    pub const PERIODS: [&str; 5] = ["day", "week", "month", "quarter", "year"];
+
+    /// What follows `partition by`.
+    pub fn clause(&self) -> String {
+        format!("{} (\"{}\")", if self.hash.is_some() { "hash" } else { "range" }, self.by)
+    }
+}
+
 impl FactJoin {
     /// By its own name, its column's, or its table's with or without `dim_`.
     pub fn is_called(&self, name: &str) -> bool {
@@ -330,6 +367,7 @@ impl TableTarget {
         let mut references: Vec<_> = listed
             .chain(single.into_iter().filter_map(|(key, column)| Some((key.to_owned(), column.as_ref()?))))
             .collect();
+        references.extend(self.partition.iter().map(|partition| ("partition.by".to_owned(), &partition.by)));
         for (index, lookup) in self.lookups.iter().enumerate() {
             references.extend(lookup.on.keys().map(|column| (format!("lookups.{index}.on"), column)));
             references.extend(lookup.as_of.iter().map(|column| (format!("lookups.{index}.as_of"), column)));

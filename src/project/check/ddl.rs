@@ -1,7 +1,7 @@
 //! Checks the files under `ddl/`.
 
+use super::connections::check_connection;
 use super::findings::{Findings, at};
-use super::jobs::check_connection;
 use crate::project::ddl::{DOWN, parts, path};
 use crate::project::problem::Problem;
 use crate::sql::script::split;

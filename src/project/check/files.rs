@@ -1,7 +1,7 @@
 //! Checks file servers, inboxes, transfers, and the addresses and recipients in jobs, as far as no parameter is in them.
 
+use super::connections::environments;
 use super::findings::{Findings, Place, at};
-use super::jobs::environments;
 use crate::crypto::recipients::Recipients;
 use crate::model::connection::redacted;
 use crate::model::conversion::Conversion;

@@ -1,12 +1,11 @@
 //! Checks each job against the rest of the project.
 
+use super::connections::{check_connection, environments};
 use super::findings::{Findings, at};
 use super::loads;
-use crate::model::definition::environment::Environment;
 use crate::model::definition::job::{Job, Shell, Sql, Task};
 use crate::model::name::{check_variable, hint, quoted_list};
 use crate::model::template;
-use crate::project::contents::Project;
 use crate::project::facts::{sql_in, sql_text};
 use crate::project::problem::Problem;
 use crate::sql::script;
@@ -30,6 +29,12 @@ pub fn check(findings: &mut Findings<'_>) {
         check_environments(findings, file, job);
         for (key, text) in job.templates() {
             findings.expect(at(file, key), template::references(&text));
+        }
+        for (key, command) in job.commands() {
+            if command.trim().is_empty() {
+                findings.error(at(file, &key), "the command is empty");
+            }
+            check_no_template(findings, file, &key, command, '$');
         }
         for task in job.tasks() {
             match task {
@@ -69,31 +74,7 @@ fn check_environments(findings: &mut Findings<'_>, file: &str, job: &Job) {
     }
 }
 
-pub(super) fn check_connection(findings: &mut Findings<'_>, file: &str, key: &str, connection: &str) {
-    let project = findings.project;
-    let lacking =
-        environments(project).filter(|(_, environment)| !environment.connections.databases.contains_key(connection));
-    if let names @ [_, ..] = &lacking.map(|(name, _)| name).collect::<Vec<_>>()[..] {
-        let hint = hint(connection, project.environments.items[names[0]].connections.databases.keys());
-        findings.error(
-            at(file, key),
-            format!(
-                "unknown connection `{connection}`: it is no database under [connections] in {}{hint}",
-                quoted_list(names)
-            ),
-        );
-    }
-}
-
-pub(super) fn environments(project: &Project) -> impl Iterator<Item = (&String, &Environment)> {
-    project.settings.environments.iter().filter_map(|name| project.environments.items.get_key_value(name))
-}
-
 fn check_shell(findings: &mut Findings<'_>, file: &str, shell: &Shell) {
-    if shell.command.trim().is_empty() {
-        findings.error(at(file, "shell.command"), "the command is empty");
-    }
-    check_no_template(findings, file, "shell.command", &shell.command, '$');
     for (key, what, names) in
         [("shell.secrets", "a secret", &shell.secrets), ("shell.outputs", "an output", &shell.outputs)]
     {

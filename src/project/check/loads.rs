@@ -1,15 +1,14 @@
 //! Checks a `[load]` as far as that can be done without its files or its warehouse.
 
-use std::collections::BTreeSet;
-
 use super::findings::{Findings, at};
-use super::targets;
-use crate::model::column::{column_name, heading_key};
-use crate::model::conversion::ARMOR_ALONE;
-use crate::model::definition::load::{FileSource, FileTarget, Load};
+use super::{sources, targets};
+use crate::model::column::{ColumnType, column_name};
+use crate::model::conversion::{ARMOR_ALONE, format_ending};
+use crate::model::definition::load::{FileTarget, Load};
+use crate::model::definition::source::{Column, Format, LoadSource};
 use crate::model::definition::target::Lookup;
 use crate::model::file_address::FileAddress;
-use crate::model::layout::{Layout, OTHER_FORMATS, format_ending};
+use crate::model::layout::{IMPLIED, mistakes_in};
 use crate::model::name::hint;
 use crate::model::template;
 use crate::project::mappings;
@@ -20,7 +19,7 @@ const LEAST_MEMORY_MB: u32 = 32;
 
 pub fn check(findings: &mut Findings<'_>, file: &str, load: &Load) {
     for (name, source) in &load.from {
-        check_source(findings, file, &format!("load.from.{name}"), source);
+        sources::check(findings, (file, &format!("load.from.{name}")), source, load);
     }
     check_query(findings, file, load);
     for (index, check) in load.checks.iter().enumerate() {
@@ -46,33 +45,30 @@ pub fn check(findings: &mut Findings<'_>, file: &str, load: &Load) {
 }
 
 fn check_file_target(findings: &mut Findings<'_>, file: &str, target: &FileTarget) {
-    let ending = format_ending(&target.file);
-    if target.format.is_none() && OTHER_FORMATS.contains(&ending.as_str()) {
-        findings
-            .error(at(file, "load.into.file"), format!("this version writes only delimited text, not .{ending} files"));
+    let (format, is_plain) = (target.format(), !template::is_template(FileAddress::parse(&target.file).name()));
+    if !matches!(format, Format::Csv | Format::Fixed | Format::Parquet)
+        || (is_plain && ["zip", "xls"].contains(&format_ending(&target.file).as_str()))
+    {
+        findings.error(at(file, "load.into.file"), FileTarget::FORMATS);
+    } else if (format == Format::Fixed) == target.columns.is_empty() {
+        findings.error(
+            at(file, "load.into.format"),
+            "`format = \"fixed\"` and `columns`, each with its `width`, go together",
+        );
+    }
+    // Their types are the query's.
+    let typed = |column: &Column| {
+        let kind = if column.format.as_deref() == Some(IMPLIED) { ColumnType::Int } else { ColumnType::Timestamptz };
+        Column { kind, ..column.clone() }
+    };
+    for (key, message) in mistakes_in(&Vec::from_iter(target.columns.iter().map(typed)), format, None) {
+        findings.error(at(file, format!("load.into.{key}")), message);
     }
     if target.armor && !target.is_encrypted() && !template::is_template(FileAddress::parse(&target.file).name()) {
         findings.error(at(file, "load.into.armor"), ARMOR_ALONE);
     }
     if target.delimiter.is_some_and(|delimiter| !delimiter.is_ascii() || "\"\r\n".contains(delimiter)) {
         findings.error(at(file, "load.into.delimiter"), "`delimiter` is one ASCII character, and no quote");
-    }
-}
-
-fn check_source(findings: &mut Findings<'_>, file: &str, key: &str, source: &FileSource) {
-    if let Err(mistakes) = Layout::of(source) {
-        mistakes
-            .into_iter()
-            .for_each(|(setting, message)| findings.error(at(file, format!("{key}.{setting}")), message));
-    }
-    let mut seen = BTreeSet::new();
-    for (index, column) in source.columns.iter().enumerate() {
-        let place = at(file, format!("{key}.columns.{index}"));
-        if heading_key(&column.name).is_empty() {
-            findings.error(place, "a column needs a name with a letter or a digit in it");
-        } else if !seen.insert(column_name(&column.name)) {
-            findings.error(place, format!("the column `{}` is listed twice", column.name));
-        }
     }
 }
 
@@ -117,7 +113,7 @@ fn check_query(findings: &mut Findings<'_>, file: &str, load: &Load) {
 }
 
 /// Without a query, the rows have the source's columns.
-fn check_columns(findings: &mut Findings<'_>, file: &str, load: &Load, source: &FileSource) {
+fn check_columns(findings: &mut Findings<'_>, file: &str, load: &Load, source: &LoadSource) {
     let own: Vec<String> = source.columns.iter().map(|column| column_name(&column.name)).collect();
     let project = findings.project;
     let filled_by = |lookup: &Lookup| Some(lookup.into.as_ref().or(lookup.surrogate.as_ref())?.to_string());

@@ -1,6 +1,7 @@
 //! The checks that go beyond one file's shape. They never stop at the first problem.
 
 mod batches;
+mod connections;
 mod ddl;
 mod environments;
 mod files;
@@ -12,6 +13,7 @@ mod notices;
 pub mod params;
 mod schedules;
 mod signals;
+mod sources;
 mod targets;
 
 use findings::Findings;

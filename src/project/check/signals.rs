@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::connections::check_connection;
 use super::files::check_address;
 use super::findings::{Findings, at};
-use super::jobs::{check_connection, check_no_template};
+use super::jobs::check_no_template;
 use crate::model::connection::redacted;
 use crate::model::definition::signal::{Signal, SignalUse};
 use crate::model::template;

@@ -6,7 +6,7 @@ use super::findings::{Findings, at};
 use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::dates;
 use crate::model::definition::load::Load;
-use crate::model::definition::target::{Lookup, Missing, Mode, TableTarget};
+use crate::model::definition::target::{Lookup, Missing, Mode, Partition, TableTarget};
 use crate::model::name::{hint, nearest};
 use crate::model::table::TableName;
 use crate::model::template;
@@ -76,7 +76,9 @@ fn check_name(error: &mut Report<'_>, target: &TableTarget) {
 fn check_keys_by_mode(error: &mut Report<'_>, target: &TableTarget) {
     use Mode::{Aggregate, Append, Bridge, Dates, Dimension, Fact, Hierarchy, Merge, Replace};
     // Each key, whether it is set, the modes that take it, and those that need it.
-    let keys: [(&str, bool, &[Mode], &[Mode]); 26] = [
+    let keys: [(&str, bool, &[Mode], &[Mode]); 28] = [
+        ("partition", target.partition.is_some(), &[Append, Replace, Merge, Fact], &[]),
+        ("swap", target.swap, &[Replace], &[]),
         ("query", target.query.is_some(), &[Append, Replace, Merge, Dimension, Fact, Hierarchy, Bridge], &[]),
         ("ignore", !target.ignore.is_empty(), &[Append, Replace, Merge, Dimension, Fact, Bridge], &[]),
         ("where", target.slice.is_some(), &[Replace], &[]),
@@ -119,7 +121,7 @@ fn check_keys_by_mode(error: &mut Report<'_>, target: &TableTarget) {
 }
 
 fn check_values(error: &mut Report<'_>, target: &TableTarget) {
-    let own = &target.own_columns;
+    let (own, partition) = (&target.own_columns, target.partition.as_ref());
     let faults = [
         (
             "on_duplicate",
@@ -146,6 +148,33 @@ fn check_values(error: &mut Report<'_>, target: &TableTarget) {
             "own_columns",
             own.yes.is_some() != own.no.is_some() || (own.yes.is_some() && own.yes == own.no),
             "`yes` and `no` go together, and differ",
+        ),
+        (
+            "rebuild",
+            target.swap && !target.rebuild.is_empty(),
+            "`swap` builds the indexes and foreign keys anew by itself",
+        ),
+        (
+            "partition",
+            partition.is_some_and(|own| own.range.is_some() == own.hash.is_some()),
+            "`partition` has exactly one of `range` and `hash`",
+        ),
+        (
+            "partition",
+            partition.and_then(|own| own.hash).is_some_and(|count| !(2..=1000).contains(&count)),
+            "`hash` is the number of partitions, from 2 to 1000",
+        ),
+        (
+            "partition",
+            partition
+                .and_then(|own| own.range.as_deref())
+                .is_some_and(|range| !Partition::PERIODS.contains(&range) && !matches!(range.parse::<u64>(), Ok(1..))),
+            "`range` is day, week, month, quarter, year or a whole number",
+        ),
+        (
+            "partition",
+            partition.is_some_and(|own| !target.key.is_empty() && !target.key.contains(&own.by)),
+            "PostgreSQL keeps a key unique only if the column of `partition` is in it; add that to `key`",
         ),
         ("days_off", !target.days_off.is_empty(), "days off belong in a `calendar`"),
         ("lookups", target.mode == Mode::Dates && !target.lookups.is_empty(), "a table of dates has no lookups"),

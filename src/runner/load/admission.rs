@@ -24,7 +24,24 @@ use crate::warehouse::inputs::{self, LoadedFile};
 use crate::warehouse::writes::{self, IS_LIVE, Terms, Write, on};
 
 /// They have no bearing on the rows that a load adds.
-const INCIDENTAL: [&str; 6] = ["file", "whole", "max_rejects", "memory_mb", "keep_extract", "undo_days"];
+const INCIDENTAL: [&str; 16] = [
+    "confidential",
+    "file",
+    "whole",
+    "max_rejects",
+    "memory_mb",
+    "keep_extract",
+    "undo_days",
+    "max_expansion",
+    "control",
+    "parallel",
+    "secrets",
+    "rebuild",
+    "partition",
+    "swap",
+    "analyze",
+    "copybook",
+];
 const BATCHES_NAMED: usize = 5;
 
 #[derive(Default)]
@@ -47,7 +64,8 @@ pub fn decide(warehouse: &mut dyn Connection, order: &Order, load: &Load, source
         admission.repeats.insert(resubmission.of);
         return Ok(admission);
     }
-    let (mut is_judged, adds) = (order.sample_rows.is_some(), |target: &&TableTarget| {
+    // A watermark sees to it that no row comes twice.
+    let (mut is_judged, adds) = (order.sample_rows.is_some() || load.has_a_watermark(), |target: &&TableTarget| {
         matches!(target.mode, Mode::Append | Mode::Fact) && !target.changes_rows()
     });
     for target in load.tables().iter().filter(adds) {
@@ -218,7 +236,11 @@ fn could_be(ours: &Terms, theirs: &Terms) -> bool {
 
 fn terms_of(order: &Order, load: &Load) -> Result<Terms> {
     let adding = load.tables().iter().filter(|target| target.only_adds());
-    let queries = load.query.iter().chain(adding.clone().flat_map(|target| &target.query));
+    let queries = load
+        .query
+        .iter()
+        .chain(adding.clone().flat_map(|target| &target.query))
+        .chain(load.from.values().flat_map(|source| &source.query));
     let statements: Vec<_> = queries.flat_map(|text| split(text).unwrap_or_default()).collect();
     let values: BTreeMap<String, String> = order
         .params
@@ -258,7 +280,7 @@ fn essence(value: Value) -> Value {
         Value::Array(items) => items.into_iter().map(essence).collect(),
         Value::Object(settings) => {
             let bears = |(key, value): &(String, Value)| {
-                value.is_object()
+                (value.is_object() && !["control", "parallel", "partition"].contains(&key.as_str()))
                     || (!INCIDENTAL.contains(&key.as_str()) && (is_set(value) || key == "header" && !value.is_null()))
             };
             let sorted: BTreeMap<String, Value> = settings.into_iter().filter(bears).collect();

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::gathering;
 use super::query::{Planner, with_large_stack};
 use super::rejects::Rejects;
 use super::source::Source;
@@ -28,7 +29,10 @@ pub fn run(attempt: &Arc<Attempt>, loads: &[(Load, Params)]) -> Result<Outcome, 
 /// For each of its tables. An aggregate's follow from its facts, which the warehouse knows.
 fn columns(attempt: &Arc<Attempt>, load: &Load, params: &Params) -> Result<Vec<Columns>> {
     let rejects = Arc::new(Rejects::new(attempt, 0));
-    let sources = load.from.iter().map(|(name, settings)| Source::declared(name, settings, attempt, &rejects));
+    let sources = load
+        .from
+        .iter()
+        .map(|(name, settings)| Source::open(name, gathering::outline(attempt, name, settings)?, 0, attempt, &rejects));
     let described = sources.collect::<Result<Vec<_>>>().and_then(|sources| {
         let planner = Planner { load, sources: &sources, attempt, params, is_confidential: false };
         let columns = |target: &TableTarget| match (target.mode, &sources[..]) {

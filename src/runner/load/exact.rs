@@ -8,9 +8,9 @@ use arrow::compute::kernels::numeric::add;
 use arrow::compute::{can_cast_types, cast, nullif};
 use arrow::datatypes::{DataType, Decimal128Type};
 
-use crate::files::cells::{self, Builder, Cell};
+use crate::files::builder::Builder;
+use crate::files::cells::{self, Cell};
 use crate::model::column::{ColumnType, as_text};
-use crate::model::definition::load::Column;
 use crate::model::error::{Error, Result};
 use crate::model::layout::Layout;
 use crate::model::wording::excerpt;
@@ -50,7 +50,7 @@ pub fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
     let converted = match kinds {
         _ if from == to || from.is_null() => cast(array, to)?,
         Some((_, ColumnType::Text)) => as_text(array)?,
-        Some((ColumnType::Text, kind)) => cast(&parse(as_text(array)?, kind), to)?,
+        Some((ColumnType::Text, kind)) => cast(&parse(as_text(array)?, kind)?, to)?,
         // Only the clock's own nanoseconds are lost here.
         Some((a, b)) if a == b && (a.is_temporal() || a == ColumnType::Float) => cast(array, to)?,
         Some((a, b))
@@ -88,12 +88,11 @@ pub fn convert_or_null(array: &ArrayRef, to: &DataType) -> Result<ArrayRef> {
 }
 
 /// By the same rules as a file's fields.
-fn parse(texts: ArrayRef, kind: ColumnType) -> ArrayRef {
-    let column = Column { name: String::new(), kind, format: None };
+fn parse(texts: ArrayRef, kind: ColumnType) -> Result<ArrayRef> {
     let layout = Layout { decimal_mark: Some('.'), ..Layout::default() };
-    let mut builder = Builder::new(kind);
+    let mut builder = Builder::new(kind, texts.len());
     for text in texts.as_string::<i32>() {
-        builder.append(text.and_then(|text| cells::parse(text, &column, &layout).ok()).unwrap_or(Cell::Null));
+        builder.append(text.and_then(|text| cells::parse(text, (kind, None), &layout).ok()).unwrap_or(Cell::Null));
     }
     builder.finish()
 }

@@ -6,13 +6,16 @@ use std::path::Path;
 
 use chrono::Utc;
 
+use super::control;
+use super::source_file::{SourceFile, Stored};
 use crate::files::extracts;
 use crate::files::file_path::FilePath;
 use crate::files::meter::Meter;
 use crate::files::pending::PendingFile;
 use crate::files::store::operations::Entry;
 use crate::files::wrapping::pour;
-use crate::model::definition::load::{FileSource, Load};
+use crate::model::definition::load::Load;
+use crate::model::definition::source::LoadSource;
 use crate::model::definition::transfer::Verify;
 use crate::model::error::{Error, Result};
 use crate::model::extract::{Extract, FORMAT, INDEX, KeptFile, folder_of, shelf_of};
@@ -20,16 +23,23 @@ use crate::model::moment::Moment;
 use crate::model::period::Period;
 use crate::runner::attempt::Attempt;
 
-pub struct SourceFile {
-    pub path: FilePath,
-    pub entry: Entry,
-    /// Where it came from, also when a kept copy is read.
-    pub origin: String,
-}
-
-pub fn at_the_source(attempt: &Attempt, source: &FileSource) -> Result<Vec<SourceFile>> {
-    let found = attempt.locator().locate(&source.file)?.matching()?;
-    Ok(found.into_iter().map(|(path, entry)| SourceFile { origin: path.to_string(), path, entry }).collect())
+/// None for a command or a query.
+pub fn at_the_source(attempt: &Attempt, source: &LoadSource) -> Result<Vec<SourceFile>> {
+    let mut found = if source.is_a_file() { attempt.locator().locate(&source.file)?.matching()? } else { Vec::new() };
+    let ending = source
+        .control
+        .as_ref()
+        .and_then(|control| Some(format!(".{}", control.ending.as_ref()?.trim_start_matches('.'))));
+    found.retain(|(path, _)| ending.as_ref().is_none_or(|ending| !path.name().ends_with(ending)));
+    if found.is_empty() && source.is_a_file() {
+        return Err(attempt.locator().locate(&source.file)?.missing());
+    }
+    let file = |(path, entry): (FilePath, Entry)| {
+        let control =
+            source.control.as_ref().map(|control| control::fetch(attempt, control, Some(&path))).transpose()?;
+        Ok(SourceFile { control, ..SourceFile::new(path.to_string(), Stored::File(path, entry.bytes)) })
+    };
+    found.into_iter().map(file).collect()
 }
 
 /// For each source, in their order.
@@ -57,7 +67,10 @@ pub fn files_of(attempt: &Attempt, load: &Load) -> Result<Vec<Vec<SourceFile>>> 
                 return Err(Error::unavailable(format!("the kept extract {path} has been altered")));
             }
         }
-        Ok(SourceFile { path, entry, origin: kept.origin.clone() })
+        Ok(SourceFile {
+            control: kept.control.clone(),
+            ..SourceFile::new(kept.origin.clone(), Stored::File(path, entry.bytes))
+        })
     };
     let of = |name: &String| {
         let kept = extract.sources.get(name).filter(|files| !files.is_empty());
@@ -82,10 +95,10 @@ fn keep(attempt: &Attempt, load: &Load, folder: &Path, period: Period) -> Result
     let _ = std::fs::remove_dir_all(folder);
     std::fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).map_err(Error::file("create", folder))?;
     let root = attempt.locator().locate(&folder.to_string_lossy())?;
-    let store = |path: &str, content, origin: &FilePath| {
+    let store = |path: &str, content, origin: &str| {
         let target = root.below(path);
         let mut pending = PendingFile::new(&target, &order.nonce, Verify::Hash, None)?;
-        pour(content, pending.sink()?, (origin.failure("read"), target.failure("write")), || {})?;
+        pour(content, pending.sink()?, (Error::file("read", origin.as_ref()), target.failure("write")), || {})?;
         pending.publish()
     };
     let copy_all = || {
@@ -94,15 +107,16 @@ fn keep(attempt: &Attempt, load: &Load, folder: &Path, period: Period) -> Result
         for (number, (name, file)) in
             (1..).zip(found.iter().flat_map(|(name, files)| files.iter().map(move |file| (*name, file))))
         {
-            let path = format!("{number}/{}", root.file(&file.path.name())?.name());
-            let sha256 = store(&path, file.path.open(0, file.entry.bytes)?, &file.path)?.sha256.unwrap_or_default();
+            let path = format!("{number}/{}", root.file(&file.name())?.name());
+            let sha256 = store(&path, file.open()?, &file.origin)?.sha256.unwrap_or_default();
             extract.sources.entry(name.clone()).or_default().push(KeptFile {
                 origin: attempt.reporter.mask.apply(&file.origin),
                 path,
                 sha256,
+                control: file.control.clone(),
             });
         }
-        store(INDEX, Box::new(std::io::Cursor::new(serde_json::to_vec_pretty(&extract)?)), &root).map(|_| extract)
+        store(INDEX, Box::new(std::io::Cursor::new(serde_json::to_vec_pretty(&extract)?)), INDEX).map(|_| extract)
     };
     copy_all().inspect_err(|_| drop(std::fs::remove_dir_all(folder)))
 }

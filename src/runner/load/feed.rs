@@ -8,16 +8,17 @@ use std::time::{Duration, Instant};
 
 use arrow::array::{Int64Array, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 
-use super::extract::SourceFile;
+use super::control::Verification;
 use super::input::Input;
 use super::rejects::Rejects;
 use super::resubmitted;
-use crate::crypto::keyring::Keyring;
-use crate::files::delimited::DelimitedFile;
-use crate::model::definition::load::FileSource;
+use super::source_file::{Opener, SourceFile};
+use crate::files::table_file::TableFile;
+use crate::model::column::ColumnType;
 use crate::model::error::{Error, Result};
+use crate::model::lineage::wiring::Wiring;
 use crate::model::report;
 use crate::model::wording::count;
 use crate::runner::attempt::{Attempt, locked};
@@ -25,11 +26,14 @@ use crate::warehouse::inputs::LoadedFile;
 
 pub struct Feed {
     pub name: String,
-    pub settings: FileSource,
+    pub opener: Opener,
     pub files: Vec<SourceFile>,
     /// The places of those that are not read.
     pub left_out: OnceLock<BTreeSet<usize>>,
-    pub keyring: Keyring,
+    /// For a query: where its watermark is to be, and where its columns come from.
+    pub highest: Option<String>,
+    pub wiring: Option<Wiring>,
+    pub batch_bytes: usize,
     pub schema: SchemaRef,
     pub with_lines: SchemaRef,
     pub row_bytes: usize,
@@ -52,6 +56,7 @@ pub struct Progress {
     pub files: Vec<LoadedFile>,
     pub rows: i64,
     pub corrected: i64,
+    pub warnings: Vec<String>,
     /// Without the time that it has waited for its rows to be taken.
     pub busy: Duration,
 }
@@ -83,7 +88,7 @@ impl Feed {
     pub fn scan(&self, counts: bool, mut rows_wanted: i64, deliver: &dyn Fn(RecordBatch)) -> Result<Vec<String>> {
         let (mut hashes, mut opened) = (Vec::new(), locked(&self.opened).take());
         if let records @ [_, ..] = resubmitted::records(&self.attempt) {
-            let (batch, places) = resubmitted::rows(&self.settings, records, &self.rejects, counts)?;
+            let (batch, places) = resubmitted::rows(&self.opener.settings, records, &self.rejects, counts)?;
             if counts {
                 self.attempt.found().counts.rows_read += records.len() as i64;
                 locked(&self.progress).rows += places.len() as i64;
@@ -93,9 +98,10 @@ impl Feed {
         for (place, found) in self.to_read() {
             // A server would not keep a file open while all those before it are read.
             let ready = opened.take().filter(|(opened, _)| *opened == place).map(|(_, input)| input);
-            let (name, mut input) =
-                (found.origin.clone(), ready.map_or_else(|| Input::open(found, &self.settings, &self.keyring), Ok)?);
+            let (name, mut input) = (found.origin.clone(), ready.map_or_else(|| Input::open(found, &self.opener), Ok)?);
             input.file.corrections.clone_from(&self.attempt.order.intake.corrections);
+            input.file.batch_bytes = self.batch_bytes;
+            let verification = Verification::begin(found, &self.opener, &mut input)?;
             let line_zero = self.rejects.place(&name, 0);
             let order = self.column_order(&input.file).ok_or_else(|| {
                 Error::invalid(format!(
@@ -126,7 +132,7 @@ impl Feed {
                 )?);
                 rows_wanted -= batch.num_rows() as i64;
                 if rows_wanted <= 0 {
-                    let taken = input.bytes_taken()?;
+                    let taken = input.bytes_taken();
                     self.attempt.found().counts.bytes_read += taken - counted.1;
                     return Ok(hashes);
                 }
@@ -136,8 +142,8 @@ impl Feed {
             if rows_read != delivered + rows_rejected {
                 return Err(Error::internal(format!("the rows of {name} do not balance")));
             }
-            let titles = input.file.titles;
-            let sha256 = input.content.as_ref().unwrap_or(&input.stored).sha256();
+            let (titles, sha256, verified) =
+                (input.file.titles, input.content().sha256(), verification.conclude(&input)?);
             hashes.push(sha256.clone());
             if counts {
                 let progress = &mut *locked(&self.progress);
@@ -156,11 +162,14 @@ impl Feed {
                     String::new()
                 };
                 self.attempt.reporter.log(format!("read {} from {name}{above}", count(rows_read, "row")));
+                verified.into_iter().for_each(|words| self.attempt.reporter.log(words));
+                progress.warnings.extend(input.file.warning());
+                let in_archive = found.member.as_ref().map(|(_, hash)| hash.clone());
                 self.attempt.found().sources.push(report::Source {
                     source: self.name.clone(),
                     name,
                     sha256,
-                    stored_sha256: input.content.is_some().then(|| input.stored.sha256()),
+                    stored_sha256: in_archive.or_else(|| input.content.is_some().then(|| input.stored.sha256())),
                     bytes,
                     rows_read,
                     rows_rejected,
@@ -171,8 +180,12 @@ impl Feed {
     }
 
     /// Where the first file's columns are in this one, if it has the same.
-    fn column_order(&self, file: &DelimitedFile) -> Option<Vec<usize>> {
-        let order = self.schema.fields().iter().map(|field| file.schema.index_of(field.name()).ok());
+    fn column_order(&self, file: &TableFile) -> Option<Vec<usize>> {
+        let place = |field: &FieldRef| {
+            let (place, own) = file.schema.column_with_name(field.name())?;
+            (ColumnType::of_arrow(own.data_type()) == ColumnType::of_arrow(field.data_type())).then_some(place)
+        };
+        let order = self.schema.fields().iter().map(place);
         order.collect::<Option<Vec<_>>>().filter(|order| order.len() == file.schema.fields().len())
     }
 }

@@ -28,8 +28,8 @@ type Origins = BTreeMap<String, Vec<Origin>>;
 
 pub struct Inflow<'a> {
     namer: Namer<'a>,
-    /// Each source's columns and files.
-    sources: BTreeMap<TableName, (Vec<String>, Vec<Name>)>,
+    /// Each source's columns in their order, and where they come from.
+    sources: BTreeMap<TableName, (Vec<String>, Origins)>,
     wiring: Wiring,
 }
 
@@ -37,16 +37,41 @@ impl<'a> Inflow<'a> {
     pub fn new(attempt: &'a Attempt, sources: &[Source]) -> Self {
         let mut inflow = Self { namer: Namer::new(attempt), sources: BTreeMap::new(), wiring: Wiring::default() };
         for source in sources {
-            let mut files: Vec<Name> = source.origins().map(|origin| inflow.namer.file(origin)).collect();
-            inflow.wiring.inputs.extend(files.clone());
-            files.truncate(MOST_LINKED_FILES);
-            let fields: Vec<Field> = source.columns().map(|(name, kind)| field(name, kind)).collect();
-            inflow.namer.details.extend(
-                files.iter().map(|name| (name.clone(), Details { fields: fields.clone(), ..Details::default() })),
-            );
-            inflow.sources.insert(source.name().into(), (fields.into_iter().map(|field| field.name).collect(), files));
+            let names: Vec<String> = source.columns().map(|(name, _)| name.to_owned()).collect();
+            let origins = match source.wiring() {
+                Some(wiring) => inflow.add_query(wiring),
+                None => inflow.add_files(source),
+            };
+            inflow.sources.insert(source.name().into(), (names, origins));
         }
         inflow
+    }
+
+    fn add_files(&mut self, source: &Source) -> Origins {
+        let name = |origin: &str| match origin.strip_prefix("command:") {
+            Some(source) => Name::new("command", format!("{}.{source}", self.namer.job())),
+            None => self.namer.file(origin),
+        };
+        let mut files: Vec<Name> = source.origins().map(name).collect();
+        self.wiring.inputs.extend(files.clone());
+        files.truncate(MOST_LINKED_FILES);
+        let fields: Vec<Field> = source.columns().map(|(name, kind)| field(name, kind)).collect();
+        self.namer
+            .details
+            .extend(files.iter().map(|name| (name.clone(), Details { fields: fields.clone(), ..Details::default() })));
+        let in_files = |name: &String| files.iter().map(|file| Origin::Column(file.clone(), name.clone())).collect();
+        fields.iter().map(|field| (field.name.clone(), in_files(&field.name))).collect()
+    }
+
+    fn add_query(&mut self, wiring: &Wiring) -> Origins {
+        self.wiring.inputs.extend(wiring.inputs.iter().cloned());
+        self.wiring.gaps.extend(wiring.gaps.iter().cloned());
+        let mut origins = Origins::new();
+        wiring
+            .links
+            .iter()
+            .for_each(|(_, column, origin)| origins.entry(column_name(column)).or_default().push(origin.clone()));
+        origins
     }
 
     pub fn into_file(mut self, load: &Load, columns: &[(String, ColumnType)], shown: &str) -> Option<Box<Derived>> {
@@ -127,8 +152,10 @@ impl<'a> Inflow<'a> {
             view: None,
         });
         let in_files = |origin: &Origin<TableName>| match origin {
-            Origin::Column(source, column) if let Some((_, files)) = self.sources.get(source) => {
-                files.iter().map(|file| Origin::Column(file.clone(), column.clone())).collect()
+            Origin::Column(source, column)
+                if let Some(own) = self.sources.get(source).and_then(|(_, all)| all.get(column)) =>
+            {
+                own.clone()
             }
             Origin::Job => vec![Origin::Job],
             _ => vec![Origin::Unknown],

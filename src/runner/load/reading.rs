@@ -6,13 +6,14 @@ use std::time::Duration;
 use arrow::array::RecordBatch;
 
 use super::checks::values;
-use super::extract;
 use super::flow::Flow;
+use super::gathering::{Marks, gather};
 use super::query::{Planner, memory_of};
 use super::rejects::Rejects;
 use super::sample::{Phase, Stopwatch};
 use super::source::Source;
 use crate::model::assay::{Assay, CheckResult, Stage, StageName};
+use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
 use crate::model::definition::load::Load;
 use crate::model::definition::target::TableTarget;
@@ -24,6 +25,9 @@ use crate::runner::usage;
 use crate::warehouse::load::apply::Outlook;
 
 const PREVIEW_ROWS: usize = 10;
+const MOST_BATCH_BYTES: usize = 1 << 20;
+/// For a command or a query, whose size nobody knows.
+const LIKELY_ROWS: usize = 1_000_000;
 /// For a source that is compressed.
 const LIKELY_RATIO: u64 = 5;
 
@@ -32,6 +36,8 @@ pub struct Reading<'a> {
     pub load: &'a Load,
     pub sources: Vec<Source>,
     pub rejects: &'a Arc<Rejects>,
+    /// The loads that have moved its watermarks to where it starts.
+    pub follows: Vec<BatchId>,
     pub stopwatch: Stopwatch,
     pub tally: Tally,
     pub checks: Vec<CheckResult>,
@@ -68,27 +74,27 @@ pub fn sole_taker(load: &Load) -> Option<&TableTarget> {
 
 impl<'a> Reading<'a> {
     /// With the flow that checks the rows, unless the load has no source.
-    pub fn open(attempt: &'a Arc<Attempt>, load: &'a Load, rejects: &'a Arc<Rejects>) -> Result<(Self, Option<Flow>)> {
+    pub fn open(
+        attempt: &'a Arc<Attempt>,
+        load: &'a Load,
+        rejects: &'a Arc<Rejects>,
+        marks: &Marks,
+    ) -> Result<(Self, Option<Flow>)> {
         let (order, stopwatch) = (&attempt.order, Stopwatch::start());
         rejects.forget_earlier_attempts();
-        let files = match &order.intake.resubmission {
-            Some(resubmission) => {
-                resubmission.is_confidential.then(|| rejects.make_confidential());
-                vec![Vec::new()]
-            }
-            None => extract::files_of(attempt, load)?,
-        };
-        let sources = load
-            .from
-            .iter()
-            .zip(files)
-            .map(|((name, settings), files)| Source::open(name, settings, files, attempt, rejects));
+        if order.intake.resubmission.as_ref().is_some_and(|resubmission| resubmission.is_confidential) {
+            rejects.make_confidential();
+        }
+        let batch_bytes = (memory_of(load) / 256).min(MOST_BATCH_BYTES);
+        let sources = load.from.keys().zip(gather(attempt, load, marks)?);
+        let sources = sources.map(|(name, gathered)| Source::open(name, gathered, batch_bytes, attempt, rejects));
         let (sources, (tally, checks, warnings, notes)) = (sources.collect::<Result<Vec<_>>>()?, Default::default());
         let mut reading = Self {
             attempt,
             load,
             sources,
             rejects,
+            follows: marks.values().filter_map(|mark| mark.batch_id).collect(),
             stopwatch,
             tally,
             checks,
@@ -121,7 +127,8 @@ impl<'a> Reading<'a> {
 
     pub fn outlook(&self) -> Outlook {
         let rows = |source: &Source| {
-            source.content_bytes().unwrap_or(source.bytes() * LIKELY_RATIO) as usize / source.row_bytes().max(1)
+            let bytes = source.content_bytes().or(Some(source.bytes() * LIKELY_RATIO).filter(|bytes| *bytes > 0));
+            bytes.map_or(LIKELY_ROWS, |bytes| bytes as usize / source.row_bytes().max(1))
         };
         Outlook { rows: self.sources.iter().map(rows).max().unwrap_or(0), room_bytes: memory_of(self.load) / 2 }
     }
@@ -202,6 +209,7 @@ impl<'a> Reading<'a> {
         };
         self.attempt.found().assay =
             Some(Assay { stages: stages.into(), checks: self.checks.drain(..).map(masked).collect() });
+        self.warnings.extend(progress.iter().flat_map(|source| source.warnings.iter().take(1).cloned()));
         let corrected: i64 = progress.iter().map(|source| source.corrected).sum();
         self.notes.extend((corrected > 0).then(|| format!("applied the corrections of {}", count(corrected, "row"))));
     }

@@ -13,8 +13,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 
 use crate::crypto::recipients::Recipients;
-use crate::files::delimited::BadRecord;
 use crate::files::store::operations::Sink;
+use crate::files::table_file::BadRecord;
 use crate::files::wrapping::put_on;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::intake::SourceRecord;

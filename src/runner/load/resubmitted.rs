@@ -3,11 +3,11 @@
 use arrow::array::RecordBatch;
 
 use super::rejects::Rejects;
-use crate::files::cells::Builder;
-use crate::files::delimited::{BadRecord, schema_of};
+use crate::files::builder::Builder;
 use crate::files::given;
-use crate::model::definition::load::{Column, FileSource};
-use crate::model::error::{Error, Result};
+use crate::files::table_file::{BadRecord, schema_of};
+use crate::model::definition::source::{Column, LoadSource};
+use crate::model::error::Result;
 use crate::model::intake::SourceRecord;
 use crate::model::layout::Layout;
 use crate::runner::attempt::Attempt;
@@ -18,28 +18,22 @@ pub fn records(attempt: &Attempt) -> &[SourceRecord] {
 }
 
 /// As the job declares them, or else as the records have them.
-pub fn columns(settings: &FileSource, records: &[SourceRecord]) -> Vec<Column> {
-    let found = records.iter().take(1).flat_map(|record| &record.values).map(|(name, _)| Column {
-        name: name.clone(),
-        kind: Default::default(),
-        format: None,
-    });
+pub fn columns(settings: &LoadSource, records: &[SourceRecord]) -> Vec<Column> {
+    let found = records.iter().take(1).flat_map(|record| record.values.iter().zip(&record.kinds));
+    let found = found.map(|((name, _), kind)| Column::new(name, *kind));
     if settings.columns.is_empty() { found.collect() } else { settings.columns.clone() }
 }
 
 /// The rows that can be read, and the place of each. With `counts`, the others are rejected again.
 pub fn rows(
-    settings: &FileSource,
+    settings: &LoadSource,
     records: &[SourceRecord],
     rejects: &Rejects,
     counts: bool,
 ) -> Result<(RecordBatch, Vec<i64>)> {
-    let (layout, columns) = (
-        Layout::of(settings).map_err(|mut mistakes| Error::invalid(mistakes.remove(0).1))?,
-        columns(settings, records),
-    );
+    let (layout, columns) = (Layout::of(settings)?, columns(settings, records));
     let (mut builders, mut places): (Vec<Builder>, _) =
-        (columns.iter().map(|column| Builder::new(column.kind)).collect(), Vec::new());
+        (columns.iter().map(|column| Builder::new(column.kind, records.len())).collect(), Vec::new());
     for record in records {
         match given::cells(record, &columns, &layout) {
             Ok(cells) => {
@@ -53,5 +47,8 @@ pub fn rows(
             Err(_) => {}
         }
     }
-    Ok((RecordBatch::try_new(schema_of(&columns), builders.iter_mut().map(Builder::finish).collect())?, places))
+    Ok((
+        RecordBatch::try_new(schema_of(&columns), builders.into_iter().map(Builder::finish).collect::<Result<_>>()?)?,
+        places,
+    ))
 }

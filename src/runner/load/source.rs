@@ -16,19 +16,20 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
-use super::extract::{SourceFile, at_the_source};
 use super::feed::{Feed, Progress};
+use super::gathering::Gathered;
 use super::input::{Content, Input};
 use super::rejects::Rejects;
 use super::resubmitted;
-use crate::crypto::keyring::Keyring;
-use crate::files::delimited::schema_of;
+use super::source_file::SourceFile;
+use crate::files::table_file::schema_of;
 use crate::model::column::ColumnType;
 use crate::model::conversion::Wrapping;
-use crate::model::definition::load::FileSource;
+use crate::model::definition::source::Format;
 use crate::model::error::{Error, Result};
 use crate::model::file_address::{FileAddress, Scheme, has_wildcard};
 use crate::model::intake::SourceRecord;
+use crate::model::lineage::wiring::Wiring;
 use crate::runner::attempt::{Attempt, locked};
 use crate::warehouse::load::stage::LINE;
 
@@ -40,58 +41,39 @@ pub struct Source(Arc<Feed>);
 pub struct Numbered(pub Source);
 
 impl Source {
-    /// It has no files in a resubmission.
+    /// It has no files in a resubmission, or where only its declared columns are asked for.
     pub fn open(
         name: &str,
-        settings: &FileSource,
-        files: Vec<SourceFile>,
+        gathered: Gathered,
+        batch_bytes: usize,
         attempt: &Arc<Attempt>,
         rejects: &Arc<Rejects>,
     ) -> Result<Self> {
-        let keyring = attempt.keyring()?;
-        if files.iter().any(|file| Wrapping::of(&file.path.name()).0.is_encrypted) {
+        let Gathered { opener, files, highest, wiring } = gathered;
+        if opener.settings.confidential || files.iter().any(SourceFile::is_encrypted) {
             rejects.make_confidential();
         }
         // A pattern's first file may be long loaded, and from before the columns were as they are now.
-        let probe = if settings.columns.is_empty() {
+        let probe = if opener.settings.columns.is_empty() {
             files.iter().enumerate().next()
         } else {
             files.iter().enumerate().next_back()
         };
-        let opened =
-            probe.map(|(place, file)| Input::open(file, settings, &keyring).map(|input| (place, input))).transpose()?;
-        let source = Self::new(name, settings, (attempt, rejects), (files, keyring), opened);
-        attempt.found().counts.bytes_to_read += source.bytes() as i64;
-        Ok(source)
-    }
-
-    /// For planning only. With `columns` it opens no file.
-    pub fn declared(name: &str, settings: &FileSource, attempt: &Arc<Attempt>, rejects: &Arc<Rejects>) -> Result<Self> {
-        match settings.columns.is_empty() {
-            true => Self::open(name, settings, at_the_source(attempt, settings)?, attempt, rejects),
-            false => Ok(Self::new(name, settings, (attempt, rejects), Default::default(), None)),
-        }
-    }
-
-    fn new(
-        name: &str,
-        settings: &FileSource,
-        (attempt, rejects): (&Arc<Attempt>, &Arc<Rejects>),
-        (files, keyring): (Vec<SourceFile>, Keyring),
-        opened: Option<(usize, Input)>,
-    ) -> Self {
-        let declared = || schema_of(&resubmitted::columns(settings, resubmitted::records(attempt)));
+        let opened = probe.map(|(place, file)| Input::open(file, &opener).map(|input| (place, input))).transpose()?;
+        let declared = || schema_of(&resubmitted::columns(&opener.settings, resubmitted::records(attempt)));
         let schema = in_zone(
             &opened.as_ref().map_or_else(declared, |(_, input)| Arc::clone(&input.file.schema)),
             &attempt.order.timezone,
         );
         let line = Arc::new(Field::new(LINE, DataType::Int64, true));
-        Self(Arc::new(Feed {
+        let source = Self(Arc::new(Feed {
             name: name.to_owned(),
-            settings: settings.clone(),
+            opener,
             files,
             left_out: OnceLock::new(),
-            keyring,
+            highest,
+            wiring,
+            batch_bytes,
             with_lines: Arc::new(Schema::new([&schema.fields()[..], &[line]].concat())),
             schema,
             row_bytes: opened.as_ref().map_or(0, |(_, input)| input.file.row_bytes),
@@ -103,28 +85,38 @@ impl Source {
             hashes: Mutex::default(),
             progress: Mutex::default(),
             sample: OnceLock::new(),
-        }))
+        }));
+        attempt.found().counts.bytes_to_read += source.bytes() as i64;
+        Ok(source)
+    }
+
+    pub fn highest(&self) -> Option<&str> {
+        self.0.highest.as_deref()
+    }
+
+    pub fn wiring(&self) -> Option<&Wiring> {
+        self.0.wiring.as_ref()
     }
 
     pub fn is_reference_data(&self) -> bool {
-        self.0.settings.whole == Some(true)
+        self.0.opener.settings.whole == Some(true)
     }
 
     /// Whether it reads only the files that have not been loaded yet.
     pub fn takes_new_files_only(&self) -> bool {
-        let address = FileAddress::parse(&self.0.settings.file);
+        let address = FileAddress::parse(&self.0.opener.settings.file);
         !self.is_reference_data()
-            && !Scheme::of(&self.0.settings.file).is_ok_and(Scheme::is_web)
+            && !Scheme::of(&self.0.opener.settings.file).is_ok_and(Scheme::is_web)
             && has_wildcard(&address.path)
     }
 
     /// Each file's name, and its hash if that is asked for by the hash of its start.
     pub fn identify(&self, mut is_of_interest: impl FnMut(&str) -> bool) -> Result<Vec<(&str, Option<String>)>> {
-        let Feed { files, keyring, opened, .. } = &*self.0;
+        let Feed { files, opener, opened, .. } = &*self.0;
         let known = locked(opened).as_ref().map(|(place, input)| (*place, input.opening.clone()));
         let opening = |(place, file): (usize, &SourceFile)| match &known {
             Some((opened, opening)) if *opened == place => Ok(opening.clone()),
-            _ => Content::open(file, keyring).map(|content| content.opening),
+            _ => Content::open(file, opener).map(|content| content.opening),
         };
         let openings = files.iter().enumerate().map(opening).collect::<Result<Vec<_>>>()?;
         let mut times: HashMap<&String, usize> = HashMap::new();
@@ -132,7 +124,7 @@ impl Source {
         let mut all = Vec::new();
         for (file, opening) in files.iter().zip(&openings) {
             let hash =
-                (times[opening] > 1 || is_of_interest(opening)).then(|| Content::open(file, keyring)?.sha256(file));
+                (times[opening] > 1 || is_of_interest(opening)).then(|| Content::open(file, opener)?.sha256(file));
             all.push((file.origin.as_str(), hash.transpose()?));
         }
         Ok(all)
@@ -156,9 +148,9 @@ impl Source {
         lines: &BTreeSet<u64>,
         keep: &mut dyn FnMut(SourceRecord) -> Result<()>,
     ) -> Result<()> {
-        let Feed { files, settings, keyring, attempt, .. } = &*self.0;
+        let Feed { files, opener, attempt, .. } = &*self.0;
         if let Some(found) = files.iter().find(|found| found.origin == file) {
-            let mut input = Input::open(found, settings, keyring)?;
+            let mut input = Input::open(found, opener)?;
             for line in lines {
                 input.file.record_at(*line)?.map_or(Ok(()), &mut *keep)?;
             }
@@ -185,15 +177,16 @@ impl Source {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.0.to_read().filter_map(|(_, file)| file.entry.bytes).sum()
+        self.0.to_read().filter_map(|(_, file)| file.bytes()).sum()
     }
 
     /// The size of its content. None where it is compressed, or the store does not say.
     pub fn content_bytes(&self) -> Option<u64> {
-        self.0
-            .to_read()
-            .map(|(_, file)| file.entry.bytes.filter(|_| Wrapping::of(&file.path.name()).0.compression.is_none()))
-            .sum()
+        let is_packed = |name: String| {
+            Wrapping::of(&name).0.compression.is_some()
+                || Format::needs_to_seek(self.0.opener.settings.format_of(&name))
+        };
+        self.0.to_read().map(|(_, file)| file.bytes().filter(|_| !is_packed(file.name()))).sum()
     }
 
     /// An estimate, from the start of the first file.

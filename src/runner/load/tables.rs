@@ -145,7 +145,7 @@ impl Loading<'_, '_> {
         let mut loader = Loader::new(warehouse, &shape, &attempt.order);
         loader.slice = target.slice.as_deref().map(|condition| self.slice(condition, &loader)).transpose()?;
         loader.details.resubmits = attempt.order.intake.resubmission.as_ref().map(|resubmission| resubmission.of);
-        loader.details.rests_on.extend(loader.details.resubmits);
+        loader.details.rests_on.extend(loader.details.resubmits.iter().chain(&self.reading.follows));
         loader.details.replaces =
             self.admission.replaced.get(&table).into_iter().flatten().map(|write| write.batch_id).collect();
         match target.mode {
@@ -251,7 +251,7 @@ impl Loading<'_, '_> {
         let (terms, target) = (&self.admission.terms, loader.shape.target);
         loader.details.terms = terms.clone();
         let files = admission::deciding(&self.reading.sources)
-            .filter(|_| target.only_adds())
+            .filter(|_| target.only_adds() && !self.reading.load.has_a_watermark())
             .flat_map(|source| source.progress().files);
         let whose = [self.reading.attempt.order.job.as_str(), &terms.definition, &terms.parameters];
         files.into_iter().try_for_each(|file| inputs::record(loader.warehouse, &target.table(), whose, &file))

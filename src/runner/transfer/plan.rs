@@ -10,12 +10,12 @@ use crate::crypto::digest::sha256;
 use crate::files::file_path::FilePath;
 use crate::files::store::local::FilesBeingWritten;
 use crate::files::store::operations::Entry;
+use crate::model::conversion::format_ending;
 use crate::model::conversion::{Conversion, Wrapping};
 use crate::model::definition::signal::SETTLE_ON_A_SERVER;
 use crate::model::definition::transfer::{AfterFetch, Transfer};
 use crate::model::error::{Error, Result};
 use crate::model::file_address::is_unfinished;
-use crate::model::layout::format_ending;
 use crate::model::moment::Moment;
 
 pub struct Passage {

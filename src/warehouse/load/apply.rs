@@ -5,11 +5,10 @@ use super::loader::Loader;
 pub use super::receiving::Outlook;
 use super::stage::{Reject, STAGE};
 use super::undo::Action;
-use super::{bridge, checks, dimension, hierarchy, history, keyed, lookups};
+use super::{bridge, checks, dimension, fixtures, hierarchy, history, keyed, lookups, partitions};
 use crate::crypto::digest::sha256;
-use crate::model::definition::target::{Mode, OnDuplicate};
-use crate::model::error::{Error, Result};
-use crate::model::wording::count;
+use crate::model::definition::target::{Mode, OnDuplicate, Partition};
+use crate::model::error::Result;
 use crate::warehouse::connection::Batches;
 use crate::warehouse::dialect::{Dialect, id_list, quote};
 
@@ -19,10 +18,16 @@ const SETTINGS: &str = "select set_config('jit', 'off', true), set_config('defau
     set_config('random_page_cost', least(current_setting('random_page_cost')::float8, 1.5)::text, true),
     set_config('work_mem', greatest(pg_size_bytes(current_setting('work_mem')) / 1024, 65536)::text, true)";
 
-impl Loader<'_> {
+impl<'a> Loader<'a> {
     /// Takes every batch. Rows that can only be added are then in the table, and the others in the stage.
     pub fn receive(&mut self, batches: &mut Batches<'_>, outlook: Outlook) -> Result<()> {
-        let own = &self.shape.own;
+        let (own, target) = (&self.shape.own, self.shape.target);
+        self.partition().map(|partition| partitions::prepare(self.warehouse, self.shape, partition)).transpose()?;
+        if !target.rebuild.is_empty() && self.may_lock_readers_out() {
+            let has_a_key = target.changes_rows() || !target.key.is_empty();
+            self.rebuilding =
+                fixtures::drop_for_a_load(self.warehouse, &self.shape.quoted, &target.rebuild, has_a_key)?;
+        }
         if self.shape.target.mode == Mode::Replace && self.details.resubmits.is_none() {
             self.clear(self.slice.clone())
                 .map_err(|error| if self.slice.is_some() { error.within("`where`") } else { error })?;
@@ -69,6 +74,11 @@ impl Loader<'_> {
         if is_indexed_first {
             create(self.warehouse, shape.target, &shape.indexes)?;
         }
+        let (partition, swap) = (self.partition().filter(|_| self.staged.is_some()), self.swap.take());
+        partition.map(|partition| partitions::add_ranges(self.warehouse, shape, partition)).transpose()?;
+        if let Some(swap) = swap {
+            return self.finish_swap(swap).map(|()| None);
+        }
         match shape.target.mode {
             _ if self.staged.is_none() => {}
             Mode::Dimension => warning = dimension::apply(self, is_whole)?,
@@ -83,20 +93,39 @@ impl Loader<'_> {
         if !is_indexed && !is_indexed_first {
             create(self.warehouse, shape.target, &shape.indexes)?;
         }
-        self.check_slice()?;
+        self.check_slice(std::slice::from_ref(&shape.quoted))?;
+        let rebuilt = self.rebuilding.iter().try_for_each(|statement| self.warehouse.run(statement).map(drop));
+        rebuilt
+            .map_err(|error| error.within(format!("cannot rebuild the indexes and foreign keys of {}", shape.table)))?;
         let has_grown = self.changes.inserted * 10 > self.changes.unchanged;
-        if self.warehouse.dialect() == Dialect::Postgres && shape.target.mode.has_surrogate() && has_grown {
-            // The facts that follow at once are planned with these statistics.
-            self.warehouse.run("set local default_statistics_target to default")?;
+        let is_postgres = self.warehouse.dialect() == Dialect::Postgres;
+        // The facts that follow a dimension at once are planned with its statistics.
+        if shape.target.analyze || (is_postgres && shape.target.mode.has_surrogate() && has_grown) {
+            is_postgres.then(|| self.warehouse.run("set local default_statistics_target to default")).transpose()?;
             self.warehouse.run(&format!("analyze {}", shape.quoted))?;
         }
         Ok(warning)
+    }
+
+    fn partition(&self) -> Option<&'a Partition> {
+        self.shape.target.partition.as_ref().filter(|_| self.warehouse.dialect() == Dialect::Postgres)
+    }
+
+    /// A new table has nothing to rebuild or to swap, and a few mended rows are not worth it.
+    fn may_lock_readers_out(&self) -> bool {
+        self.warehouse.dialect() == Dialect::Postgres
+            && !self.order.dry_run
+            && !self.shape.is_new
+            && self.details.resubmits.is_none()
     }
 
     /// `DELETE`, because `TRUNCATE` would show readers with an older snapshot an empty table.
     fn clear(&mut self, part: Option<super::loader::Slice>) -> Result<()> {
         let (quoted, is_a_slice) = (&self.shape.quoted, self.slice.is_some());
         let (mut condition, params) = part.unwrap_or(("true".into(), Vec::new()));
+        let swaps = self.shape.target.swap && self.may_lock_readers_out();
+        // What another writer did meanwhile would go with the old table.
+        swaps.then(|| self.warehouse.run(&format!("lock table {quoted} in exclusive mode"))).transpose()?;
         if is_a_slice {
             let values: Vec<&String> = params.iter().map(|param| &param.value).collect();
             self.details.slice = Some((sha256(&condition), sha256(serde_json::to_string(&values)?)));
@@ -109,24 +138,10 @@ impl Loader<'_> {
             condition = format!("({condition}\n) and {is_purged} is not true");
         }
         self.save(Action::Deleted, &quote(self.shape.table.bare()), (&condition, &params))?;
+        if swaps {
+            return self.begin_swap((condition, params));
+        }
         self.changes.deleted = self.warehouse.execute(&format!("delete from {quoted} where {condition}"), &params)?;
         Ok(())
-    }
-
-    /// A row outside the slice would be added again by every run.
-    fn check_slice(&mut self) -> Result<()> {
-        let Some((condition, params)) = &self.slice else { return Ok(()) };
-        let sql = format!(
-            "select count(*) from {} where {condition} and {} = {}",
-            self.shape.quoted, self.shape.own.batch, self.order.batch_id
-        );
-        match self.changes.inserted - self.warehouse.number(&sql, params)?.unwrap_or(0) {
-            ..=0 => Ok(()),
-            outside => Err(Error::invalid(format!(
-                "the load has {} outside the slice that `where` replaces; filter them out in the query",
-                count(outside, "row")
-            ))
-            .quoting_nothing()),
-        }
     }
 }

@@ -136,7 +136,10 @@ impl<'a> Blueprint<'a> {
             format!("\n  {} {declared}{constraint}", quote(name))
         };
         let definitions: Vec<String> = self.wanted.iter().map(definition).collect();
-        let mut statements = vec![format!("create table {guard}{} ({}\n)", quote_table(&table), definitions.join(","))];
+        let partition = target.partition.as_ref().filter(|_| dialect == Dialect::Postgres);
+        let split = partition.map_or(String::new(), |partition| format!(" partition by {}", partition.clause()));
+        let mut statements =
+            vec![format!("create table {guard}{} ({}\n){split}", quote_table(&table), definitions.join(","))];
         let mut index = |kind: &str, suffix: &str, rest: String| {
             statements.push(format!("create {kind} {guard}{} {rest}", dialect.index_on(&table, suffix)))
         };

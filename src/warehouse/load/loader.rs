@@ -1,5 +1,6 @@
 //! One table's load in progress: what it has done so far, and the steps that its modes share.
 
+use super::aside::Aside;
 use super::shape::Shape;
 use super::stage::{self, DELETED, STAGE, SUSPECT, list};
 use super::undo::{self, Action};
@@ -7,7 +8,10 @@ use crate::model::error::{Error, Result};
 use crate::model::order::Order;
 use crate::model::param::Param;
 use crate::model::report::Changes;
+use crate::model::table::TableName;
+use crate::model::wording::count;
 use crate::warehouse::connection::Connection;
+use crate::warehouse::dialect::{quote, quote_table};
 use crate::warehouse::expiry::{self, Age};
 use crate::warehouse::holds;
 use crate::warehouse::writes::{self, Details, Pointer};
@@ -16,6 +20,13 @@ const DEFAULT_UNDO_DAYS: u16 = 7;
 
 /// A condition with its parameters bound.
 pub type Slice = (String, Vec<Param>);
+
+pub(super) struct Swap {
+    /// The condition for the old rows that go.
+    pub going: Slice,
+    /// None for a partitioned table, since only its rows say which partitions are concerned.
+    pub whole: Option<Aside>,
+}
 
 pub struct Loader<'a> {
     pub warehouse: &'a mut dyn Connection,
@@ -31,6 +42,11 @@ pub struct Loader<'a> {
     pub(super) staged: Option<i64>,
     /// How many rows may repeat a key. None where any may.
     pub(super) suspects: Option<usize>,
+    /// Where new rows go: the table, or one that is to take its place.
+    pub(super) destination: TableName,
+    pub(super) swap: Option<Swap>,
+    /// Makes again what has been dropped for this load.
+    pub(super) rebuilding: Vec<String>,
 }
 
 impl<'a> Loader<'a> {
@@ -62,6 +78,9 @@ impl<'a> Loader<'a> {
             is_in_order: false,
             staged: None,
             suspects: None,
+            destination: shape.table.clone(),
+            swap: None,
+            rebuilding: Vec::new(),
         }
     }
 
@@ -107,12 +126,30 @@ impl<'a> Loader<'a> {
 
     /// Adds the staged rows `s` that meet the condition to the table. Gives their number.
     pub(super) fn insert(&mut self, condition: &str) -> Result<i64> {
-        let Shape { quoted, stored, own, .. } = self.shape;
+        let (Shape { stored, own, .. }, quoted) = (self.shape, quote_table(&self.destination));
         let (columns, values) = own.opening(self.order.batch_id, None, false);
         let (stored, overriding) = (list("", stored), self.warehouse.dialect().overriding());
         let rows = self.warehouse.run(&format!("insert into {quoted} ({stored}, {columns}) {overriding} select {stored}, {values} from {STAGE} s where {condition}"))?;
         self.changes.inserted += rows;
         Ok(rows)
+    }
+
+    /// A row outside the slice would be added again by every run. The new rows are in these tables.
+    pub(super) fn check_slice(&mut self, tables: &[String]) -> Result<()> {
+        let Some((condition, params)) = &self.slice else { return Ok(()) };
+        let (mut outside, alias) = (self.changes.inserted, quote(self.shape.table.bare()));
+        for table in tables {
+            let sql = format!(
+                "select count(*) from {table} as {alias} where {condition} and {} = {}",
+                self.shape.own.batch, self.order.batch_id
+            );
+            outside -= self.warehouse.number(&sql, params)?.unwrap_or(0);
+        }
+        let words = format!(
+            "the load has {} outside the slice that `where` replaces; filter them out in the query",
+            count(outside, "row")
+        );
+        if outside > 0 { Err(Error::invalid(words).quoting_nothing()) } else { Ok(()) }
     }
 
     /// Counts rows that have been taken out of the stage.

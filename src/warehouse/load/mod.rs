@@ -5,11 +5,13 @@
 
 pub mod aggregate;
 pub mod apply;
+mod aside;
 pub mod blueprint;
 mod bridge;
 pub mod checks;
 mod dimension;
 mod directory;
+mod fixtures;
 mod hierarchy;
 mod history;
 mod join;
@@ -17,6 +19,7 @@ mod keyed;
 pub mod loader;
 mod lookups;
 pub mod own;
+mod partitions;
 mod receiving;
 pub mod residue;
 mod rollup;
@@ -24,4 +27,5 @@ mod rounds;
 mod seen;
 pub mod shape;
 pub mod stage;
+mod swapping;
 pub mod undo;

@@ -15,7 +15,7 @@ use crate::model::column::ColumnType;
 use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::warehouse::connection::{Batches, TableColumn, find};
-use crate::warehouse::dialect::quote;
+use crate::warehouse::dialect::{Dialect, quote};
 
 /// One connection cannot write to two tables at once, so rows for the stage wait until there are this many bytes.
 const MOST_HELD_BACK: usize = 16 << 20;
@@ -84,7 +84,7 @@ impl Loader<'_> {
         batches: &mut Batches<'_>,
     ) -> Result<bool> {
         let (mut held_back, mut bytes, shape, id) = (Vec::new(), 0, self.shape, self.order.batch_id.0);
-        self.changes.inserted += self.warehouse.write_in_bulk(&shape.table, &shortcut.columns, &mut || {
+        self.changes.inserted += self.warehouse.write_in_bulk(&self.destination, &shortcut.columns, &mut || {
             let Some(batch) = (bytes <= MOST_HELD_BACK).then(&mut *batches).transpose()?.flatten() else {
                 return Ok(None);
             };
@@ -121,7 +121,12 @@ impl Loader<'_> {
         let has_a_total = target.checks.iter().any(|check| check.total.is_some());
         let only_adds = matches!(target.mode, Mode::Append | Mode::Replace | Mode::Fact)
             && (target.key.is_empty() || (sees_keys && !has_a_total));
+        // Partitions cannot be added or set aside in the middle of a `COPY`.
+        let is_routed = (dialect == Dialect::Postgres
+            && target.partition.as_ref().is_some_and(|partition| partition.range.is_some()))
+            || self.swap.as_ref().is_some_and(|swap| swap.whole.is_none());
         if !only_adds
+            || is_routed
             || horizon.is_some()
             || !columns.iter().all(is_direct)
             || joins.iter().any(|join| join.table.may_be(&self.shape.table))

@@ -30,6 +30,8 @@ pub struct Shape<'a> {
     pub(super) horizon: Option<Horizon>,
     /// The indexes of a new table, which are quicker to build once it has its rows.
     pub(super) indexes: Vec<String>,
+    /// Whether this load has made the table.
+    pub(super) is_new: bool,
     key: Vec<String>,
 }
 
@@ -73,7 +75,8 @@ impl<'a> Shape<'a> {
         let blueprint = Blueprint::of(dialect, target, offered, &mut |table| warehouse.columns(table))?;
         blueprint.joins.iter().try_for_each(|join| join.own.check_flag(warehouse, &join.table))?;
         let (mut existing, mut indexes) = (warehouse.columns(&table)?, Vec::new());
-        if existing.is_empty() {
+        let is_new = existing.is_empty();
+        if is_new {
             let mut statements = blueprint.creation(dialect, false);
             indexes = statements.split_off(1);
 
@@ -131,6 +134,7 @@ impl<'a> Shape<'a> {
             own,
             horizon,
             indexes,
+            is_new,
             key,
         })
     }

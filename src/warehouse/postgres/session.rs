@@ -12,13 +12,13 @@ use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
 use tokio_postgres::{Client, Statement};
 
 use super::{copy, limits, tls};
-use crate::model::copy_csv::Visit;
-use crate::model::error::{Error, Result};
+use crate::model::copy_csv::{Visit, push_quoted};
+use crate::model::error::{Error, Fault, Result};
 use crate::model::param::{Param, ParamType};
 use crate::model::secret::Secret;
 use crate::model::table::TableName;
+use crate::warehouse::connection::{ASIDE, Feed, names_of};
 use crate::warehouse::connection::{Batches, Connection, Lock, Row, TableColumn};
-use crate::warehouse::connection::{Feed, names_of};
 use crate::warehouse::dialect::{Dialect, quote_table};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -112,8 +112,36 @@ impl Connection for Postgres {
         })
     }
 
-    fn labels(&mut self, sql: &str, params: &[Param]) -> Result<Vec<String>> {
-        Ok(self.prepare(sql, params)?.columns().iter().map(|column| column.name().to_lowercase()).collect())
+    fn result_columns(&mut self, sql: &str, params: &[Param]) -> Result<Vec<TableColumn>> {
+        let column = |own: &tokio_postgres::Column| {
+            // A size is the precision and the scale in one number, and 4 more.
+            let declared = match (own.type_(), own.type_modifier() - 4) {
+                (&Type::NUMERIC, size @ 0..) => format!("numeric({},{})", size >> 16, size & 0xffff),
+                (&Type::INT2 | &Type::INT4 | &Type::INT8, _) => "bigint".to_owned(),
+                (&Type::FLOAT4 | &Type::FLOAT8, _) => "double precision".to_owned(),
+                (other, _) => other.name().to_owned(),
+            };
+            TableColumn::declared_as(Dialect::Postgres, own.name(), &declared)
+        };
+        Ok(self.prepare(sql, params)?.columns().iter().map(column).collect())
+    }
+
+    fn unload(&mut self, sql: &str, params: &[Param], visit: &mut Visit<'_>) -> Result<()> {
+        let (statement, mut record) = (self.prepare(sql, params)?, Vec::new());
+        self.runtime.block_on(async {
+            let mut rows = pin!(self.client.query_raw(&statement, literals(params)).await?);
+            while let Some(row) = rows.try_next().await? {
+                record.clear();
+                for index in 0..row.len() {
+                    row.try_get::<_, Option<&str>>(index)?
+                        .into_iter()
+                        .for_each(|text| push_quoted(&mut record, text.as_bytes()));
+                    record.push(if index + 1 == row.len() { b'\n' } else { b',' });
+                }
+                visit(&record)?;
+            }
+            Ok(())
+        })
     }
 
     fn columns(&mut self, table: &TableName) -> Result<Vec<TableColumn>> {
@@ -136,7 +164,10 @@ impl Connection for Postgres {
     }
 
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
-        let sql = format!("copy {} ({}) from stdin (format binary)", quote_table(table), names_of(columns));
+        // Frozen rows are there for every snapshot, so no reader finds a table empty that has been swapped in.
+        let freeze = table.bare().starts_with(ASIDE);
+        let sql =
+            format!("copy {} ({}) from stdin (format binary, freeze {freeze})", quote_table(table), names_of(columns));
         let mut sink = Box::pin(self.runtime.block_on(self.client.copy_in::<_, Bytes>(&sql))?);
         self.runtime.block_on(sink.send(copy::HEADER.into()))?;
         while let Some(batch) = batches()? {
@@ -240,7 +271,8 @@ impl From<tokio_postgres::Error> for Error {
             refusal.where_().filter(|place| place.starts_with("COPY")).and_then(|place| place.split_once(", column "));
         let column = column.map(|(_, column)| format!("in the column {column}"));
         let more = [refusal.detail(), refusal.hint(), column.as_deref()];
-        Self::invalid(
+        Self::new(
+            if *refusal.code() == SqlState::LOCK_NOT_AVAILABLE { Fault::Unavailable } else { Fault::Invalid },
             more.into_iter()
                 .flatten()
                 .fold(refusal.message().to_owned(), |message, more| format!("{message} ({more})")),

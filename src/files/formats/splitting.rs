@@ -5,31 +5,14 @@
 
 use std::io::BufRead;
 
-pub const MAX_RECORD_BYTES: usize = 16 << 20;
+use wide::u8x16;
+
+use crate::files::record::{Form, Record, Span};
+use crate::model::layout::MAX_RECORD_BYTES;
+
 pub const MAX_FIELDS: usize = 20_000;
-
-#[derive(Debug, Default)]
-pub struct Record {
-    /// The fields' contents, each followed by one byte that is no part of it.
-    bytes: Vec<u8>,
-    fields: Vec<FieldEnd>,
-    /// The line on which it starts, from 1.
-    pub line: u64,
-    /// Something other than a delimiter came after a closing quote.
-    pub stray_text: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-struct FieldEnd {
-    end: usize,
-    quoted: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Field<'a> {
-    pub bytes: &'a [u8],
-    pub quoted: bool,
-}
+const STRAY_TEXT: &str =
+    "text follows a closing quote; double the quotes inside a field, or set `quote = \"\"` if this file quotes nothing";
 
 #[derive(Debug)]
 pub enum Broken {
@@ -39,7 +22,7 @@ pub enum Broken {
     Io(std::io::Error),
 }
 
-pub struct Records<R> {
+pub struct Splitter<R> {
     input: R,
     delimiter: u8,
     quote: Option<u8>,
@@ -58,52 +41,16 @@ enum State {
     Closed,
 }
 
-impl Record {
-    pub fn len(&self) -> usize {
-        self.fields.len()
-    }
-
-    pub fn field(&self, index: usize) -> Field<'_> {
-        let start = index.checked_sub(1).map_or(0, |before| self.fields[before].end + 1);
-        let FieldEnd { end, quoted } = self.fields[index];
-        Field { bytes: &self.bytes[start..end], quoted }
-    }
-
-    pub fn fields(&self) -> impl Iterator<Item = Field<'_>> {
-        (0..self.len()).map(|index| self.field(index))
-    }
-
-    pub fn texts(&self) -> Vec<String> {
-        self.fields().map(|field| String::from_utf8_lossy(field.bytes).into_owned()).collect()
-    }
-
-    /// An empty line, a line of delimiters as spreadsheets write for an empty row, or DOS's end-of-file mark.
-    pub fn is_blank(&self) -> bool {
-        self.fields().all(|field| field.is_blank() || field.bytes == b"\x1a")
-    }
-
-    fn end_field(&mut self, quoted: bool) {
-        self.fields.push(FieldEnd { end: self.bytes.len(), quoted });
-        self.bytes.push(b',');
-    }
-}
-
-impl Field<'_> {
-    pub fn is_blank(&self) -> bool {
-        !self.quoted && self.bytes.trim_ascii().is_empty()
-    }
-}
-
-impl<R: BufRead> Records<R> {
+impl<R: BufRead> Splitter<R> {
     pub fn new(input: R, delimiter: u8, quote: Option<u8>) -> Self {
         Self { input, delimiter, quote, line: 1, after_cr: false }
     }
 
-    /// Passes over whole lines, whatever quotes they hold.
-    pub fn bytes_ahead(&mut self) -> std::io::Result<usize> {
-        Ok(self.input.fill_buf()?.len())
+    pub fn input(&self) -> &R {
+        &self.input
     }
 
+    /// Passes over whole lines, whatever quotes they hold.
     pub fn skip_lines(&mut self, count: u64) -> Result<(), Broken> {
         let quote = self.quote.take();
         let (goal, mut record) = (self.line + count, Record::default());
@@ -114,17 +61,29 @@ impl<R: BufRead> Records<R> {
 
     /// False at the end of the input.
     pub fn read(&mut self, record: &mut Record) -> Result<bool, Broken> {
-        record.bytes.clear();
-        record.fields.clear();
-        (record.line, record.stray_text) = (self.line, false);
+        record.begin(self.line);
+        let chunk = self.input.fill_buf().map_err(Broken::Io)?;
+        let start = usize::from(self.after_cr && chunk.first() == Some(&b'\n'));
+        if let Some(length) = split_usual(&chunk[start..], self.delimiter, self.quote, &mut record.spans) {
+            record.bytes.extend_from_slice(&chunk[start..start + length]);
+            (self.line, self.after_cr) = (self.line + 1, chunk[start + length] == b'\r');
+            self.input.consume(start + length + 1);
+            return Ok(true);
+        }
+        record.spans.clear();
+        self.read_byte_by_byte(record)
+    }
+
+    fn read_byte_by_byte(&mut self, record: &mut Record) -> Result<bool, Broken> {
         let (mut state, mut field_start, mut started) = (State::Start, 0, false);
+        let form = |state| if matches!(state, State::Quote | State::Closed) { Form::Quoted } else { Form::Bare };
         loop {
             let chunk = self.input.fill_buf().map_err(Broken::Io)?;
             if chunk.is_empty() {
                 if state == State::Quoted {
                     return Err(Broken::UnclosedQuote);
                 }
-                record.end_field(matches!(state, State::Quote | State::Closed));
+                record.close(record.len(), field_start, form(state));
                 return Ok(started);
             }
             let mut at = 0;
@@ -146,7 +105,7 @@ impl<R: BufRead> Records<R> {
                         state = State::Quoted;
                     }
                     _ if byte == self.delimiter || ends_line => {
-                        record.end_field(matches!(state, State::Quote | State::Closed));
+                        record.close(record.len(), field_start, form(state));
                         if ends_line {
                             self.input.consume(at);
                             return Ok(true);
@@ -157,8 +116,10 @@ impl<R: BufRead> Records<R> {
                         (state, field_start) = (State::Start, record.bytes.len());
                     }
                     State::Quote | State::Closed => {
-                        record.stray_text |= byte != b' ';
-                        record.bytes.extend((byte != b' ').then_some(byte));
+                        if byte != b' ' {
+                            record.spoil(STRAY_TEXT);
+                            record.bytes.push(byte);
+                        }
                         state = State::Closed;
                     }
                     State::Start if is_quote => {
@@ -182,6 +143,46 @@ impl<R: BufRead> Records<R> {
     }
 }
 
+/// For a record that is one line, all of it here, with quotes only around whole fields. Gives its length.
+/// It compares 64 bytes at a time, and looks only at those that mean something.
+#[inline(always)]
+fn split_usual(bytes: &[u8], delimiter: u8, quote: Option<u8>, spans: &mut Vec<Span>) -> Option<usize> {
+    let [delimiters, quotes, feeds, returns] = [delimiter, quote.unwrap_or(b'\n'), b'\n', b'\r'].map(u8x16::splat);
+    let (mut start, mut is_inside, mut closed_at) = (0, false, None);
+    for (number, block) in bytes.as_chunks::<64>().0.iter().enumerate() {
+        let mut marks = 0;
+        for (index, part) in block.as_chunks::<16>().0.iter().enumerate() {
+            let part = u8x16::from_array(*part);
+            let found = part.simd_eq(delimiters) | part.simd_eq(quotes) | part.simd_eq(feeds) | part.simd_eq(returns);
+            marks |= u64::from(found.to_bitmask()) << (16 * index);
+        }
+        while marks != 0 {
+            let offset = marks.trailing_zeros() as usize;
+            let (at, byte) = ((number * 64 + offset) as u32, block[offset % 64]);
+            marks &= marks - 1;
+            match (byte == delimiter, matches!(byte, b'\n' | b'\r')) {
+                (true, _) if is_inside => {}
+                (_, true) if is_inside => return None,
+                (false, false) if is_inside => (is_inside, closed_at) = (false, Some(at)),
+                (false, false) if at == start => is_inside = true,
+                (false, false) => return None,
+                (_, ends_line) => {
+                    spans.push(match closed_at.take() {
+                        None => Span { start, end: at, form: Form::Bare },
+                        Some(end) if end + 1 == at => Span { start: start + 1, end, form: Form::Quoted },
+                        Some(_) => return None,
+                    });
+                    if ends_line {
+                        return (spans.len() <= MAX_FIELDS).then_some(at as usize);
+                    }
+                    start = at + 1;
+                }
+            }
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::BufReader;
@@ -193,7 +194,7 @@ mod tests {
     use super::*;
 
     fn read_all(text: &[u8], buffer: usize) -> Result<Vec<(u64, Vec<String>)>, Broken> {
-        let mut records = Records::new(BufReader::with_capacity(buffer, text), b',', Some(b'"'));
+        let mut records = Splitter::new(BufReader::with_capacity(buffer, text), b',', Some(b'"'));
         let (mut record, mut all) = (Record::default(), Vec::new());
         while records.read(&mut record)? {
             all.push((record.line, record.texts()));
@@ -216,6 +217,24 @@ mod tests {
             rows.iter().for_each(|row| writer.write_record(row).unwrap());
             let read = read_all(&writer.into_inner().unwrap(), random.random_range(1..20)).unwrap();
             assert_eq!(read.into_iter().map(|(_, fields)| fields).collect::<Vec<_>>(), rows);
+        }
+    }
+
+    #[test]
+    fn splits_any_bytes_alike_by_blocks_and_one_by_one() {
+        let mut random = ChaCha8Rng::seed_from_u64(5);
+        for _ in 0..2000 {
+            let pieces = ["abc", "abcdefghijk", ",", ",", ",\"x,y\",", ",\"\"\n", "\"", "\n", "\r\n", "\r", " "];
+            let text: String = (0..80).map(|_| *pieces.choose(&mut random).unwrap()).collect();
+            let [by_blocks, one_by_one] = [4096, 7].map(|buffer| {
+                let mut splitter = Splitter::new(BufReader::with_capacity(buffer, text.as_bytes()), b',', Some(b'"'));
+                let (mut record, mut all) = (Record::default(), String::new());
+                while let Ok(true) = splitter.read(&mut record) {
+                    all += &format!("{} {:?} {:?}\n", record.line, record.flaw, Vec::from_iter(record.fields()));
+                }
+                all
+            });
+            assert_eq!(by_blocks, one_by_one, "{text:?}");
         }
     }
 

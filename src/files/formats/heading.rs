@@ -1,15 +1,17 @@
 //! Finds a file's header and its delimiter, and matches the declared columns to it.
 
-use super::records::{Record, Records};
+use super::splitting::Splitter;
+use crate::files::record::{Field, Record};
 use crate::model::column::{ColumnType, column_name, heading_key};
-use crate::model::definition::load::{Column, FileSource};
+use crate::model::conversion::format_ending;
+use crate::model::definition::source::{Column, LoadSource};
 use crate::model::error::{Error, Result};
-use crate::model::layout::{Layout, format_ending};
+use crate::model::layout::{Layout, MAX_COLUMNS};
 use crate::model::name::{nearest, quoted_list};
 use crate::model::wording::excerpt;
 
 pub const DELIMITERS: [u8; 4] = *b",;\t|";
-const LINES_SEARCHED: usize = 50;
+pub const LINES_SEARCHED: usize = 50;
 
 /// Where the header is. For a file without one, where the rows start.
 pub struct Start {
@@ -22,7 +24,7 @@ pub struct Start {
 }
 
 /// `opening` is the start of the file.
-pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start {
+pub fn find_start(opening: &[u8], source: &LoadSource, layout: &Layout) -> Start {
     // Excel reads a first line such as `sep=;` as the delimiter, so exporters write one.
     let announced = match opening {
         [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', delimiter, b'\r' | b'\n', ..] => Some(*delimiter),
@@ -39,16 +41,20 @@ pub fn find_start(opening: &[u8], source: &FileSource, layout: &Layout) -> Start
     let candidates = given.map_or(DELIMITERS.to_vec(), |delimiter| vec![delimiter]);
     let found = candidates.into_iter().filter_map(|delimiter| {
         let records = first_records(opening, delimiter, layout.quote, skipped);
-        let (header, merit) = match source.columns.is_empty() {
-            true => first_full_line(&records)?,
-            false => line_naming_most(&records, &source.columns)?,
-        };
-        let lines_above = header.line - 1;
-        let start =
-            Start { delimiter, lines_above, titles: lines_above - skipped, row_above: row_above(&records, header) };
-        Some(((merit, header.len(), delimiter == usual), start))
+        let (start, merit) = start_among(&records, &source.columns, skipped)?;
+        Some(((merit, delimiter == usual), Start { delimiter, ..start }))
     });
     found.max_by_key(|(rank, _)| *rank).map_or(fallback, |(_, start)| start)
+}
+
+/// Also gives how well its header fits.
+pub fn start_among(records: &[Record], columns: &[Column], skipped: u64) -> Option<(Start, (usize, usize))> {
+    let (header, merit) =
+        if columns.is_empty() { first_full_line(records)? } else { line_naming_most(records, columns)? };
+    let lines_above = header.line - 1;
+    let start =
+        Start { delimiter: b',', lines_above, titles: lines_above - skipped, row_above: row_above(records, header) };
+    Some((start, (merit, header.len())))
 }
 
 /// A line that is as full as the header, with no blank line between them to set it apart.
@@ -64,7 +70,7 @@ fn filled(record: &Record) -> usize {
 }
 
 fn first_records(opening: &[u8], delimiter: u8, quote: Option<u8>, skipped: u64) -> Vec<Record> {
-    let mut records = Records::new(opening, delimiter, quote);
+    let mut records = Splitter::new(opening, delimiter, quote);
     let _ = records.skip_lines(skipped);
     let next = || {
         let mut record = Record::default();
@@ -92,35 +98,50 @@ fn first_full_line(records: &[Record]) -> Option<(&Record, usize)> {
     let first = records.iter().position(|record| filled(record) > 0)?;
     let wider = records.iter().position(|record| filled(record) > 1).unwrap_or(first);
     let above = &records[first..wider];
-    let whole = filled(&records[wider]) == records[wider].len();
+    let whole = records[wider].fields().skip_while(Field::is_blank).all(|field| !field.is_blank());
     let are_titles = above.last().is_some_and(Record::is_blank) || (whole && above.iter().all(|title| title.len() > 2));
     let header = if are_titles { wider } else { first };
     let fitting = records[header..].iter().filter(|record| record.len() == records[header].len());
     Some((&records[header], if records[header].len() > 1 { fitting.count() } else { 0 }))
 }
 
-/// A text column for each heading. Empty headings at the end, which spreadsheets leave, are no columns.
-pub fn columns_under(headings: &[String]) -> Result<Vec<Column>> {
+/// A text column for each heading after the margin. Empty headings at the end, which spreadsheets leave, are no columns.
+pub fn columns_under(headings: &[String], margin: usize) -> Result<Vec<Column>> {
     let named = headings.iter().rposition(|heading| !heading.trim().is_empty()).map_or(0, |last| last + 1);
     let column = |(index, heading): (usize, &String)| match heading_key(heading).is_empty() {
-        false => Ok(Column { name: column_name(heading), kind: ColumnType::Text, format: None }),
+        false => Ok(Column::new(column_name(heading), ColumnType::Text)),
         true => Err(Error::invalid(format!(
             "the heading of column {} is `{}`, which gives no name; list the `columns` to read, or set `skip_lines` if this is not the header",
             index + 1,
             excerpt(heading)
         ))),
     };
-    headings[..named].iter().enumerate().map(column).collect()
+    headings[..named].iter().enumerate().skip(margin).map(column).collect()
 }
 
-/// The position of each column among the headings.
-pub fn positions(headings: &[String], columns: &[Column]) -> Result<Vec<usize>> {
+/// For a file that has names and types of its own: the declared columns or else those, and where they are in it.
+pub fn choose(own: Vec<Column>, declared: &[Column]) -> Result<(Vec<Column>, Vec<usize>)> {
+    let names: Vec<String> = own.iter().map(|column| column.name.clone()).collect();
+    if declared.is_empty() && own.len() > MAX_COLUMNS {
+        return Err(too_wide());
+    }
+    let columns = if declared.is_empty() { own } else { declared.to_vec() };
+    positions(&names, &columns, "").map(|positions| (columns, positions)).map_err(Error::quoting_nothing)
+}
+
+pub fn too_wide() -> Error {
+    Error::invalid(format!("a table holds at most {MAX_COLUMNS} columns; list the `columns` to read")).quoting_nothing()
+}
+
+/// The position of each column among the headings. With no `advice`, those are no header's.
+pub fn positions(headings: &[String], columns: &[Column], advice: &str) -> Result<Vec<usize>> {
+    let keys = [column_name, heading_key].map(|key| (key, Vec::from_iter(headings.iter().map(|heading| key(heading)))));
     let position = |column: &Column| {
-        let matching = |key: fn(&str) -> String| {
-            (0..headings.len()).filter(|index| key(&headings[*index]) == key(&column.name)).collect::<Vec<_>>()
-        };
-        let exact = matching(column_name);
-        match *(if exact.is_empty() { matching(heading_key) } else { exact }) {
+        let [exact, loose] = keys.each_ref().map(|(key, all)| {
+            let own = key(&column.name);
+            Vec::from_iter((0..all.len()).filter(|index| all[*index] == own))
+        });
+        match *(if exact.is_empty() { loose } else { exact }) {
             [position] => Ok(position),
             [first, second, ..] => Err(Error::invalid(format!(
                 "columns {} and {} are both headed `{}`",
@@ -131,18 +152,15 @@ pub fn positions(headings: &[String], columns: &[Column]) -> Result<Vec<usize>> 
             [] => {
                 let shown: Vec<String> = headings.iter().take(30).map(|heading| excerpt(heading.trim())).collect();
                 let slip =
-                    nearest(&column.name, &shown).map(|near| format!(" (did you mean `{near}`?)")).unwrap_or_default();
-                let advice = if headings.len() == 1 {
-                    "set `delimiter`, or `header = false`"
-                } else {
-                    "set `header = false` if the file has none"
-                };
+                    nearest(&column.name, headings).map(|near| format!(" (did you mean `{}`?)", excerpt(near.trim())));
+                let lacking =
+                    format!("{} has no column `{}`", if advice.is_empty() { "it" } else { "the header" }, column.name);
                 Err(Error::invalid(format!(
-                    "the header has no column `{}`{slip}, only {}; {advice}",
-                    column.name,
+                    "{lacking}{}, only {}{advice}",
+                    slip.unwrap_or_default(),
                     quoted_list(shown)
                 ))
-                .or_discreetly(format!("the header has no column `{}`; {advice}", column.name)))
+                .or_discreetly(format!("{lacking}{advice}")))
             }
         }
     };
