@@ -125,7 +125,7 @@ pub fn plain<'a>(text: &'a str, layout: &Layout) -> Result<Cow<'a, str>, String>
     }
     let is_mark = |c: char| match layout.thousands_mark {
         Some(mark) => c == mark || (mark.is_whitespace() && c.is_whitespace()),
-        None => c.is_whitespace() || "'’".contains(c) || (!is_told && ".,".contains(c)),
+        None => c.is_whitespace() || "'’".contains(c) || ((!is_told || places.is_some()) && ".,".contains(c)),
     };
     let groups: Vec<&str> = whole.split(is_mark).collect();
     let is_grouped = match &groups[..] {

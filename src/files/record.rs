@@ -6,6 +6,9 @@ use crate::model::definition::source::Column;
 use crate::model::error::{Error, Result};
 use crate::model::layout::MAX_RECORD_BYTES;
 
+/// What stands for a formula that has no result.
+pub const UNSAVED: &str = "=…";
+
 #[derive(Debug, Default)]
 pub struct Record {
     /// An ASCII character stands between any two fields.

@@ -1,5 +1,7 @@
 //! Reads dates and times from text. Without a `format`, only those that can be read in just one way.
 
+use std::ops::RangeInclusive;
+
 use chrono::format::{Parsed, StrftimeItems};
 use chrono::{Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Timelike};
 
@@ -8,6 +10,10 @@ use crate::model::layout::SERIAL;
 
 /// As in POSIX.
 const USUAL_CENTURY_WINDOW: i32 = 1969;
+
+/// DB2's, SAP's and SAS's ways, each with the lengths that it may have.
+const PECULIAR: [(RangeInclusive<usize>, &str); 3] =
+    [(19..=32, "%Y-%m-%d-%H.%M.%S%.f"), (14..=14, "%Y%m%d%H%M%S"), (9..=9, "%d%b%Y")];
 
 /// A column's `format`, and its source's `century_window`.
 pub type Notation<'a> = (Option<&'a str>, Option<i32>);
@@ -49,17 +55,35 @@ pub fn read(
             }
             _ => "for another way to write it, give the column a `format`".to_owned(),
         };
-        format!("is not a valid {kind} such as 2024-05-29; {advice}")
+        let clock = if kind == ColumnType::Date { "" } else { " 14:30:00" };
+        format!("is not a valid {kind} such as 2024-05-29{clock}; {advice}")
     };
     match format {
         Some(SERIAL) => from_serial(text).map(|time| (time, None)).ok_or_else(|| wrong(SERIAL)),
-        Some(format) => by_format(text, format, window).ok_or_else(|| wrong(format)),
+        // A packed field has room for one more digit than a date needs.
+        Some(format) => by_format(text, format, window)
+            .or_else(|| by_format(text.strip_prefix('0').filter(|rest| rest.len() % 2 == 0)?, format, window))
+            .ok_or_else(|| wrong(format)),
+        None if let Some(time) = PECULIAR
+            .iter()
+            .filter(|(lengths, _)| lengths.contains(&text.len()))
+            .find_map(|(_, format)| by_format(text, format, None)) =>
+        {
+            Ok(time)
+        }
         None => {
             let (day, clock) = split_off_the_clock(text);
             let (day, (time, offset)) = day_of(day)?.zip(clock_of(clock)).ok_or_else(unknown)?;
             Ok((day.and_time(time), offset))
         }
     }
+}
+
+/// For a date that starts with both, as numbers that show which is which.
+pub fn has_the_day_first(text: &str) -> Option<bool> {
+    let mut parts = text.trim().split(['-', '/', '.', ' ']).map(|part| part.parse::<u8>().ok());
+    let (first, second) = (parts.next()??, parts.next()??);
+    (first.max(second) > 12).then_some(first > 12)
 }
 
 /// Days since the end of 1899. Spreadsheets disagree about those before March 1900.
@@ -168,6 +192,9 @@ mod tests {
             "29-May-2024",
             "May 29, 2024",
             "20240529",
+            "29MAY2024",
+            "20240529000000",
+            "2024-05-29-00.00.00.000000",
             "5/29/2024 12:00 AM",
         ] {
             assert_eq!(shown(text, (None, None)), "2024-05-29 00:00:00", "{text}");
@@ -178,6 +205,7 @@ mod tests {
             ("45441", (None, None), "\"excel\""),
             ("45441.60417", (Some(SERIAL), None), "2024-05-29 14:30:00"),
             ("490101", (Some("%y%m%d"), Some(1950)), "2049-01-01"),
+            ("0490101", (Some("%y%m%d"), Some(1950)), "2049-01-01"),
             ("50001", (Some("%y%j"), Some(1950)), "1950-01-01"),
             ("2024-02-30", (None, None), "is not a valid"),
         ] {

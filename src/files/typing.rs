@@ -4,8 +4,8 @@ use encoding_rs::Encoding;
 
 use super::builder::Builder;
 use super::cells::{self, Cell};
-use super::record::{Field, Form};
-use super::{numbers, plain};
+use super::record::{Field, Form, UNSAVED};
+use super::{numbers, plain, times};
 use crate::model::column::ColumnType;
 use crate::model::definition::source::Column;
 use crate::model::error::Error;
@@ -25,6 +25,8 @@ pub struct Typing {
     /// A number such as 12,5 or 1.234,50 has shown that points set off thousands.
     has_shown_a_comma: bool,
     currencies: Vec<Option<char>>,
+    /// For each column, whether its dates have had the day before the month.
+    orders: Vec<Option<bool>>,
 }
 
 pub enum Misfit {
@@ -53,6 +55,7 @@ impl Typing {
         Self {
             is_usual: columns.iter().map(is_usual).collect(),
             currencies: vec![None; columns.len()],
+            orders: vec![None; columns.len()],
             for_stored_numbers: layout.with_plain_numbers(),
             nulls: nulls.to_vec(),
             has_trusted_a_point: layout.decimal_mark.or(layout.thousands_mark).is_some(),
@@ -110,9 +113,22 @@ impl Typing {
             Error::invalid(format!("`{}` {reason}{advice}", excerpt(text))).or_discreetly(format!("the value {reason}"))
         };
         if field.form == Form::Faulty {
-            return Err(Misfit::Rejected(explain("is not a valid value".to_owned())));
+            let words = if text == UNSAVED {
+                "is a formula with no saved result; open the workbook in a spreadsheet, and save it"
+            } else {
+                "is not a valid value"
+            };
+            return Err(Misfit::Rejected(explain(words.to_owned())));
         }
         let cell = cells::parse(text, (*kind, format), layout).map_err(explain).map_err(Misfit::Rejected)?;
+        if kind.is_temporal()
+            && format.is_none()
+            && let Some(own) = times::has_the_day_first(text)
+            && *self.orders[index].get_or_insert(own) != own
+        {
+            let words = "has its day and month in another order than the dates above it; give the column a `format`";
+            return Err(Misfit::Rejected(explain(words.to_owned())));
+        }
         if !kind.is_number() {
             return Ok(cell);
         }

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufReader, Read};
 
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::{CompressionMethod, ZipArchive};
 
 use super::expansion::Expansion;
 use super::spool::Spool;
@@ -86,6 +86,11 @@ impl Member {
         let damaged =
             |cause: &dyn std::fmt::Display| Error::unavailable(format!("the zip archive is damaged ({cause})"));
         let mut entry = self.archive.by_index(self.index).map_err(explain)?;
+        if ![CompressionMethod::Stored, CompressionMethod::Deflated, CompressionMethod::Deflate64]
+            .contains(&entry.compression())
+        {
+            return Err(explain(ZipError::CompressionMethodNotSupported(0)));
+        }
         take(&mut entry.by_ref().take(self.bytes)).map_err(|error| damaged(&error))?;
         // Its checksum is compared at its end.
         match entry.read(&mut [0]) {
@@ -100,6 +105,9 @@ fn explain(error: ZipError) -> Error {
     Error::invalid(match error {
         ZipError::UnsupportedArchive(ZipError::PASSWORD_REQUIRED) => {
             "it has a password; read it with a `command` source such as `unzip -p`".to_owned()
+        }
+        ZipError::CompressionMethodNotSupported(_) => {
+            "it is packed by another method than deflate; read it with a `command` source such as `unzip -p`".to_owned()
         }
         other => format!("it is cut short, damaged, or no zip archive that can be read ({other})"),
     })

@@ -41,7 +41,8 @@ pub fn column(name: &str, values: &[&str], layout: &Layout) -> (Column, Option<S
     let of = |kind| Column::new(name, kind);
     // A zero in front makes it a code, such as a postcode.
     let is_a_code = |text: &&str| {
-        matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..]) || text.contains(' ') && text.len() > 11
+        matches!(text.as_bytes(), [b'0', b'0'..=b'9', ..] | [b'+', ..])
+            || text.contains(' ') && text.len() > 11 && numbers::currency_in(text).is_none()
     };
     let has_all = |is_so: fn(&str) -> bool| values.iter().all(|text| is_so(text));
     if values.is_empty() {
@@ -51,9 +52,14 @@ pub fn column(name: &str, values: &[&str], layout: &Layout) -> (Column, Option<S
     } else if fits(ColumnType::Float, None) && !values.iter().any(is_a_code) {
         let is_a_day =
             (name.contains("date") || name.ends_with("_on") || name.ends_with("_dt")) && fits(ColumnType::Date, None);
-        return (of(if is_a_day { ColumnType::Date } else { number_type(values, layout) }), None);
+        let mut pointed = values.iter().filter(|text| text.contains('.')).peekable();
+        let is_unsure = layout.decimal_mark.is_none()
+            && pointed.peek().is_some()
+            && pointed.all(|text| numbers::may_be_thousands(text, '.'));
+        let doubt = is_unsure.then(|| format!("`{name}` has numbers such as 1.234; if the point sets off thousands, set `decimal_mark` and `thousands_mark`"));
+        return (of(if is_a_day { ColumnType::Date } else { number_type(values, layout) }), doubt);
     }
-    let mark = values[0].chars().find(|c| !c.is_alphanumeric()).unwrap_or('/').to_string();
+    let mark = values[0].chars().find(|c| !c.is_alphanumeric() && *c != ':').unwrap_or('/').to_string();
     let formats = DAYS.iter().flat_map(|day| CLOCKS.map(|clock| (day.join(&mark) + clock, clock.is_empty())));
     let kind_of = |is_a_day| if is_a_day { ColumnType::Date } else { ColumnType::Timestamp };
     let fitting: Vec<(String, bool)> =
@@ -61,7 +67,7 @@ pub fn column(name: &str, values: &[&str], layout: &Layout) -> (Column, Option<S
     let unaided =
         [ColumnType::Date, ColumnType::Timestamp, ColumnType::Timestamptz].into_iter().find(|kind| fits(*kind, None));
     match (&fitting[..], unaided) {
-        ([(format, is_a_day)], _) => (Column { format: Some(format.clone()), ..of(kind_of(*is_a_day)) }, None),
+        ([(format, is_a_day)], _) => (Column { format: Some(format.clone()), ..of(kind_of(*is_a_day)) }, format.contains("%y").then(|| format!("`{name}` is taken for dates from 1969 to 2068; set `century_window` for other years, or make it text if it is a code"))),
         ([(one, is_a_day), (other, _), ..], _) => (
             of(kind_of(*is_a_day)),
             Some(format!(

@@ -77,7 +77,11 @@ pub fn create(
     }
     source.nulls.sort();
     source.nulls.dedup();
-    if columns.len() == 1 {
+    for (column, values) in columns.iter().zip(&sampled.values).filter(|(column, _)| column.kind == ColumnType::Text) {
+        let word = values.iter().find(|value| source.nulls.contains(value));
+        doubts.extend(word.map(|word| format!("`nulls` makes NULL of `{word}` in the text of `{}` too", column.name)));
+    }
+    if columns.len() == 1 && source.format_of(&source.file) == Format::Csv {
         doubts.push("the file seems to have one column; if they have fixed widths, give each its `width`".to_owned());
     }
 

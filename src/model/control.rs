@@ -94,6 +94,9 @@ pub fn claims_by_custom(text: &str, columns: &[String], file: &str) -> (Vec<Clai
             let hash = hash_named(value).filter(|_| ["hash", "checksum"].contains(&key.as_str()));
             match measure.or(hash).or(columns.iter().find(is_its_total).map(String::as_str)) {
                 Some(known) => claims.push((known.to_owned(), value.to_owned())),
+                None if ["file", "filename"].contains(&key.as_str()) => {
+                    claims.extend((!names(value, file)).then(|| ("file".to_owned(), value.to_owned())))
+                }
                 None => unknown.push(name.trim().to_owned()),
             }
         } else if line == text.trim() && line.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -3,7 +3,7 @@
 use encoding_rs::{Encoding, UTF_16BE};
 
 use crate::files::numbers::unpunched;
-use crate::model::copybook::picture::{Picture, Storage};
+use crate::model::copybook::picture::{Picture, Storage, with_marks_exchanged};
 use crate::model::definition::source::Floats;
 
 pub struct Decoder {
@@ -11,6 +11,7 @@ pub struct Decoder {
     pub characters: Option<Vec<char>>,
     pub encoding: &'static Encoding,
     pub floats: Floats,
+    pub has_commas: bool,
     pub keeps_padding: bool,
 }
 
@@ -90,6 +91,7 @@ impl Decoder {
                     digit
                 }
                 _ => {
+                    let character = if self.has_commas { with_marks_exchanged(character) } else { character };
                     match character {
                         '+' | '-' if sign.is_none() => sign = Some(if character == '-' { -1 } else { 1 }),
                         '.' if places.is_none() => places = Some(0),

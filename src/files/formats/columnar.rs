@@ -3,21 +3,24 @@
 use std::io::{BufReader, Read};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, RecordBatch};
-use arrow::compute::{CastOptions, cast, cast_with_options};
-use arrow::datatypes::{DataType, Float64Type, Int64Type, TimeUnit};
-use arrow::util::display::array_value_to_string;
+use arrow::array::{Array, ArrayRef, BinaryArray, RecordBatch};
+use arrow::datatypes::{DataType, FieldRef, Fields, Schema, TimeUnit};
 use bytes::Bytes;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type as PhysicalType;
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::TypePtr;
 
+use super::arrays::{texts_of, unchanged};
 use super::heading;
 use crate::files::expansion::Expansion;
 use crate::files::record::{Form, Opened, Record, Records, too_long};
 use crate::files::relay::unless_damaged;
 use crate::files::spool::Spool;
-use crate::model::column::{ColumnType, as_text, column_name};
+use crate::model::column::{ColumnType, column_name};
 use crate::model::definition::source::{Column, LoadSource};
 use crate::model::error::{Error, Result};
 use crate::model::layout::MAX_RECORD_BYTES;
@@ -38,11 +41,18 @@ struct Batches {
 pub fn open(name: &str, file: Spool, source: &LoadSource) -> Result<Opened> {
     unless_damaged(|| {
         let stored = file.length();
-        let builder = ParquetRecordBatchReaderBuilder::try_new(file).map_err(explain)?;
+        let builder =
+            ParquetRecordBatchReaderBuilder::new_with_metadata(file.at(0), metadata_of(&file).map_err(explain)?);
         let own = builder.schema().fields().iter().map(|field| {
             Column::new(column_name(field.name()), ColumnType::of_arrow(field.data_type()).unwrap_or_default())
         });
         let (columns, positions) = heading::choose(own.collect(), &source.columns)?;
+        let fields = positions.iter().map(|position| builder.schema().field(*position));
+        if let Some(field) = { fields }.find(|field| matches!(field.data_type(), DataType::Interval(_))) {
+            let words =
+                "is an interval, which cannot be read whole; leave it out of `columns`, or have it written as text";
+            return Err(Error::invalid(format!("the column `{}` {words}", field.name())).quoting_nothing());
+        }
         let groups = builder.metadata().row_groups();
         let bytes = groups.iter().map(|group| group.total_byte_size().unsigned_abs()).fold(0, u64::saturating_add);
         Expansion(source.max_expansion).check(stored, bytes)?;
@@ -77,6 +87,23 @@ pub fn open(name: &str, file: Spool, source: &LoadSource) -> Result<Opened> {
     })
 }
 
+/// Spark's and Hive's timestamps are asked for in microseconds, since nanoseconds reach only to the year 2262.
+fn metadata_of(file: &Spool) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let found = ArrowReaderMetadata::load(file, ArrowReaderOptions::new())?;
+    let roots = found.parquet_schema().root_schema().get_fields();
+    let field = |(field, root): (&FieldRef, &TypePtr)| match field.data_type() {
+        DataType::Timestamp(_, zone) if root.is_primitive() && root.get_physical_type() == PhysicalType::INT96 => {
+            Arc::new(field.as_ref().clone().with_data_type(DataType::Timestamp(TimeUnit::Microsecond, zone.clone())))
+        }
+        _ => Arc::clone(field),
+    };
+    let schema = Schema::new(found.schema().fields().iter().zip(roots).map(field).collect::<Fields>());
+    if schema.fields() == found.schema().fields() {
+        return Ok(found);
+    }
+    ArrowReaderMetadata::try_new(Arc::clone(found.metadata()), ArrowReaderOptions::new().with_schema(schema.into()))
+}
+
 impl Batches {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         let reader = &mut self.reader;
@@ -98,46 +125,11 @@ impl Batches {
                 Some(kind) if kind.is_temporal() => Form::Time,
                 _ => Form::Bare,
             };
-            let one_by_one = || {
-                (0..array.len())
-                    .map(|row| array.is_valid(row).then(|| array_value_to_string(array, row)).transpose())
-                    .collect()
-            };
-            let whole = match array.data_type() {
-                // Older writers do not mark their text as such. Each value is judged by itself, later.
-                DataType::Binary | DataType::LargeBinary | DataType::BinaryView => Some(Arc::clone(array)),
-                DataType::FixedSizeBinary(_) => None,
-                _ => as_text(array).ok(),
-            };
-            let whole = whole.and_then(|texts| cast(&texts, &DataType::Binary).ok());
-            let texts: Result<BinaryArray, _> = whole.map_or_else(one_by_one, |texts| Ok(texts.as_binary().clone()));
-            Ok((texts.map_err(|error: arrow::error::ArrowError| explain(error).within(&self.name))?, form))
+            Ok((texts_of(array).map_err(|error| explain(error).within(&self.name))?, form))
         };
         (self.texts, self.row) = (self.columns.iter().map(column).collect::<Result<_>>()?, 0);
         Ok(())
     }
-}
-
-/// None if a value would change, or is one that a load turns away.
-fn unchanged(array: &ArrayRef, kind: ColumnType) -> Option<ArrayRef> {
-    let is_too_fine = || {
-        let counts = cast(array, &DataType::Int64).ok()?;
-        Some(counts.as_primitive::<Int64Type>().iter().flatten().any(|nanoseconds| nanoseconds % 1000 != 0))
-    };
-    match array.data_type() {
-        own if ColumnType::of_arrow(own) != Some(kind) => return None,
-        // As a double it would gain digits that nobody wrote.
-        DataType::Float16 | DataType::Float32 => return None,
-        DataType::Timestamp(TimeUnit::Nanosecond, _) if is_too_fine()? => return None,
-        _ => {}
-    }
-    let array = cast_with_options(array, &kind.arrow(), &CastOptions { safe: false, ..CastOptions::default() }).ok()?;
-    let is_taken = match kind {
-        ColumnType::Text => memchr::memchr(0, array.as_string::<i32>().values()).is_none(),
-        ColumnType::Float => array.as_primitive::<Float64Type>().iter().flatten().all(f64::is_finite),
-        _ => true,
-    };
-    is_taken.then(|| Arc::clone(&array))
 }
 
 impl Records for Batches {

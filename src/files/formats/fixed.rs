@@ -10,12 +10,17 @@ use crate::model::column::{ColumnType, heading_key};
 use crate::model::definition::source::{LoadSource, spans_of};
 use crate::model::error::{Error, Result};
 
+/// No record on a mainframe is longer.
+const LONGEST_LIKELY: usize = 32_760;
+
 struct Fixed {
     lines: Lines,
     /// For a file whose records have no line ends.
     length: Option<usize>,
     /// With each column's heading, and whether a line may end in the middle of it.
     spans: Vec<(Range<usize>, String, bool)>,
+    /// The length that all rows so far have had, or 0.
+    usual: Option<usize>,
     line: Vec<u8>,
     /// Where each character of a line starts, unless all are ASCII.
     starts: Vec<usize>,
@@ -30,8 +35,14 @@ pub fn open(name: &str, text: Text, source: &LoadSource) -> Result<Opened> {
     let spans = spans
         .map(|(span, column)| (span, heading_key(&column.name), may_be_cut(column.kind, &column.format)))
         .collect();
-    let mut fixed =
-        Fixed { lines: Lines::new(name, text.whole()), length, spans, line: Vec::new(), starts: Vec::new() };
+    let mut fixed = Fixed {
+        lines: Lines::new(name, text.whole()),
+        length,
+        spans,
+        usual: None,
+        line: Vec::new(),
+        starts: Vec::new(),
+    };
     while fixed.lines.number < source.skip_lines.into() && fixed.next_line(false)? {}
     if source.has_header() {
         fixed.next_line(true)?;
@@ -99,6 +110,22 @@ impl Fixed {
         }
     }
 
+    /// What follows the last column is not read, so nothing else would show that it is more records.
+    fn holds_several(&mut self) -> bool {
+        let (length, end) = (self.line.len(), self.spans.iter().map(|(span, ..)| span.end).max().unwrap_or(0));
+        let is_long = self.line.trim_ascii_end().len() >= 2 * end;
+        let holds_several = match self.usual {
+            None => !self.lines.was_ended || length > LONGEST_LIKELY,
+            Some(usual) => usual >= end && length > usual && length.is_multiple_of(usual),
+        };
+        self.usual = Some(if self.usual.is_none_or(|usual| usual == length || holds_several) {
+            self.usual.unwrap_or(length)
+        } else {
+            0
+        });
+        self.length.is_none() && is_long && holds_several
+    }
+
     fn is_a_header(&self, record: &Record) -> bool {
         let is_its_name = |(text, (_, name, _)): (String, &(_, String, _))| heading_key(&text) == *name;
         self.spans.len() > 1 && record.texts().into_iter().zip(&self.spans).all(is_its_name)
@@ -111,6 +138,11 @@ impl Records for Fixed {
         while self.next_line(true)? {
             self.split(record);
             if !(self.line.trim_ascii().is_empty() || is_near_the_start && self.is_a_header(record)) {
+                if self.holds_several() {
+                    record.spoil(
+                        "the line seems to hold several records; set `record_length`, or give the rest of it a column",
+                    );
+                }
                 return Ok(true);
             }
         }

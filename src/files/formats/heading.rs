@@ -100,9 +100,19 @@ fn first_full_line(records: &[Record]) -> Option<(&Record, usize)> {
     let above = &records[first..wider];
     let whole = records[wider].fields().skip_while(Field::is_blank).all(|field| !field.is_blank());
     let are_titles = above.last().is_some_and(Record::is_blank) || (whole && above.iter().all(|title| title.len() > 2));
-    let header = if are_titles { wider } else { first };
+    let header = set_apart(records).unwrap_or(if are_titles { wider } else { first });
     let fitting = records[header..].iter().filter(|record| record.len() == records[header].len());
     Some((&records[header], if records[header].len() > 1 { fitting.count() } else { 0 }))
+}
+
+/// The fullest line, if it is all words, and a blank line sets it apart from lines of a title, or a label and its value.
+fn set_apart(records: &[Record]) -> Option<usize> {
+    let (place, most) = (records.iter().position(|record| filled(record) > 2)?, records.iter().map(filled).max()?);
+    let is_a_word = |field: Field<'_>| {
+        field.is_blank() || field.bytes.iter().any(|byte| byte.is_ascii_alphabetic() || !byte.is_ascii())
+    };
+    let is_under_titles = records[..place].last()?.is_blank();
+    (is_under_titles && filled(&records[place]) == most && records[place].fields().all(is_a_word)).then_some(place)
 }
 
 /// A text column for each heading after the margin. Empty headings at the end, which spreadsheets leave, are no columns.

@@ -16,15 +16,18 @@ pub const MAX_DEPTH: usize = 100;
 const SEARCHED: (usize, usize) = (1000, 8 << 20);
 const NAMES_REMEMBERED: usize = 10_000;
 
-/// Its record has a name, then that one's value, and so on.
+/// Its record has a name, then that one's value, and so on. After its own come those of what it is in.
 #[derive(Default)]
 pub struct Pairs {
     pub record: Record,
-    /// For each pair, whether its value has others in it that have pairs too.
+    /// For each of its own pairs, whether its value has others in it that have pairs too.
     holds_others: Vec<bool>,
 }
 
 pub trait PairReader: Send {
+    /// For a record that does not fit the columns.
+    const ADVICE: &str = "";
+
     /// False at the end.
     fn read(&mut self, pairs: &mut Pairs) -> Result<bool>;
 }
@@ -50,6 +53,11 @@ impl Pairs {
         self.record.push(name.as_bytes(), Form::Bare);
         self.record.push(value, form);
         self.holds_others.push(holds_others);
+    }
+
+    /// It is read only into a declared column that has no value yet.
+    pub fn add_outer(&mut self, name: &str, value: &str) {
+        [name, value].iter().for_each(|text| self.record.push(text.as_bytes(), Form::Bare));
     }
 }
 
@@ -122,9 +130,11 @@ impl<R: PairReader> Records for Keyed<R> {
             let (name, value) = (pairs.record.field(2 * index).bytes, pairs.record.field(2 * index + 1));
             match self.place_of(name) {
                 Some(place) if !record.field(place).is_blank() => {
-                    let words =
-                        "has more than one value here; if it is a list of rows in XML, name their element in `record`";
-                    record.spoil(format!("the column `{}` {words}", self.columns[place]));
+                    record.spoil(format!(
+                        "the column `{}` has more than one value here{}",
+                        self.columns[place],
+                        R::ADVICE
+                    ));
                 }
                 Some(place) => {
                     record.set(place, value.bytes, value.form);
@@ -141,8 +151,15 @@ impl<R: PairReader> Records for Keyed<R> {
                 }
             }
         }
+        for index in (2 * pairs.holds_others.len()..pairs.record.len()).step_by(2) {
+            let place = self.is_declared.then(|| self.place_of(pairs.record.field(index).bytes)).flatten();
+            if let Some(place) = place.filter(|place| record.field(*place).is_blank()) {
+                record.set(place, pairs.record.field(index + 1).bytes, Form::Bare);
+                (is_ours, self.was_found[place]) = (true, true);
+            }
+        }
         if !is_ours {
-            record.spoil("the record has none of the columns");
+            record.spoil(format!("the record has none of the columns{}", R::ADVICE));
             // All that there is to tell it by, and to show of it.
             record.set(self.columns.len(), &pairs.record.bytes, Form::Bare);
         }

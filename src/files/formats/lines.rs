@@ -14,12 +14,14 @@ pub struct Lines {
     /// Of the last one, from 1.
     pub number: u64,
     pub ends: [u8; 2],
+    /// Whether the last one had an end.
+    pub was_ended: bool,
     after_cr: bool,
 }
 
 impl Lines {
     pub fn new(name: &str, input: BufReader<Stream>) -> Self {
-        Self { name: name.to_owned(), input, number: 0, ends: *b"\n\r", after_cr: false }
+        Self { name: name.to_owned(), input, number: 0, ends: *b"\n\r", was_ended: true, after_cr: false }
     }
 
     /// Without its end. False after the last.
@@ -37,6 +39,7 @@ impl Lines {
             if line.len() > MAX_RECORD_BYTES {
                 return Err(too_long("").within(format!("{}, line {}", self.name, self.number)));
             } else if found.is_some() || is_over {
+                self.was_ended = found.is_some();
                 return Ok(found.is_some() || !line.is_empty());
             }
         }

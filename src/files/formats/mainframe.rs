@@ -37,7 +37,7 @@ struct Mainframe {
 
 pub fn open(name: &str, mut stream: Stream, source: &LoadSource, layout: &Layout) -> Result<(Opened, Option<Trailer>)> {
     let wrong = |error: Error| error.quoting_nothing().within(source.copybook.as_deref().unwrap_or("`copybook`"));
-    let copybook = Copybook::parse(source.copybook_text.as_deref().unwrap_or_default(), &source.when).map_err(wrong)?;
+    let copybook = Copybook::parse(source.copybook_text.as_deref().unwrap_or_default(), source).map_err(wrong)?;
     let own = copybook.fields.iter().map(|field| Column::new(&field.name, field.picture.kind)).collect();
     let (columns, wanted) = heading::choose(own, &source.columns).map_err(wrong)?;
     let characters = layout.code_page.map(|page| page.characters());
@@ -57,6 +57,20 @@ pub fn open(name: &str, mut stream: Stream, source: &LoadSource, layout: &Layout
     {
         return Err(Error::invalid(format!("{name} is plain text, and not EBCDIC; set `encoding = \"ascii\"`"))
             .quoting_nothing());
+    }
+    let descriptor = ((length + DESCRIPTOR_BYTES) as u32) << 16;
+    let evident = match opening.get(length) {
+        _ if opening.starts_with(&descriptor.to_be_bytes()) => Some(Framing::Variable),
+        Some(byte) if is_ebcdic && !copybook.has_binary_fields() && EBCDIC_LINE_ENDS.contains(byte) => {
+            Some(Framing::Lines)
+        }
+        _ => None,
+    };
+    if let Some(evident) = evident.filter(|_| source.framing.is_none()) {
+        return Err(Error::invalid(format!(
+            "{name} looks as if it needed `framing = \"{evident}\"`; say which it has"
+        ))
+        .quoting_nothing());
     }
     opening.drain(..if is_text && opening.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 });
     stream = Box::new(std::io::Cursor::new(opening).chain(stream));
@@ -79,6 +93,7 @@ pub fn open(name: &str, mut stream: Stream, source: &LoadSource, layout: &Layout
         characters,
         encoding: layout.encoding.unwrap_or(UTF_8),
         floats,
+        has_commas: copybook.has_commas,
         keeps_padding: source.trim == Some(false),
     };
     let (is_rigid, (offsets, bytes, text)) = (copybook.is_rigid(), Default::default());

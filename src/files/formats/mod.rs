@@ -1,5 +1,6 @@
 //! A reader for each format. All of them give records of text.
 
+mod arrays;
 mod cobol_fields;
 mod columnar;
 mod decoding;

@@ -9,7 +9,7 @@ use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, Xl
 use super::headed;
 use super::heading::{LINES_SEARCHED, Start, start_among};
 use crate::files::expansion::Expansion;
-use crate::files::record::{Form, Opened, Record, Records, too_long};
+use crate::files::record::{Form, Opened, Record, Records, UNSAVED, too_long};
 use crate::files::relay::{Give, relay};
 use crate::files::spool::Spool;
 use crate::files::zip_file;
@@ -82,8 +82,10 @@ fn read_sheet(file: Spool, wanted: Option<&str>, limit: Expansion, give: &mut Gi
         Error::invalid(format!("it has no sheet `{}`, only {all}", wanted.unwrap_or("that is shown"))).quoting_nothing()
     })?;
     let (mut cells, mut record) = (workbook.worksheet_cells_reader(&chosen.name).map_err(explain)?, Record::default());
-    while let Some(cell) = cells.next_cell().map_err(explain)? {
-        let ((row, column), (text, form)) = (cell.get_position(), text_of(cell.get_value()));
+    while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(explain)? {
+        let is_unsaved = cell.formula.is_some() && cell.value == DataRef::Empty;
+        let ((row, column), (text, form)) =
+            (cell.pos, if is_unsaved { (UNSAVED.to_owned(), Form::Faulty) } else { text_of(&cell.value) });
         if u64::from(row) + 1 != record.line {
             let next = Record { line: u64::from(row) + 1, ..Record::default() };
             Some(std::mem::replace(&mut record, next)).filter(|done| !done.is_blank()).map_or(Ok(()), &mut *give)?;

@@ -2,6 +2,7 @@
 //!
 //! No entity that a document declares is expanded, and nothing outside it is fetched.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Take};
 
 use quick_xml::escape::resolve_xml_entity;
@@ -18,6 +19,9 @@ use crate::model::error::{Error, Result};
 use crate::model::layout::MAX_RECORD_BYTES;
 use crate::model::name::quoted_list;
 use crate::model::wording::excerpt;
+
+/// How many values of an element around the records are kept, and of how many bytes each.
+const MOST_OUTER: (usize, usize) = (200, 4096);
 
 struct Elements {
     name: String,
@@ -39,8 +43,12 @@ struct Element {
     name: String,
     /// From the record's element.
     path: String,
+    /// In a record, with that of the elements in it.
     text: String,
+    has_own_text: bool,
     holds_others: bool,
+    /// Around the records: its attributes, and the plain elements that it has had so far.
+    values: BTreeMap<String, String>,
 }
 
 pub fn open(name: &str, text: Text, source: &LoadSource) -> Result<Opened> {
@@ -63,6 +71,14 @@ pub fn open(name: &str, text: Text, source: &LoadSource) -> Result<Opened> {
     keyed::open(name, elements, &source.columns, "record")
 }
 
+impl Element {
+    fn keep(&mut self, name: &str, value: &str) {
+        if self.values.len() < MOST_OUTER.0 && name.len() + value.len() <= MOST_OUTER.1 {
+            self.values.insert(format!("{}.{name}", self.name), value.to_owned());
+        }
+    }
+}
+
 impl Elements {
     fn next(&mut self, pairs: &mut Pairs) -> Result<bool> {
         let mut record_depth = None;
@@ -82,14 +98,7 @@ impl Elements {
                     continue;
                 }
                 Event::End(_) => {
-                    let Element { name, path, text, holds_others } = self.open.pop().unwrap_or_default();
-                    let (is_the_record, text) = (record_depth == Some(self.open.len() + 1), text.trim_ascii());
-                    if record_depth.is_some() && !((holds_others || is_the_record) && text.is_empty()) {
-                        pairs.add(if is_the_record { &name } else { &path }, text.as_bytes(), Form::Bare, false);
-                    } else if record_depth.is_none() && self.others.len() < 10 && !self.others.contains(&name) {
-                        self.others.push(name);
-                    }
-                    if is_the_record {
+                    if self.leave(record_depth, pairs) {
                         return Ok(true);
                     }
                     continue;
@@ -107,23 +116,50 @@ impl Elements {
                 Event::Eof => return self.ensure_whole().map(|()| false),
                 _ => continue,
             };
-            self.open
-                .last_mut()
-                .filter(|_| record_depth.is_some())
-                .into_iter()
-                .for_each(|element| element.text += &text);
+            let is_wanted = |element: &&mut Element| record_depth.is_some() || !element.holds_others;
+            if let Some(element) = self.open.last_mut().filter(is_wanted) {
+                element.has_own_text |= !text.trim_ascii().is_empty();
+                element.text += &text;
+                if element.text.len() > MAX_RECORD_BYTES {
+                    return Err(too_long(""));
+                }
+            }
         }
+    }
+
+    /// True at the end of a record.
+    fn leave(&mut self, record_depth: Option<usize>, pairs: &mut Pairs) -> bool {
+        let Element { name, path, text, has_own_text, holds_others, .. } = self.open.pop().unwrap_or_default();
+        let (is_the_record, value) = (record_depth == Some(self.open.len() + 1), text.trim_ascii());
+        if record_depth.is_some() && (has_own_text || !(holds_others || is_the_record)) {
+            pairs.add(if is_the_record { &name } else { &path }, value.as_bytes(), Form::Bare, false);
+        }
+        match self.open.last_mut().filter(|_| !is_the_record) {
+            Some(outer) if record_depth.is_some() => outer.text += &text,
+            Some(outer) if !holds_others => outer.keep(&name, value),
+            _ => {}
+        }
+        if is_the_record {
+            self.open
+                .iter()
+                .rev()
+                .flat_map(|outer| &outer.values)
+                .for_each(|(name, value)| pairs.add_outer(name, value));
+        } else if record_depth.is_none() && self.others.len() < 10 && !self.others.contains(&name) {
+            self.others.push(name);
+        }
+        is_the_record
     }
 
     fn enter(&mut self, start: &BytesStart<'_>, record_depth: &mut Option<usize>, pairs: &mut Pairs) -> Result<()> {
         let name = start.local_name().into_inner().to_owned();
         let inside =
             |outer: &str, name: &str| if outer.is_empty() { name.to_owned() } else { format!("{outer}.{name}") };
-        let outer = self.open.last_mut().filter(|_| record_depth.is_some());
-        let path = outer.map_or(String::new(), |outer| {
+        let path = self.open.last_mut().and_then(|outer| {
             outer.holds_others = true;
-            inside(&outer.path, &name)
+            record_depth.map(|_| inside(&outer.path, &name))
         });
+        let path = path.unwrap_or_default();
         self.has_a_root = true;
         self.open.push(Element { name, path: path.clone(), ..Element::default() });
         if self.open.len() > MAX_DEPTH {
@@ -132,12 +168,18 @@ impl Elements {
         } else if record_depth.is_none() && self.is_at_a_record()? {
             (*record_depth, self.number) = (Some(self.open.len()), self.number + 1);
             pairs.begin(self.number);
+        } else if self.is_told && record_depth.is_some() && self.is_at_a_record()? {
+            pairs.record.spoil("the record has another one in it; say which are rows with a path in `record`, such as \"orders/order\"");
         }
-        for attribute in start.attributes().filter(|_| record_depth.is_some()) {
+        for attribute in start.attributes() {
             let attribute = attribute.map_err(|error| explain(error.into()))?;
             if !["xmlns", "xsi:", "xml:"].iter().any(|own| attribute.key.into_inner().starts_with(own)) {
                 let value = attribute.normalized_value(XmlVersion::Implicit1_0).map_err(explain)?;
-                pairs.add(&inside(&path, attribute.key.local_name().into_inner()), value.as_bytes(), Form::Bare, false);
+                let name = attribute.key.local_name().into_inner();
+                match self.open.last_mut().filter(|_| record_depth.is_none()) {
+                    Some(outer) => outer.keep(name, &value),
+                    None => pairs.add(&inside(&path, name), value.as_bytes(), Form::Bare, false),
+                }
             }
         }
         if pairs.record.bytes.len() > 4 * MAX_RECORD_BYTES { Err(too_long("")) } else { Ok(()) }
@@ -175,6 +217,8 @@ impl Elements {
 }
 
 impl PairReader for Elements {
+    const ADVICE: &str = "; if a row is another element, name it in `record`";
+
     fn read(&mut self, pairs: &mut Pairs) -> Result<bool> {
         self.next(pairs)
             .map_err(|error| error.within(format!("{}, near byte {}", self.name, self.reader.buffer_position())))

@@ -57,6 +57,8 @@ fn read(Sentence { line, words }: &Sentence) -> Result<Option<Entry>, String> {
         (_, Ok(66 | 88)) => return Ok(None),
         (_, Ok(77)) => 1,
         (_, Ok(level @ 1..=49)) => level,
+        // DB2 puts its table's declaration above the record.
+        ("EXEC", _) => return Ok(None),
         ("COPY", _) => return Err("COPY is not followed; put the other copybook's text in its place".into()),
         (word, _) => {
             return Err(format!("an entry starts with a level from 01 to 49, and this one with `{}`", excerpt(word)));

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::iter::Peekable;
 
 use super::entries::{Entry, entries};
-use super::picture::{Picture, Sign, Storage, Usage};
+use super::picture::{Picture, Sign, Storage, Usage, shows_a_decimal_comma, with_marks_exchanged};
 use crate::model::column::{column_name, heading_key};
+use crate::model::definition::source::LoadSource;
 use crate::model::error::{Error, Result};
 use crate::model::layout::MAX_RECORD_BYTES;
 use crate::model::name::hint;
@@ -18,6 +19,8 @@ pub struct Copybook {
     pub fields: Vec<Field>,
     /// Of its longest record.
     pub bytes: usize,
+    /// Whether its edited numbers have decimal commas.
+    pub has_commas: bool,
 }
 
 /// One occurrence of an item that has a picture and a name.
@@ -56,11 +59,18 @@ struct Walk<'a, 'b> {
 
 impl Copybook {
     /// `when` gives, for some items, a condition such as `KIND = A, B`.
-    pub fn parse(text: &str, when: &BTreeMap<String, String>) -> Result<Self> {
+    pub fn parse(text: &str, LoadSource { when, decimal_mark, .. }: &LoadSource) -> Result<Self> {
         if text.len() > MAX_COPYBOOK_BYTES {
             return Err(Error::invalid(format!("it is over the limit of {} MiB", MAX_COPYBOOK_BYTES >> 20)));
         }
-        let mut items = nest(&mut entries(text)?.into_iter().peekable(), 0, Default::default())?;
+        let mut entries = entries(text)?;
+        // `DECIMAL-POINT IS COMMA` stands in the program, and holds for all of its pictures.
+        let has_commas = *decimal_mark == Some(',')
+            || entries.iter().flat_map(|entry| &entry.picture).any(|picture| shows_a_decimal_comma(picture));
+        for picture in entries.iter_mut().flat_map(|entry| &mut entry.picture).filter(|_| has_commas) {
+            *picture = picture.chars().map(with_marks_exchanged).collect();
+        }
+        let mut items = nest(&mut entries.into_iter().peekable(), 0, Default::default())?;
         let too_large = |what: String| Err(Error::invalid(format!("its record is over the limit of {what}")));
         if items.iter().map(Item::leaves).fold(0, usize::saturating_add) > MAX_FIELDS {
             return too_large(format!("{MAX_FIELDS} fields"));
@@ -92,7 +102,7 @@ impl Copybook {
         if bytes > MAX_RECORD_BYTES {
             too_large(format!("{} MiB", MAX_RECORD_BYTES >> 20))
         } else {
-            Ok(Self { items, fields, bytes })
+            Ok(Self { items, fields, bytes, has_commas })
         }
     }
 

@@ -73,9 +73,6 @@ impl Picture {
             (_, written) => written.ok_or("has neither a PIC nor items under it")?,
         };
         let runs = runs_of(written).ok_or_else(|| format!("has the picture `{written}`, which cannot be read"))?;
-        let count = |runs: &[(char, usize)], symbols: &str| -> usize {
-            runs.iter().filter(|(symbol, _)| symbols.contains(*symbol)).map(|(_, times)| times).sum()
-        };
         let shown = count(&runs, "XAN9Z*+-$.,B0/CD") + count(&runs, "CD");
         let is_text = count(&runs, "XAN") > 0 || (count(&runs, "/") > 0 && count(&runs, ".V") == 0);
         match (is_text, usage) {
@@ -124,6 +121,29 @@ impl Picture {
         };
         Ok(Self { storage, bytes, digits, scale, is_edited: shown > count(&runs, "9"), kind })
     }
+}
+
+/// As `ZZ9,99` and `Z.ZZ9,999` do.
+pub fn shows_a_decimal_comma(written: &str) -> bool {
+    let runs = runs_of(written).unwrap_or_default();
+    let last = runs.iter().rposition(|(symbol, _)| ",.V".contains(*symbol)).filter(|last| runs[*last].0 == ',');
+    last.is_some_and(|last| {
+        count(&runs, ",") == 1
+            && (count(&runs, ".") > 0
+                || !count(&runs[last..], "9Z*").is_multiple_of(3) && count(&runs[last..], "+-$") < 2)
+    })
+}
+
+pub fn with_marks_exchanged(character: char) -> char {
+    match character {
+        ',' => '.',
+        '.' => ',',
+        other => other,
+    }
+}
+
+fn count(runs: &[(char, usize)], symbols: &str) -> usize {
+    runs.iter().filter(|(symbol, _)| symbols.contains(*symbol)).map(|(_, times)| times).sum()
 }
 
 /// `S9(3)V99` has `S` once, `9` three times, and so on. `CR` and `DB` are `C` and `D`.

@@ -223,6 +223,14 @@ impl<'de> Deserialize<'de> for LoadTarget {
                     (Some(_), Some(other)) if sieve.caught.contains_key("file") => {
                         Err(de::Error::custom(format!("`{other}` is not a key of a target that is a `file`")))
                     }
+                    // The keys after one that nobody knows have not been seen.
+                    (Some(_), Some(other))
+                        if table
+                            .as_ref()
+                            .is_err_and(|error| error.to_string().contains(&format!("unknown field `{other}`"))) =>
+                    {
+                        Err(de::Error::custom(format!("`{other}` is not a key of a target")))
+                    }
                     (Some(own), Some(_)) => {
                         Err(de::Error::custom(format!("`{own}` is only for a target that is a `file`")))
                     }

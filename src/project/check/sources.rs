@@ -43,7 +43,7 @@ pub fn check(findings: &mut Findings<'_>, (file, key): (&str, &str), source: &Lo
     }
 
     let (project, path) = (findings.project, source.copybook.as_deref().unwrap_or_default());
-    match project.copybook_of(source).map(|text| Copybook::parse(&text, &source.when)) {
+    match project.copybook_of(source).map(|text| Copybook::parse(&text, source)) {
         Some(Err(error)) => findings.error(place("copybook"), error.within(path)),
         Some(Ok(copybook))
             if source.floats.is_none()

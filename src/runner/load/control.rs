@@ -7,7 +7,7 @@ use encoding_rs_io::DecodeReaderBytes;
 use openssl::hash::{Hasher, MessageDigest};
 
 use super::input::Input;
-use super::source_file::{Opener, SourceFile};
+use super::source_file::{Opener, SourceFile, Stored};
 use crate::files::cells::{self, Cell};
 use crate::files::file_path::FilePath;
 use crate::files::meter::Meter;
@@ -156,7 +156,12 @@ impl<'a> Verification<'a> {
                     .then(|| self.digest(kind, self.file.content(self.opener, &Meter::default())?));
                 [stored].into_iter().chain(content.transpose()?).collect()
             }
-            "file" => return Ok(None),
+            // A control file claims a name only where it is another one.
+            "file" => {
+                return Ok(
+                    Some(self.file.name()).filter(|_| body.is_none() && matches!(self.file.stored, Stored::File(..)))
+                );
+            }
             _ => return Ok(self.other_total(input, name, said)),
         };
         let number = || said.replace([',', '.', ' '], "").parse::<u64>().ok().map(|number| number.to_string());
@@ -168,10 +173,12 @@ impl<'a> Verification<'a> {
         let index = input.file.schema.index_of(name).ok()?;
         let (column, total) = (&input.file.columns()[index], *input.file.totals.get(&index)?);
         let scale = if let ColumnType::Decimal { scale, .. } = column.kind { scale } else { 0 };
-        let format = column.format.as_deref().or(self.opener.settings.copybook.as_ref().map(|_| IMPLIED));
+        // A total of digits alone may have its decimal mark left out.
         let agrees = |layout: &Layout| {
-            cells::parse(said, (ColumnType::Decimal { precision: MAX_PRECISION, scale }, format), layout)
-                == Ok(Cell::Decimal(total))
+            let kind = ColumnType::Decimal { precision: MAX_PRECISION, scale };
+            [None, Some(IMPLIED)]
+                .into_iter()
+                .any(|format| cells::parse(said, (kind, format), layout) == Ok(Cell::Decimal(total)))
         };
         (!agrees(input.file.layout()) && !agrees(&Layout::default()))
             .then(|| Decimal128Type::format_decimal(total, MAX_PRECISION, scale as i8))

@@ -52,6 +52,8 @@ fn a_workbook_gives_the_values_that_its_cells_show() {
         replacing(&project, "file = 'in.xlsx'\nsheet = 'Orders'\ncolumns = ['amount']"),
         "`#DIV/0!` is not a valid value",
     );
+    project.write("in.xlsx", workbook("<row r='4'><c r='D4'><f>1+1</f><v></v></c></row>"));
+    fails_with(&project, "a formula with no saved result");
     fails_with(replacing(&project, &source("Order")), "`Orders`");
     fails_with(project.write("in.xlsx", "order_id,due,amount\n"), "in.xlsx");
 }

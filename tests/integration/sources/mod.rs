@@ -5,6 +5,7 @@ mod containers;
 mod file_targets;
 mod large_tables;
 mod mainframe;
+mod parquet_files;
 mod queries;
 mod samples;
 

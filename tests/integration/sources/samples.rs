@@ -21,9 +21,16 @@ fn it_proposes_a_job_that_loads_the_sample() {
 #[test]
 fn it_says_what_the_sample_does_not_settle() {
     let project = Project::new();
-    project.write("a.csv", b"due,name\n03/04/2025,Zo\xeb\n").ok("job create a --sample a.csv");
+    project.write("a.csv", b"due,name,born,at,land,n\n03/04/2025,Zo\xeb,25/05/55,13:05:45,NA,NA\n03/04/2025,Al,24/06/62,14:10:50,DE,1.000\n").ok("job create a --sample a.csv");
     let definition = project.read("jobs/a.toml");
-    for doubt in ["windows-1252 is a guess", "%d/%m/%Y"] {
+    for doubt in [
+        "windows-1252 is a guess",
+        "%d/%m/%Y",
+        "`century_window`",
+        "\"at\",",
+        "`NA` in the text of `land`",
+        "such as 1.234",
+    ] {
         assert_has(&definition, doubt);
     }
 }
