@@ -54,7 +54,7 @@ fn main() -> Result<()> {
     })?;
     psql("drop table if exists ours, theirs")?;
 
-    let empty = || bench.run("sh", &["-c", "rm -f ours.db* theirs.db*; sync"]);
+    let empty = || bench.run("sh", &["-c", "rm -rf .backroom ours.db* theirs.db*; sync"]);
     let import = || bench.run("sqlite3", &["theirs.db", &table, ".import --csv --skip 1 lineitem.csv theirs"]);
     bench.compare("SQLite", ("", &format!("{append}\nconnection = 'local'")), &empty, &import)?;
 
