@@ -1,8 +1,5 @@
 //! Reads the one usual spelling of a number or a date straight from its bytes. None leaves it to the careful readers.
 
-use arrow::datatypes::Date32Type;
-use chrono::NaiveDate;
-
 /// So many digits always fit 63 bits.
 const DIGITS: usize = 18;
 const POWERS: [i64; DIGITS + 1] = {
@@ -13,6 +10,9 @@ const POWERS: [i64; DIGITS + 1] = {
     }
     powers
 };
+/// In a year that is no leap year.
+const DAYS_BEFORE_MONTH: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+const DAYS_BEFORE_1970: i32 = 719_162;
 
 #[inline(always)]
 pub fn int(bytes: &[u8]) -> Option<i64> {
@@ -46,9 +46,13 @@ pub fn decimal(bytes: &[u8], precision: u8, scale: u8) -> Option<(i64, usize)> {
 #[inline(always)]
 pub fn date(bytes: &[u8]) -> Option<i32> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = bytes else { return None };
-    let year = digits(&[a, b, c, d]).filter(|year| *year > 0)?;
-    NaiveDate::from_ymd_opt(year as i32, digits(&[e, f])? as u32, digits(&[g, h])? as u32)
-        .map(Date32Type::from_naive_date)
+    let (year, month, day) = (digits(&[a, b, c, d])? as u32, digits(&[e, f])? as usize, digits(&[g, h])? as u32);
+    let years = year.checked_sub(1)?;
+    let is_leap = year.is_multiple_of(4) & (!year.is_multiple_of(100) | year.is_multiple_of(400));
+    let before = |month: usize| Some(DAYS_BEFORE_MONTH.get(month)? + u32::from(is_leap & (month >= 2)));
+    let in_year = before(month.checked_sub(1)?)? + day.checked_sub(1)?;
+    let days = 365 * years + years / 4 - years / 100 + years / 400 + in_year;
+    (in_year < before(month)?).then_some(days as i32 - DAYS_BEFORE_1970)
 }
 
 /// Microseconds since 1970.
@@ -82,6 +86,17 @@ mod tests {
     use crate::files::cells::{self, Cell};
     use crate::model::column::ColumnType;
     use crate::model::layout::Layout;
+
+    #[test]
+    fn has_the_days_of_the_calendar_and_no_others() {
+        for year in [0, 1, 4, 100, 1600, 1900, 1969, 1970, 2000, 2023, 2024, 2100, 9999] {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let text = format!("{year:04}-{month:02}-{day:02}");
+                let real = chrono::NaiveDate::from_ymd_opt(year, month, day).filter(|_| year > 0);
+                assert_eq!(date(text.as_bytes()), real.map(|date| date.to_epoch_days()), "{text}");
+            }
+        }
+    }
 
     #[test]
     fn whatever_it_reads_the_careful_readers_read_alike() {

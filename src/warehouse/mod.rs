@@ -20,6 +20,7 @@ mod sqlite;
 mod sqlite_bulk;
 mod sqlite_csv;
 mod sqlite_functions;
+mod sqlite_insertion;
 pub mod statistics;
 pub mod structure;
 pub mod watermarks;

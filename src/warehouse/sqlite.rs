@@ -16,6 +16,8 @@ use crate::model::param::{Param, ParamType};
 use crate::model::table::TableName;
 
 const WAIT_FOR_OTHER_WRITERS: Duration = Duration::from_secs(60);
+/// Large pages take fewer calls to the system to write.
+const PAGE_BYTES: i32 = 16 << 10;
 
 pub struct Sqlite(rusqlite::Connection);
 
@@ -26,6 +28,7 @@ impl Sqlite {
         let connection = rusqlite::Connection::open(if is_new && !create { Path::new("") } else { path })?;
         connection.busy_timeout(WAIT_FOR_OTHER_WRITERS)?;
         if is_new {
+            connection.pragma_update(None, "page_size", PAGE_BYTES)?;
             // Readers then go on during a load. The mode of a file that somebody else made is left alone.
             connection.pragma_update(None, "journal_mode", "wal")?;
         }
@@ -93,7 +96,7 @@ impl Connection for Sqlite {
     }
 
     fn write_in_bulk(&mut self, table: &TableName, columns: &[TableColumn], batches: &mut Batches<'_>) -> Result<i64> {
-        sqlite_bulk::write(&self.0, table, columns, batches)
+        sqlite_bulk::write(&mut self.0, table, columns, batches)
     }
 
     fn export(&mut self, sql: &str, visit: &mut Visit<'_>) -> Result<()> {
@@ -107,7 +110,7 @@ impl Connection for Sqlite {
         columns: &[TableColumn],
         feed: &mut Feed<'_>,
     ) -> Result<i64> {
-        sqlite_csv::import(sqlite_bulk::insertion(&self.0, table, columns, 1)?, origin, columns, feed)
+        sqlite_csv::import(self.0.prepare(&sqlite_bulk::insertion(table, columns, 1))?, origin, columns, feed)
     }
 
     /// The one write lock covers every table.

@@ -1,18 +1,18 @@
 //! Writes Arrow batches to SQLite, many rows to a statement.
 
 use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
 
-use arrow::array::{Array, ArrayRef, AsArray, StringArray, StringBuilder};
-use arrow::buffer::NullBuffer;
+use arrow::array::{Array, ArrayRef, AsArray, StringBuilder};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Date32Type, Decimal128Type, Float64Type, Int64Type};
 use chrono::Datelike;
-use rusqlite::types::{ToSqlOutput, ValueRef};
-use rusqlite::{Connection, Statement};
+use rusqlite::Connection;
 
 use super::connection::{Batches, TableColumn, names_of};
 use super::dialect::{DOUBLE_DIGITS, WIDE_DECIMAL, quote_table};
 use super::sqlite_csv::exact_number;
+use super::sqlite_insertion::{Insertion, Values};
 use crate::model::column::{ColumnType, as_text};
 use crate::model::error::{Error, Result};
 use crate::model::table::TableName;
@@ -20,93 +20,66 @@ use crate::model::table::TableName;
 const VALUES_IN_A_STATEMENT: usize = 1000;
 const TOO_MANY_DIGITS: u8 = DOUBLE_DIGITS + 1;
 
-enum Values<'a> {
-    Integers(&'a [i64]),
-    Reals(&'a [f64]),
-    Texts(&'a StringArray),
-    /// Numbers where that is exact.
-    Digits(&'a StringArray),
-}
-
-pub fn insertion<'a>(
-    connection: &'a Connection,
-    table: &TableName,
-    columns: &[TableColumn],
-    rows: usize,
-) -> Result<Statement<'a>> {
+pub fn insertion(table: &TableName, columns: &[TableColumn], rows: usize) -> String {
     let row = format!("({})", vec!["?"; columns.len()].join(", "));
-    Ok(connection.prepare(&format!(
-        "insert into {} ({}) values {}",
-        quote_table(table),
-        names_of(columns),
-        vec![row; rows].join(", ")
-    ))?)
+    format!("insert into {} ({}) values {}", quote_table(table), names_of(columns), vec![row; rows].join(", "))
 }
 
+/// SQLite has a thread to itself, since it is the slowest stage of a load.
 pub fn write(
-    connection: &Connection,
+    connection: &mut Connection,
     table: &TableName,
     columns: &[TableColumn],
     batches: &mut Batches<'_>,
 ) -> Result<i64> {
+    std::thread::scope(|scope| {
+        let (sender, coming) = sync_channel(2);
+        let inserting = scope.spawn(move || insert(connection, table, columns, coming));
+        let mut supply = move || {
+            while let Some(batch) = batches()? {
+                let arrays = columns.iter().zip(batch.columns()).map(|(column, array)| storable(column, array));
+                if sender.send((batch.num_rows(), arrays.collect::<Result<_>>()?)).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let supplied: Result<()> = supply();
+        drop(supply);
+        let written = inserting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        supplied.map(|()| written)
+    })
+}
+
+fn insert(
+    connection: &Connection,
+    table: &TableName,
+    columns: &[TableColumn],
+    coming: Receiver<(usize, Vec<ArrayRef>)>,
+) -> Result<i64> {
     let many = (VALUES_IN_A_STATEMENT / columns.len().max(1)).max(1);
-    let (mut statements, mut written) =
-        ([insertion(connection, table, columns, many)?, insertion(connection, table, columns, 1)?], 0);
-    while let Some(batch) = batches()? {
-        let arrays = columns
-            .iter()
-            .zip(batch.columns())
-            .map(|(column, array)| storable(column, array))
-            .collect::<Result<Vec<_>>>()?;
+    let prepare = |rows| Insertion::prepare(connection, &insertion(table, columns, rows));
+    let (mut statements, mut written) = ([(prepare(many)?, many), (prepare(1)?, 1)], 0);
+    for (count, arrays) in coming {
         let values: Vec<_> =
-            columns.iter().zip(&arrays).map(|(column, array)| (array.nulls(), Values::of(column, array))).collect();
+            columns.iter().zip(&arrays).map(|(column, array)| (array.nulls(), values_of(column, array))).collect();
         let mut first = 0;
-        for (statement, rows) in statements.iter_mut().zip([many, 1]) {
-            while first + rows <= batch.num_rows() {
-                bind(statement, &values, first..first + rows)?;
-                written += statement.raw_execute()? as i64;
-                first += rows;
+        for (statement, rows) in &mut statements {
+            while first + *rows <= count {
+                written += statement.run(&values, first..first + *rows)? as i64;
+                first += *rows;
             }
         }
     }
     Ok(written)
 }
 
-fn bind(
-    statement: &mut Statement<'_>,
-    columns: &[(Option<&NullBuffer>, Values<'_>)],
-    rows: std::ops::Range<usize>,
-) -> rusqlite::Result<()> {
-    for (column, (nulls, values)) in columns.iter().enumerate() {
-        for (place, row) in (column + 1..).step_by(columns.len()).zip(rows.clone()) {
-            match values {
-                _ if nulls.is_some_and(|nulls| nulls.is_null(row)) => {
-                    statement.raw_bind_parameter(place, rusqlite::types::Null)
-                }
-                Values::Integers(values) => statement.raw_bind_parameter(place, values[row]),
-                Values::Reals(values) => statement.raw_bind_parameter(place, values[row]),
-                Values::Texts(values) => statement.raw_bind_parameter(place, values.value(row)),
-                Values::Digits(values) => {
-                    let text = values.value(row);
-                    statement.raw_bind_parameter(
-                        place,
-                        ToSqlOutput::Borrowed(exact_number(text).unwrap_or(ValueRef::from(text))),
-                    )
-                }
-            }?;
-        }
-    }
-    Ok(())
-}
-
-impl<'a> Values<'a> {
-    fn of(column: &TableColumn, array: &'a ArrayRef) -> Self {
-        match array.data_type() {
-            DataType::Int64 => Self::Integers(array.as_primitive::<Int64Type>().values()),
-            DataType::Float64 => Self::Reals(array.as_primitive::<Float64Type>().values()),
-            _ if column.declared.starts_with(WIDE_DECIMAL) => Self::Digits(array.as_string()),
-            _ => Self::Texts(array.as_string()),
-        }
+fn values_of<'a>(column: &TableColumn, array: &'a ArrayRef) -> Values<'a> {
+    match array.data_type() {
+        DataType::Int64 => Values::Integers(array.as_primitive::<Int64Type>().values()),
+        DataType::Float64 => Values::Reals(array.as_primitive::<Float64Type>().values()),
+        _ if column.declared.starts_with(WIDE_DECIMAL) => Values::Digits(array.as_string()),
+        _ => Values::Texts(array.as_string()),
     }
 }
 
