@@ -37,6 +37,7 @@ use crate::sql::query::{bind, parse_condition, parse_query};
 use crate::warehouse::load::stage::DELETED;
 
 const DEFAULT_MEMORY_MB: u32 = 256;
+const SPILL_FILES_IN_A_MERGE: usize = 8;
 /// The engine recurses once for each term of an expression. Only the part that is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
 
@@ -283,6 +284,8 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt, is_confidential: 
         ),
         false => runtime,
     };
+    // Unbounded, one merge of spill files takes all the memory, and starves a sort that starts after it.
+    let runtime = runtime.with_max_spill_merge_fan_in(SPILL_FILES_IN_A_MERGE);
     let session = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
     session.add_analyzer_rule(Arc::new(Microseconds));
     session.add_analyzer_rule(Arc::new(ExactNumbers));
