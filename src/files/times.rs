@@ -79,10 +79,15 @@ pub fn read(
     }
 }
 
-/// For a date that starts with both, as numbers that show which is which.
+/// The day and month, in either order, of a date that starts with both as numbers.
+pub fn leading_day_and_month(text: &str) -> Option<(u8, u8)> {
+    let mut parts = text.trim().split(['-', '/', '.', ' ']).map(|part| part.parse().ok());
+    Some((parts.next()??, parts.next()??))
+}
+
+/// None unless the numbers show which is which.
 pub fn has_the_day_first(text: &str) -> Option<bool> {
-    let mut parts = text.trim().split(['-', '/', '.', ' ']).map(|part| part.parse::<u8>().ok());
-    let (first, second) = (parts.next()??, parts.next()??);
+    let (first, second) = leading_day_and_month(text)?;
     (first.max(second) > 12).then_some(first > 12)
 }
 

@@ -50,10 +50,10 @@ impl Clock {
             |word: &str| self.format.is_none() && word.len() > 2 && word.starts_with(|c: char| c.is_ascii_uppercase());
         let (rest, name) = text.rsplit_once(' ').filter(|(_, word)| is_a_zone(word)).unwrap_or((text, ""));
         let by_twelve = (rest.ends_with("AM") || rest.ends_with("PM")).then_some("%F %I:%M:%S%.f %p");
-        // Such dates settle their order only from the 13th on, so a log would lose the first days of each month.
-        let needs_a_format = rest.split(['-', '/', '.', ' ']).take(2).all(|part| part.parse::<u8>().is_ok());
+        // A leading day and month settle their order only from the 13th on, so a log would lose the first days of each month.
+        let needs_a_format = self.format.is_none() && times::leading_day_and_month(rest).is_some();
         let read = times::read(rest, (self.format.as_deref().or(by_twelve), None), ColumnType::Timestamp).ok();
-        let (time, offset) = read.filter(|_| self.format.is_some() || !needs_a_format).ok_or_else(|| match &self.format {
+        let (time, offset) = read.filter(|_| !needs_a_format).ok_or_else(|| match &self.format {
             Some(format) => format!("its time is not in the format \"{format}\""),
             None => "its time is not like 2024-05-29 14:30:00; for another order, give --time-format, such as \"%d/%m/%Y %H:%M\"".to_owned(),
         })?;
