@@ -1,9 +1,9 @@
 //! Reads one file, in any format, as Arrow batches.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, new_null_array};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 
 use super::builder::Builder;
@@ -15,7 +15,7 @@ use super::store::operations::Stream;
 use super::trailer::Trailer;
 use super::typing::{Misfit, Typing};
 use crate::crypto::digest::Hasher;
-use crate::model::column::column_name;
+use crate::model::column::{ColumnType, column_name};
 use crate::model::definition::source::{Column, LoadSource};
 use crate::model::error::{Error, Result};
 use crate::model::intake::{Fields, SourceRecord};
@@ -42,6 +42,8 @@ pub struct TableFile {
     pub schema: SchemaRef,
     pub trailer: Option<Trailer>,
     pub batch_bytes: usize,
+    /// The columns that are only checked. A batch may have NULLs for them.
+    pub unused: BTreeSet<usize>,
     /// The average length of the first records.
     pub row_bytes: usize,
     /// Where the file says so.
@@ -59,6 +61,14 @@ pub struct TableFile {
     pub rows_corrected: i64,
     /// By column: the sum of what the file has there, also in records that are rejected or corrected.
     pub totals: BTreeMap<usize, i128>,
+}
+
+/// All that the loop over a record's fields needs of one column, in one place.
+struct Lane {
+    index: usize,
+    position: usize,
+    is_usual: bool,
+    builder: Builder,
 }
 
 impl TableFile {
@@ -83,6 +93,7 @@ impl TableFile {
             unit,
             trailer,
             batch_bytes: 256 << 10,
+            unused: BTreeSet::new(),
             row_bytes,
             rows_in_all,
             titles,
@@ -128,26 +139,28 @@ impl TableFile {
             self.rows_read += batch.num_rows() as i64;
             return Ok(Some(batch));
         }
-        let mut builders: Vec<Builder> =
-            self.columns().iter().map(|column| Builder::new(column.kind, expected)).collect();
+        let (mut lanes, passed_over) = self.lanes(expected);
         let (mut record, mut bytes) = (Record::default(), 0);
         while self.lines.len() < BATCH_ROWS && bytes < self.batch_bytes && self.records.read(&mut record)? {
             self.rows_read += 1;
             self.add_up(&record);
-            match self.append(&record, &mut builders) {
+            match self.append(&record, &mut lanes, &passed_over) {
                 Ok(()) => {
                     self.lines.push(record.line);
-                    bytes += record.bytes.len() + 8 * builders.len();
+                    bytes += record.bytes.len() + 8 * self.positions.len();
                 }
                 Err(Misfit::Fatal(error)) => return Err(error),
                 Err(Misfit::Rejected(reason)) => {
-                    builders.iter_mut().for_each(|builder| builder.truncate(self.lines.len()));
+                    lanes.iter_mut().for_each(|lane| lane.builder.truncate(self.lines.len()));
                     self.rows_rejected += 1;
                     reject(BadRecord { line: record.line, reason, fields: record.texts() })?;
                 }
             }
         }
-        let arrays = builders.into_iter().map(Builder::finish).collect::<Result<_>>()?;
+        let mut arrays = lanes.into_iter().map(|lane| lane.builder.finish()).collect::<Result<Vec<_>>>()?;
+        for lane in passed_over {
+            arrays.insert(lane.index, new_null_array(&lane.builder.kind.arrow(), self.lines.len()));
+        }
         Ok((!self.lines.is_empty()).then(|| RecordBatch::try_new(self.schema.clone(), arrays)).transpose()?)
     }
 
@@ -158,27 +171,49 @@ impl TableFile {
         Ok((record.line == line).then(|| self.untyped(&record)))
     }
 
-    fn append(&mut self, record: &Record, builders: &mut [Builder]) -> Result<(), Misfit> {
+    /// Those to fill, and those of text that nothing uses, which a clean record cannot be rejected for.
+    fn lanes(&self, rows: usize) -> (Vec<Lane>, Vec<Lane>) {
+        let lane = |(index, column): (usize, &Column)| Lane {
+            index,
+            position: self.positions[index],
+            is_usual: self.typing.is_usual[index],
+            builder: Builder::new(column.kind, rows),
+        };
+        let is_filled = |lane: &Lane| lane.builder.kind != ColumnType::Text || !self.unused.contains(&lane.index);
+        self.columns().iter().enumerate().map(lane).partition(is_filled)
+    }
+
+    fn append(&mut self, record: &Record, lanes: &mut [Lane], passed_over: &[Lane]) -> Result<(), Misfit> {
         if let Some(corrected) = self.corrected(record) {
             self.rows_corrected += 1;
             let cells = given::cells(&corrected, self.columns(), self.layout()).map_err(Misfit::Rejected)?;
-            builders.iter_mut().zip(cells).for_each(|(builder, cell)| builder.append(cell));
+            lanes.iter_mut().for_each(|lane| lane.builder.append(cells[lane.index]));
             return Ok(());
         }
         if let Some(flaw) = &record.flaw {
             return Err(Misfit::Rejected(flaw.clone().within(self.place(record.line))));
         }
         let is_clean = self.typing.is_clean(&record.bytes);
-        for (index, (builder, position)) in builders.iter_mut().zip(&self.positions).enumerate() {
-            let field = record.field(*position);
-            if !(is_clean && self.typing.append_if_plain(index, field, builder)) {
-                match self.typing.cell(index, field) {
-                    Ok(cell) => builder.append(cell),
-                    Err(misfit) => return Err(misfit.within(self.place_of_field(record.line, index))),
-                }
+        for lane in lanes {
+            if !(is_clean
+                && lane.is_usual
+                && self.typing.append_if_plain(record.field(lane.position), &mut lane.builder))
+            {
+                lane.builder.append(self.cell(record, lane.index)?);
             }
         }
-        Ok(())
+        let is_faulty = |lane: &&Lane| record.spans.get(lane.position).is_some_and(|span| span.form == Form::Faulty);
+        passed_over
+            .iter()
+            .filter(|lane| !is_clean || is_faulty(lane))
+            .try_for_each(|lane| self.cell(record, lane.index).map(drop))
+    }
+
+    /// Apart from the loop over plain fields, which it would crowd.
+    #[inline(never)]
+    fn cell<'a>(&mut self, record: &'a Record, index: usize) -> Result<Cell<'a>, Misfit> {
+        let cell = self.typing.cell(index, record.field(self.positions[index]));
+        cell.map_err(|misfit| misfit.within(self.place_of_field(record.line, index)))
     }
 
     fn add_up(&mut self, record: &Record) {

@@ -19,7 +19,7 @@ pub struct Typing {
     nulls: Vec<String>,
     trim: bool,
     /// For each column, whether no setting changes how its usual spelling is read.
-    is_usual: Vec<bool>,
+    pub is_usual: Vec<bool>,
     /// A number such as 1.234 has been taken to have decimals.
     has_trusted_a_point: bool,
     /// A number such as 12,5 or 1.234,50 has shown that points set off thousands.
@@ -72,13 +72,13 @@ impl Typing {
 
     /// Whether all of a record is text that a warehouse takes.
     pub fn is_clean(&self, bytes: &[u8]) -> bool {
-        (bytes.is_ascii() || text_of(bytes, self.layout.encoding).is_ok()) && memchr::memchr(0, bytes).is_none()
+        plain::is_ascii_without_nul(bytes) || text_of(bytes, self.layout.encoding).is_ok()
     }
 
-    /// For a field of a clean record. False leaves it to [`Self::cell`].
+    /// For a field of a clean record, in a usual column. False leaves it to [`Self::cell`].
     #[inline(always)]
-    pub fn append_if_plain(&mut self, index: usize, Field { bytes, form }: Field<'_>, builder: &mut Builder) -> bool {
-        if bytes.is_empty() || form == Form::Faulty || !self.is_usual[index] {
+    pub fn append_if_plain(&self, Field { bytes, form }: Field<'_>, builder: &mut Builder) -> bool {
+        if bytes.is_empty() || form == Form::Faulty {
             return false;
         }
         match builder.kind {

@@ -85,7 +85,14 @@ impl Feed {
         )?)
     }
 
-    pub fn scan(&self, counts: bool, mut rows_wanted: i64, deliver: &dyn Fn(RecordBatch)) -> Result<Vec<String>> {
+    /// With `used`, the other columns are checked, and what is delivered of them is not their values.
+    pub fn scan(
+        &self,
+        counts: bool,
+        mut rows_wanted: i64,
+        used: Option<&[usize]>,
+        deliver: &dyn Fn(RecordBatch),
+    ) -> Result<Vec<String>> {
         let (mut hashes, mut opened) = (Vec::new(), locked(&self.opened).take());
         if let records @ [_, ..] = resubmitted::records(&self.attempt) {
             let (batch, places) = resubmitted::rows(&self.opener.settings, records, &self.rejects, counts)?;
@@ -110,6 +117,8 @@ impl Feed {
                 ))
                 .quoting_nothing()
             })?;
+            let is_unused = |place: &usize| used.is_some_and(|used| !used.contains(place));
+            input.file.unused = (0..order.len()).filter(is_unused).map(|place| order[place]).collect();
             let (mut delivered, mut counted) = (0, (0, 0));
             loop {
                 let began = Instant::now();

@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
-use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::ScalarValue;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Projection, lit};
-use datafusion::physical_plan::streaming::PartitionStream;
 
-use super::source::{Numbered, Source};
+use super::scan::Table;
+use super::source::Source;
 use crate::model::error::Result;
 use crate::warehouse::load::stage::LINE;
 
@@ -45,10 +44,8 @@ fn thread(node: &LogicalPlan, sources: &[Source]) -> Option<LogicalPlan> {
     use LogicalPlan::{Filter, Join, Limit, Sort, SubqueryAlias, TableScan, Window};
     match node {
         TableScan(scan) => {
-            let source = Numbered(
-                sources.iter().find(|source| source.name().to_lowercase() == scan.table_name.table())?.clone(),
-            );
-            let table = StreamingTable::try_new(source.schema().clone(), vec![Arc::new(source)]).ok()?;
+            let source = sources.iter().find(|source| source.name().to_lowercase() == scan.table_name.table())?;
+            let table = Table { source: source.clone(), has_lines: true };
             LogicalPlanBuilder::scan(scan.table_name.clone(), provider_as_source(Arc::new(table)), None)
                 .and_then(LogicalPlanBuilder::build)
                 .ok()

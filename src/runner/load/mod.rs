@@ -27,6 +27,7 @@ mod remarks;
 mod resubmitted;
 mod rewriting;
 mod sample;
+mod scan;
 mod source;
 mod source_file;
 mod spill;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::DataType;
-use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::config::ConfigNonZeroUsize;
 use datafusion::common::{Column, DataFusionError, TableReference};
 use datafusion::execution::SendableRecordBatchStream;
@@ -12,7 +11,6 @@ use datafusion::execution::disk_manager::DiskManagerBuilder;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
-use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion::sql::parser::Statement;
 use futures::TryStreamExt;
@@ -23,6 +21,7 @@ use super::arithmetic::ExactNumbers;
 use super::conform::{self, unmapped_column};
 use super::lines;
 use super::microseconds::Microseconds;
+use super::scan::Table;
 use super::source::Source;
 use super::spill::ScrambledSpills;
 use crate::model::column::{ColumnType, as_text, column_name};
@@ -290,7 +289,7 @@ fn session(load: &Load, sources: &[Source], attempt: &Attempt, is_confidential: 
     session.add_analyzer_rule(Arc::new(Microseconds));
     session.add_analyzer_rule(Arc::new(ExactNumbers));
     for source in sources {
-        let table = StreamingTable::try_new(source.schema().clone(), vec![Arc::new(source.clone())])?;
+        let table = Table { source: source.clone(), has_lines: false };
         session.register_table(table_name(source), Arc::new(table))?;
     }
     Ok(session)

@@ -1,4 +1,4 @@
-//! A source as a table of the query.
+//! A source of a load, with its files and its scans.
 //!
 //! The engine may scan a source twice, stop half way, or never start. So every scan runs to the end of its files
 //! whether or not its rows are wanted, the first one does the counting, and the others must find the same hashes.
@@ -10,10 +10,6 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
 use tokio::sync::mpsc;
 
 use super::feed::{Feed, Progress};
@@ -35,10 +31,6 @@ use crate::warehouse::load::stage::LINE;
 
 #[derive(Clone)]
 pub struct Source(Arc<Feed>);
-
-/// The same with a last column that says where each row is.
-#[derive(Debug)]
-pub struct Numbered(pub Source);
 
 impl Source {
     /// It has no files in a resubmission, or where only its declared columns are asked for.
@@ -88,6 +80,10 @@ impl Source {
         }));
         attempt.found().counts.bytes_to_read += source.bytes() as i64;
         Ok(source)
+    }
+
+    pub fn schema(&self, with_lines: bool) -> SchemaRef {
+        Arc::clone(if with_lines { &self.0.with_lines } else { &self.0.schema })
     }
 
     pub fn highest(&self) -> Option<&str> {
@@ -197,7 +193,7 @@ impl Source {
     /// Reads at least this many rows, or all. Gives the files' size as a multiple of what was read.
     pub fn keep_sample(&self, rows: i64) -> Result<f64> {
         let (batches, before) = (Mutex::new(Vec::new()), self.0.attempt.found().counts.bytes_read);
-        self.0.scan(self.0.is_first_scan(), rows, &|batch| locked(&batches).push(batch))?;
+        self.0.scan(self.0.is_first_scan(), rows, None, &|batch| locked(&batches).push(batch))?;
         self.0.sample.get_or_init(|| std::mem::take(&mut locked(&batches)));
         let taken = self.0.attempt.found().counts.bytes_read - before;
         Ok((self.bytes() as f64 / taken.max(1) as f64).max(1.0))
@@ -206,7 +202,7 @@ impl Source {
     /// Returns once every file has been read to its end. The query's stream must have been dropped.
     pub fn drain(&self) -> Result<()> {
         if !self.0.is_counted.load(Ordering::Relaxed) {
-            self.start_scan();
+            self.start_scan(Vec::new());
         }
         let scans = std::mem::take(&mut *locked(&self.0.scans));
         let hashes = scans
@@ -220,16 +216,17 @@ impl Source {
         Ok(())
     }
 
-    fn start_scan(&self) -> mpsc::Receiver<Result<RecordBatch>> {
+    /// Of these columns.
+    pub fn start_scan(&self, used: Vec<usize>) -> mpsc::Receiver<Result<RecordBatch>> {
         let (sender, receiver) = mpsc::channel(2);
         let (source, counts) = (Arc::clone(&self.0), self.0.is_first_scan());
         let scan = std::thread::spawn(move || {
-            let deliver = |batch| drop(sender.blocking_send(Ok(batch)));
+            let deliver = |batch: RecordBatch| drop(sender.blocking_send(batch.project(&used).map_err(Error::from)));
             if let Some(sample) = source.sample.get() {
                 sample.iter().cloned().for_each(deliver);
                 return Ok(Vec::new());
             }
-            let scanned = source.scan(counts, i64::MAX, &deliver);
+            let scanned = source.scan(counts, i64::MAX, Some(&used), &deliver);
             scanned.inspect_err(|error| drop(sender.blocking_send(Err(error.clone()))))
         });
         locked(&self.0.scans).push(scan);
@@ -246,39 +243,6 @@ fn in_zone(schema: &Schema, zone: &str) -> SchemaRef {
         _ => field.as_ref().clone(),
     };
     Arc::new(Schema::new(schema.fields().iter().map(zoned).collect::<Vec<_>>()))
-}
-
-impl Source {
-    /// Of its first so many columns.
-    fn stream(&self, schema: &SchemaRef) -> SendableRecordBatchStream {
-        let width = schema.fields().len();
-        let batches = futures::stream::unfold(self.start_scan(), move |mut receiver| async move {
-            let batch = receiver.recv().await?.and_then(|batch| Ok(batch.project(&Vec::from_iter(0..width))?));
-            Some((batch.map_err(|error| DataFusionError::External(error.into())), receiver))
-        });
-        Box::pin(RecordBatchStreamAdapter::new(schema.clone(), batches))
-    }
-}
-
-impl PartitionStream for Source {
-    fn schema(&self) -> &SchemaRef {
-        &self.0.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        self.stream(self.schema())
-    }
-}
-
-impl PartitionStream for Numbered {
-    fn schema(&self) -> &SchemaRef {
-        let Self(Source(feed)) = self;
-        &feed.with_lines
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        self.0.stream(self.schema())
-    }
 }
 
 impl fmt::Debug for Source {
