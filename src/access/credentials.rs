@@ -27,7 +27,7 @@ pub fn id_of(hash: &str) -> String {
 }
 
 pub fn find(db: &mut Db<'_>, kind: CredentialKind, text: &Secret) -> Result<Option<Credential>> {
-    Ok(db.credentials(kind, Some(&sha256(text.expose().trim())))?.pop())
+    db.credential(kind, &sha256(text.expose().trim()))
 }
 
 pub fn owner(db: &mut Db<'_>, kind: CredentialKind, text: &Secret) -> Result<Option<Actor>> {

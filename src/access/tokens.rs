@@ -60,7 +60,7 @@ pub fn authenticate(context: &Context, token: &Secret) -> Result<Context> {
 }
 
 fn all(db: &mut Db<'_>) -> Result<Vec<Credential>> {
-    Ok([db.credentials(TOKEN, None)?, db.credentials(CredentialKind::Inbox, None)?].concat())
+    Ok([db.credentials(TOKEN)?, db.credentials(CredentialKind::Inbox)?].concat())
 }
 
 fn holder(token: &Credential) -> String {

@@ -38,11 +38,13 @@ pub enum CredentialKind {
     Inbox,
 }
 
-#[derive(Clone, Debug, Queryable)]
+#[derive(Clone, Debug, Queryable, Selectable)]
 pub struct Credential {
     pub hash: String,
+    #[diesel(column_name = user_name)]
     pub user: Option<String>,
     pub created_at: Moment,
+    pub expires_at: Option<Moment>,
     pub scope: Option<String>,
 }
 
@@ -105,19 +107,24 @@ impl Db<'_> {
         Ok(())
     }
 
-    /// Those that are still good: all of a kind, or the one with this hash.
-    pub fn credentials(&mut self, kind: CredentialKind, hash: Option<&str>) -> Result<Vec<Credential>> {
-        let good = credentials::expires_at.is_null().or(credentials::expires_at.gt(self.now()?.naive()));
-        let columns = (credentials::hash, credentials::user_name, credentials::created_at, credentials::scope);
-        let mut query = credentials::table
-            .filter(credentials::kind.eq(<&str>::from(kind)))
-            .filter(good)
-            .select(columns)
-            .into_boxed();
-        if let Some(hash) = hash {
-            query = query.filter(credentials::hash.eq(hash));
-        }
-        Ok(query.order(credentials::created_at).load(self.connection)?)
+    /// Those that are still good, oldest first.
+    pub fn credentials(&mut self, kind: CredentialKind) -> Result<Vec<Credential>> {
+        let own = credentials::table.filter(credentials::kind.eq(<&str>::from(kind))).order(credentials::created_at);
+        let found = own.select(Credential::as_select()).load(self.connection)?;
+        self.still_good(found)
+    }
+
+    /// If it is still good. Every request asks this, so its statement is one that stays prepared.
+    pub fn credential(&mut self, kind: CredentialKind, hash: &str) -> Result<Option<Credential>> {
+        let own = credentials::table.find(hash).filter(credentials::kind.eq(<&str>::from(kind)));
+        let found = own.select(Credential::as_select()).load(self.connection)?;
+        Ok(self.still_good(found)?.pop())
+    }
+
+    fn still_good(&mut self, mut found: Vec<Credential>) -> Result<Vec<Credential>> {
+        let now = self.now()?;
+        found.retain(|credential| credential.expires_at.is_none_or(|end| end > now));
+        Ok(found)
     }
 
     pub fn set_scope(&mut self, hash: &str, scope: &str) -> Result<()> {
@@ -131,7 +138,7 @@ impl Db<'_> {
     }
 
     pub fn remove_credentials_of(&mut self, kind: CredentialKind, user: Option<&str>) -> Result<()> {
-        for credential in self.credentials(kind, None)?.iter().filter(|credential| credential.user.as_deref() == user) {
+        for credential in self.credentials(kind)?.iter().filter(|credential| credential.user.as_deref() == user) {
             self.remove_credential(&credential.hash)?;
         }
         Ok(())

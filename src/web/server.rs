@@ -8,6 +8,7 @@ use std::sync::Arc;
 use actix_web::http::{Method, header};
 use actix_web::middleware::{DefaultHeaders, NormalizePath};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
+use tokio::runtime::{Builder, Handle};
 
 use super::openapi::Failure;
 use super::pages::failure;
@@ -23,11 +24,15 @@ const MAX_BODY_BYTES: usize = 1 << 20;
 /// Together these bound the memory that password hashing can take.
 const WORKERS: usize = 2;
 const HANDLERS_FOR_EACH_WORKER: usize = 8;
+const MOST_STREAMS: usize = 4096;
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
                               connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Returns when the process is told to stop.
 pub fn serve(context: Context, listener: TcpListener) -> Result<()> {
+    // Threads of their own, so that slow senders keep nobody from the pages. They are kept for the next request.
+    let threads = Builder::new_current_thread().max_blocking_threads(MOST_STREAMS).build().map_err(Error::internal)?;
+    let streams = threads.handle().clone();
     let app = move || {
         let headers = DefaultHeaders::new()
             .add((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
@@ -37,31 +42,30 @@ pub fn serve(context: Context, listener: TcpListener) -> Result<()> {
         let nowhere = Route::get("", |request| {
             Err(Error::not_found(format!("nothing answers {} {}", request.method, request.path)))
         });
-        let app = App::new().default_service(served(&context, nowhere));
+        let app = App::new().default_service(served(&context, &streams, nowhere));
         let app = routes::all().into_iter().fold(app, |app, route| {
             let methods = actix_web::guard::Any(actix_web::guard::Method(route.method.clone()));
             let methods = if route.method == Method::GET { methods.or(actix_web::guard::Head()) } else { methods };
-            app.route(&route.path.clone(), served(&context, route).guard(methods))
+            app.route(&route.path.clone(), served(&context, &streams, route).guard(methods))
         });
         app.wrap(headers).wrap(NormalizePath::trim())
     };
     let server = HttpServer::new(app).workers(WORKERS).worker_max_blocking_threads(HANDLERS_FOR_EACH_WORKER);
-    actix_web::rt::System::new()
-        .block_on(async { server.shutdown_timeout(2).listen(listener)?.run().await })
-        .map_err(|error| Error::unavailable(format!("the server stopped: {error}")))
+    let ended =
+        actix_web::rt::System::new().block_on(async { server.shutdown_timeout(2).listen(listener)?.run().await });
+    threads.shutdown_background();
+    ended.map_err(|error| Error::unavailable(format!("the server stopped: {error}")))
 }
 
-fn served(context: &Context, route: Route) -> actix_web::Route {
-    let shared = Arc::new((context.clone(), route));
+fn served(context: &Context, streams: &Handle, route: Route) -> actix_web::Route {
+    let (shared, streams) = (Arc::new((context.clone(), route)), streams.clone());
     web::to(move |http: HttpRequest, payload: web::Payload| {
-        let shared = Arc::clone(&shared);
+        let (shared, streams) = (Arc::clone(&shared), streams.clone());
         async move {
             let reply = if shared.1.is_streamed {
                 let mut request = Request::new(&shared.0, &http, web::Bytes::new());
                 request.incoming = Incoming::of(payload);
-                // A thread of its own, so that slow senders keep nobody from the pages.
-                let (sender, reply) = tokio::sync::oneshot::channel();
-                std::thread::Builder::new().spawn(move || sender.send(answer(request, &shared.1, false)))?;
+                let reply = streams.spawn_blocking(move || answer(request, &shared.1, false));
                 reply.await.map_err(actix_web::error::ErrorInternalServerError)?
             } else {
                 let body = payload.to_bytes_limited(MAX_BODY_BYTES).await.ok().transpose()?;
