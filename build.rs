@@ -1,5 +1,6 @@
 //! Tells the tests which outside parts are there, so that those which lack one are reported as ignored.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 const PUBLIC_DATA: &str = "../shared/data/adventureworks/oltp/Vendor.csv";
@@ -14,6 +15,7 @@ fn main() {
         ("has_age", "BACKROOM_TEST_AGE"),
         ("has_bagit", "BACKROOM_TEST_BAGIT"),
         ("has_python_peers", "BACKROOM_TEST_PYTHON_PACKAGES"),
+        ("has_oidc_provider", "BACKROOM_TEST_NODE_PACKAGES"),
         ("has_file_servers", "BACKROOM_TEST_FILE_SERVERS"),
         ("has_s3_server", "BACKROOM_TEST_SEAWEEDFS"),
     ];
@@ -21,6 +23,7 @@ fn main() {
         println!("cargo::rerun-if-env-changed={variable}");
         declare(flag, std::env::var_os(variable).is_some_and(|value| !value.is_empty()));
     }
+    declare("is_root", Path::new("/proc/self").metadata().is_ok_and(|own| own.uid() == 0));
     let has_data = Path::new(PUBLIC_DATA).exists();
     declare("has_public_data", has_data);
     // Cargo would take a path that is missing for one that has changed, at every build.

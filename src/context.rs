@@ -1,8 +1,10 @@
 //! The repository, the project and the actor: what every operation starts from.
 
-mod bell;
+pub mod bell;
 mod definitions;
+pub mod job_users;
 mod refusals;
+mod rights;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -11,6 +13,7 @@ use bell::Bell;
 use chrono::{NaiveDate, Utc};
 use chrono_tz::Tz;
 use definitions::Parsed;
+use job_users::JobUsers;
 use nix::unistd::{Uid, User};
 use serde_json::{Value, json};
 
@@ -39,6 +42,7 @@ pub struct Context {
     /// Rung when a run has been queued for this process's dispatcher.
     pub bell: Arc<Bell>,
     parsed: Arc<Mutex<Parsed>>,
+    job_users: Arc<JobUsers>,
 }
 
 /// A change as the audit log will describe it.
@@ -59,7 +63,7 @@ pub struct Change<'a, 'b> {
 
 /// The operating-system user. The prefix keeps the name apart from those of accounts.
 pub fn system_user() -> Actor {
-    Actor { name: format!("os:{}", login_name()), role: Role::Admin }
+    Actor::new(format!("os:{}", login_name()), Role::Admin)
 }
 
 pub fn login_name() -> String {
@@ -76,6 +80,7 @@ impl Context {
     pub fn open_with(folder: &Path, repository: Option<String>) -> Result<Self> {
         let settings = read_settings(folder)?;
         let folder = folder.canonicalize().map_err(Error::file("find", folder))?;
+        let job_users = job_users::prepare(&folder, &settings)?.into();
         let named = repository.or(settings.repository.clone());
         let address = Address::parse(&named.unwrap_or(format!("sqlite:{STATE_FOLDER}/repository.db")), &folder);
         let repository = Repository::open(&address.map_err(|error| error.within("the repository"))?)?;
@@ -87,6 +92,7 @@ impl Context {
             is_server: false,
             bell: Arc::default(),
             parsed: Arc::default(),
+            job_users,
         })
     }
 
@@ -100,7 +106,7 @@ impl Context {
 
     /// For a request whose sender is not known yet.
     pub fn as_nobody(&self) -> Self {
-        self.acting_as(Actor { name: ANONYMOUS.to_owned(), role: Role::Viewer })
+        self.acting_as(Actor::new(ANONYMOUS, Role::Viewer))
     }
 
     pub fn is_anonymous(&self) -> bool {
@@ -123,21 +129,6 @@ impl Context {
 
     pub fn today(&self) -> NaiveDate {
         Utc::now().with_timezone(&self.zone()).date_naive()
-    }
-
-    pub fn may(&self, right: Right, environment: Option<&str>) -> bool {
-        self.actor.role.holds(right, environment.is_some_and(|name| self.settings.is_protected(name)))
-    }
-
-    pub fn require(&self, right: Right, environment: Option<&str>) -> Result<()> {
-        if self.may(right, environment) {
-            return Ok(());
-        }
-        let place = environment.map(|name| format!(" in `{name}`")).unwrap_or_default();
-        Err(Error::forbidden(format!(
-            "{} has the role {}, which may not {right}{place}",
-            self.actor.name, self.actor.role
-        )))
     }
 
     /// The one way in which an actor changes anything: it checks the right, then commits the change, its events

@@ -14,6 +14,7 @@ mod crypto;
 mod custody;
 mod demo;
 mod dispatch;
+mod editing;
 mod files;
 mod import;
 mod lineage;

@@ -105,8 +105,10 @@ fn variables(environment: &str, name: &str) -> [String; 2] {
 }
 
 fn from_process(environment: &str, name: &str) -> Option<Secret> {
+    // Under a name such as `prod__password`, the general variable would be another environment's own.
     variables(environment, name)
         .iter()
+        .take(if name.contains("__") { 1 } else { 2 })
         .find_map(|variable| std::env::var(variable).ok().filter(|value| !value.is_empty()))
         .map(Secret::from)
 }

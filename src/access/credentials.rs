@@ -8,6 +8,7 @@ use crate::model::error::Result;
 use crate::model::role::{Actor, Right};
 use crate::model::secret::Secret;
 use crate::repository::db::Db;
+use crate::repository::grants::Grant;
 use crate::repository::users::{Credential, CredentialKind};
 
 pub fn issue(db: &mut Db<'_>, kind: CredentialKind, user: Option<&str>, life: Option<Duration>) -> Result<Secret> {
@@ -31,8 +32,14 @@ pub fn find(db: &mut Db<'_>, kind: CredentialKind, text: &Secret) -> Result<Opti
 }
 
 pub fn owner(db: &mut Db<'_>, kind: CredentialKind, text: &Secret) -> Result<Option<Actor>> {
-    let Some(name) = find(db, kind, text)?.and_then(|credential| credential.user) else { return Ok(None) };
-    Ok(db.user(&name)?.map(|user| Actor { name: user.name, role: user.role }))
+    find(db, kind, text)?.map_or(Ok(None), |found| holder(db, &found))
+}
+
+pub fn holder(db: &mut Db<'_>, credential: &Credential) -> Result<Option<Actor>> {
+    let user = credential.user.as_deref().map(|name| db.user(name)).transpose()?.flatten();
+    let Some(user) = user.filter(|user| !user.is_disabled) else { return Ok(None) };
+    let grants = db.grants(Some(&user.name))?.iter().map(Grant::assignment).collect();
+    Ok(Some(Actor { grants, ..Actor::new(user.name, user.role) }))
 }
 
 pub fn action<'a>(right: Right, name: &'a str, user: &'a str) -> Action<'a> {

@@ -33,7 +33,7 @@ pub fn create(context: &Context, environment: &str, inbox: &str) -> Result<(Stri
 pub fn authenticate(context: &Context, token: &Secret) -> Result<Option<Context>> {
     let found = context.repository.read(|db| credentials::find(db, Inbox, token))?;
     let name = found.and_then(|found| Some(format!("{PREFIX}{}/{}", found.scope?, id_of(&found.hash))));
-    Ok(name.map(|name| context.acting_as(Actor { name, role: Role::Viewer })))
+    Ok(name.map(|name| context.acting_as(Actor::new(name, Role::Viewer))))
 }
 
 /// The environment and the inbox, if the actor is such a token.

@@ -11,8 +11,8 @@ use crate::model::error::{Error, Result};
 use crate::model::role::{Actor, Right, Role};
 use crate::model::secret::Secret;
 use crate::repository::db::Db;
-use crate::repository::users::Credential;
 use crate::repository::users::CredentialKind::{Invitation, Session};
+use crate::repository::users::{Credential, UserRow};
 
 const LIFE: Duration = Duration::from_secs(3 * 24 * 3600);
 
@@ -20,13 +20,18 @@ const LIFE: Duration = Duration::from_secs(3 * 24 * 3600);
 pub fn invite(context: &Context, user: &str) -> Result<Secret> {
     context.change(action(Right::Administer, "user.invite", user), |change| {
         let user = users::existing(change.db, user)?;
+        sessions::ensure_passwords_count(context)?;
+        if user.subject.is_some() {
+            return Err(Error::conflict(format!("{} signs in through the provider, and needs no password", user.name)));
+        }
+        change.db.set_disabled(&user.name, false)?;
         replace(change.db, Some(&user.name))
     })
 }
 
 /// None once an admin can sign in.
 pub fn invite_first_admin(context: &Context) -> Result<Option<Secret>> {
-    if context.repository.read(has_admin)? {
+    if !context.settings.takes_passwords() || context.repository.read(has_admin)? {
         return Ok(None);
     }
     context.change(action(Right::Administer, "user.invite", "the first admin"), |change| {
@@ -41,11 +46,12 @@ pub fn invitee(context: &Context, link: &Secret) -> Result<Option<String>> {
 
 /// Uses the link up, and gives a session. `name` counts only for the first admin.
 pub fn accept(context: &Context, link: &Secret, name: &str, password: &Secret) -> Result<Secret> {
+    sessions::ensure_passwords_count(context)?;
     let actor = match invitee(context, link)? {
         Some(name) => {
-            context.repository.read(|db| users::existing(db, &name)).map(|user| Actor { name, role: user.role })?
+            context.repository.read(|db| users::existing(db, &name)).map(|user| Actor::new(name, user.role))?
         }
-        None => Actor { name: users::valid_name(name)?, role: Role::Admin },
+        None => Actor::new(users::valid_name(name)?, Role::Admin),
     };
     let hash = users::hash_of_valid(password)?;
     context.acting_as(actor.clone()).change(action(Right::OwnAccount, "user.password", &actor.name), |change| {
@@ -58,7 +64,7 @@ pub fn accept(context: &Context, link: &Secret, name: &str, password: &Secret) -
         change.db.remove_credentials_of(Session, Some(&actor.name))?;
         change.db.set_password_hash(&actor.name, Some(&hash))
     })?;
-    sessions::start(context, actor)
+    sessions::start(context, &actor.name)
 }
 
 fn good(db: &mut Db<'_>, link: &Secret) -> Result<Credential> {
@@ -71,7 +77,8 @@ fn good(db: &mut Db<'_>, link: &Secret) -> Result<Credential> {
 }
 
 fn has_admin(db: &mut Db<'_>) -> Result<bool> {
-    Ok(db.users()?.iter().any(|user| user.role == Role::Admin && user.password_hash.is_some()))
+    let can_sign_in = |user: &UserRow| !user.is_disabled && (user.password_hash.is_some() || user.subject.is_some());
+    Ok(db.users()?.iter().any(|user| user.role == Role::Admin && can_sign_in(user)))
 }
 
 fn replace(db: &mut Db<'_>, user: Option<&str>) -> Result<Secret> {

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use super::credentials::{self, action};
+use super::throttle::Attempt;
 use super::users;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::password;
 use crate::model::error::{Error, Result};
-use crate::model::role::{Actor, Right};
+use crate::model::role::{Actor, Right, Role};
 use crate::model::secret::Secret;
 use crate::repository::users::CredentialKind::{Link, Session};
 
@@ -16,26 +17,25 @@ pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 
 /// Gives the session's text, for a cookie.
 pub fn sign_in(context: &Context, name: &str, password: &Secret, peer: &str) -> Result<Secret> {
+    ensure_passwords_count(context)?;
     let user = match users::valid_name(name) {
         Ok(name) => context.repository.read(|db| db.user(&name))?,
         Err(_) => None,
     };
-    let correct = password::verify(password, user.as_ref().and_then(|user| user.password_hash.as_deref()));
-    match user {
-        Some(user) if correct => start(context, Actor { name: user.name, role: user.role }),
-        other => {
-            let error = Error::unauthenticated("the name or the password is wrong");
-            // A name that is nobody's may be a password that was typed in the wrong box.
-            context.note_refusal(
-                "session.refuse",
-                other.as_ref().map_or("(no such user)", |user| &user.name),
-                None,
-                Some(peer),
-                &error,
-            );
-            Err(error)
-        }
-    }
+    let checked = Attempt::begin(context, name, peer).and_then(|attempt| {
+        let is_correct = password::verify(password, user.as_ref().and_then(|user| user.password_hash.as_deref()));
+        let user = user.as_ref().filter(|_| is_correct);
+        let user = user.ok_or_else(|| Error::unauthenticated("the name or the password is wrong"))?;
+        attempt.forgive(context).and_then(|()| start(context, &user.name))
+    });
+    // A name that is nobody's may be a password that was typed in the wrong box.
+    let name = user.as_ref().map_or("(no such user)", |user| &user.name);
+    checked.inspect_err(|error| context.note_refusal("session.refuse", name, None, Some(peer), error))
+}
+
+pub(super) fn ensure_passwords_count(context: &Context) -> Result<()> {
+    let refusal = || Error::forbidden("passwords are switched off here; everybody signs in through the provider");
+    context.settings.takes_passwords().then_some(()).ok_or_else(refusal)
 }
 
 /// Text for a link that signs the user in for as long as a session lasts. It replaces the one before.
@@ -48,7 +48,10 @@ pub fn create_link(context: &Context, user: &str) -> Result<Secret> {
 
 pub fn sign_in_by_link(context: &Context, link: &Secret) -> Result<Secret> {
     let owner = context.repository.read(|db| credentials::owner(db, Link, link))?;
-    start(context, owner.ok_or_else(|| Error::not_found("this link has expired; start the demo again for a new one"))?)
+    start(
+        context,
+        &owner.ok_or_else(|| Error::not_found("this link has expired; start the demo again for a new one"))?.name,
+    )
 }
 
 pub fn authenticate(context: &Context, session: &Secret) -> Result<Context> {
@@ -67,10 +70,12 @@ pub fn csrf_token(session: &Secret) -> String {
     sha256(format!("csrf {}", session.expose()))
 }
 
-pub(super) fn start(context: &Context, actor: Actor) -> Result<Secret> {
-    let name = actor.name.clone();
-    let issue = |change: &mut crate::context::Change<'_, '_>| {
-        credentials::issue(change.db, Session, Some(&name), Some(SESSION_LIFE))
-    };
-    context.acting_as(actor).change(action(Right::OwnAccount, "session.start", &name), issue)
+pub(super) fn start(context: &Context, name: &str) -> Result<Secret> {
+    context.acting_as(Actor::new(name, Role::Viewer)).change(
+        action(Right::OwnAccount, "session.start", name),
+        |change| {
+            users::enabled(change.db, name).map_err(Error::forbidden)?;
+            credentials::issue(change.db, Session, Some(name), Some(SESSION_LIFE))
+        },
+    )
 }

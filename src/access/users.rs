@@ -12,6 +12,7 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::name::hint;
+use crate::model::param::check_value;
 use crate::model::role::{Right, Role};
 use crate::model::secret::Secret;
 use crate::model::wording::excerpt;
@@ -29,6 +30,9 @@ pub struct User {
     /// The addresses under which the user commits.
     pub git_emails: Vec<String>,
     pub has_password: bool,
+    /// For an account that signs in through the provider: the issuer, a space, and its identifier for the user.
+    pub subject: Option<String>,
+    pub is_disabled: bool,
     pub created_by: String,
     pub created_at: Moment,
 }
@@ -55,6 +59,13 @@ pub fn create(
 pub fn set_role(context: &Context, name: &str, role: Role) -> Result<User> {
     context.change(action(Right::Administer, "user.role", name), |change| {
         let user = existing(change.db, name)?;
+        refuse_own(context, &user.name)?;
+        if user.subject.is_some() {
+            return Err(Error::conflict(format!(
+                "{} gets their role from the provider's groups; change those, or grant a further role",
+                user.name
+            )));
+        }
         change.detail = json!({ "from": user.role, "to": role });
         change.db.set_role(&user.name, role)?;
         Ok(UserRow { role, ..user }.into())
@@ -76,17 +87,77 @@ pub fn set_git_emails(context: &Context, name: &str, emails: &[String]) -> Resul
 pub fn disable(context: &Context, name: &str) -> Result<User> {
     context.change(action(Right::Administer, "user.disable", name), |change| {
         let user = existing(change.db, name)?;
+        refuse_own(context, &user.name)?;
+        change.db.set_disabled(&user.name, true)?;
         change.db.set_password_hash(&user.name, None)?;
+        change.db.grants(Some(&user.name))?.iter().try_for_each(|grant| change.db.remove_grant(grant.id))?;
         change.db.remove_subscriptions_of(&user.name)?;
         CredentialKind::VARIANTS
             .iter()
             .try_for_each(|kind| change.db.remove_credentials_of(*kind, Some(&user.name)))?;
-        Ok(UserRow { password_hash: None, ..user }.into())
+        Ok(existing(change.db, name)?.into())
     })
 }
 
+/// It has no password until its owner has been invited again.
+pub fn enable(context: &Context, name: &str) -> Result<User> {
+    context.change(action(Right::Administer, "user.enable", name), |change| {
+        let user = existing(change.db, name)?;
+        change.db.set_disabled(&user.name, false)?;
+        Ok(existing(change.db, name)?.into())
+    })
+}
+
+/// Hands an account over to the provider, which knows its owner as `subject`. Its password ends.
+pub fn link(context: &Context, name: &str, subject: &str) -> Result<User> {
+    context.change(action(Right::Administer, "user.link", name), |change| {
+        check_value(subject)?;
+        let settings = context.settings.oidc.as_ref().ok_or_else(|| Error::conflict("backroom.toml has no [oidc]"))?;
+        let (user, subject) = (existing(change.db, name)?, settings.subject(subject.trim()));
+        if let Some(other) = change.db.user_by_subject(&subject)?.filter(|other| other.name != user.name) {
+            return Err(Error::conflict(format!("that subject is {}'s", other.name)));
+        }
+        change.detail = json!({ "from": user.subject, "to": subject });
+        change.db.set_subject(&user.name, &subject)?;
+        change.db.set_password_hash(&user.name, None)?;
+        change.db.remove_credentials_of(CredentialKind::Invitation, Some(&user.name))?;
+        Ok(existing(change.db, name)?.into())
+    })
+}
+
+pub fn show(context: &Context, name: &str) -> Result<User> {
+    require_reading(context)?;
+    Ok(context.repository.read(|db| existing(db, name))?.into())
+}
+
+/// Who has which role is a question for auditors too.
+pub fn require_reading(context: &Context) -> Result<()> {
+    context.require(Right::ReadAudit, None).or_else(|_| context.require(Right::Administer, None))
+}
+
+/// So that nobody widens or prolongs their own access, or locks themselves out.
+pub(super) fn refuse_own(context: &Context, name: &str) -> Result<()> {
+    let refusal =
+        || Error::conflict("nobody changes their own access; ask another admin, or use the command on the server");
+    (context.actor.name != name).then_some(()).ok_or_else(refusal)
+}
+
+pub(super) fn enabled(db: &mut Db<'_>, name: &str) -> Result<UserRow> {
+    let user = existing(db, name)?;
+    if user.is_disabled { Err(Error::conflict(format!("the account `{}` is disabled", user.name))) } else { Ok(user) }
+}
+
+/// The address on the commits that Backroom makes for a user.
+pub fn commit_address(user: &UserRow) -> String {
+    user.git_emails.0.first().cloned().unwrap_or_else(|| stand_in_address(&user.name))
+}
+
+pub fn stand_in_address(name: &str) -> String {
+    format!("{}@backroom.invalid", name.replace(['@', ':'], "."))
+}
+
 pub fn list(context: &Context) -> Result<Vec<User>> {
-    context.require(Right::Administer, None)?;
+    require_reading(context)?;
     Ok(context.repository.read(|db| db.users())?.into_iter().map(User::from).collect())
 }
 
@@ -137,21 +208,36 @@ pub(super) fn hash_of_valid(password: &Secret) -> Result<String> {
 }
 
 impl From<UserRow> for User {
-    fn from(UserRow { name, role, email, password_hash, created_by, created_at, git_emails }: UserRow) -> Self {
+    fn from(
+        UserRow { name, role, email, password_hash, created_by, created_at, git_emails, subject, is_disabled }: UserRow,
+    ) -> Self {
         Self {
             name,
             role,
             email,
             git_emails: git_emails.0,
             has_password: password_hash.is_some(),
+            subject,
+            is_disabled,
             created_by,
             created_at,
         }
     }
 }
 
+impl User {
+    pub fn signs_in(&self) -> &'static str {
+        match self {
+            Self { is_disabled: true, .. } => "disabled",
+            Self { subject: Some(_), .. } => "through the provider",
+            Self { has_password: true, .. } => "by password",
+            _ => "no password yet",
+        }
+    }
+}
+
 impl Tabular for User {
-    const HEADINGS: &[&str] = &["name", "role", "email", "git_emails", "has_password", "created_by"];
+    const HEADINGS: &[&str] = &["name", "role", "email", "git_emails", "signs_in", "created_by"];
 
     fn cells(&self) -> Vec<String> {
         vec![
@@ -159,7 +245,7 @@ impl Tabular for User {
             self.role.to_string(),
             cell(self.email.as_ref()),
             self.git_emails.join(" "),
-            self.has_password.to_string(),
+            self.signs_in().to_owned(),
             self.created_by.clone(),
         ]
     }

@@ -111,7 +111,7 @@ pub fn board(context: &Context, environment: &str, request: &BoardRequest) -> Re
         Arrival {
             record: records.get(position.agenda.name).copied().unwrap_or_default(),
             run: arrival.run.filter(|_| !context.is_anonymous()),
-            detail: arrival.detail.clone().filter(|_| context.may(Right::ReadLogs, None)),
+            detail: arrival.detail.clone().filter(|_| context.may(Right::ReadLogs, Some(environment))),
             ..arrival
         }
     });

@@ -1,11 +1,13 @@
-//! `user` and `token`.
+//! `user`, `grant` and `token`.
 
 use serde_json::json;
 
-use super::arguments::{Token, User};
+use super::arguments::team::{Grant, Token, User};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret};
-use crate::access::{invitations, tokens, users};
+use crate::access::grants::{self, GrantRequest};
+use crate::access::tokens::{self, TokenRequest};
+use crate::access::{invitations, users};
 use crate::context::Context;
 use crate::model::error::Result;
 use crate::model::wording::count;
@@ -18,7 +20,9 @@ pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
         User::Create { name, role, email, password_stdin } => {
             let password = password_stdin.then(|| read_secret("Password: ")).transpose()?;
             let user = users::create(&context, &name, role, email.as_deref(), password.as_ref())?;
-            let link = (!password_stdin).then(|| invitation(&context, &user.name)).transpose()?;
+            let link = (!password_stdin && context.settings.takes_passwords())
+                .then(|| invitation(&context, &user.name))
+                .transpose()?;
             let mut created = serde_json::to_value(&user)?;
             created["link"] = json!(link);
             call.answer(&created, |_| {
@@ -36,10 +40,34 @@ pub fn user(call: &Invocation, command: User) -> Result<Verdict> {
         User::Disable { name } => {
             call.answer(&users::disable(&context, &name)?, |user| format!("{} can no longer sign in.", user.name))
         }
+        User::Enable { name } => {
+            call.answer(&users::enable(&context, &name)?, |user| format!("{} is enabled.", user.name))
+        }
+        User::Link { name, subject } => call.answer(&users::link(&context, &name, &subject)?, |user| {
+            format!("{} signs in through the provider.", user.name)
+        }),
         User::Invite { name } => {
             let link = invitation(&context, &name)?;
             call.answer(&json!({ "name": name, "link": link }), |_| instructions(&link))
         }
+    }
+}
+
+pub fn grant(call: &Invocation, command: Grant) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    match command {
+        Grant::List => {
+            call.answer_with_table(&grants::list(&context)?, "No grants. `backroom grant create` makes one.")
+        }
+        Grant::Create { user, role, expires, reason } => {
+            let wanted = GrantRequest { user, role, environment: call.0.env.clone(), expires, reason };
+            call.answer(&grants::create(&context, &wanted)?, |grant| {
+                let place = grant.environment.as_deref().unwrap_or("every environment");
+                let end = grant.expires_at.map_or("it is revoked".to_owned(), |at| at.local(context.zone()));
+                format!("Grant {}: {} has the role {role} in {place}, until {end}.", grant.id, grant.user)
+            })
+        }
+        Grant::Revoke { id } => call.answer(&grants::revoke(&context, id)?, |_| format!("Grant {id} has ended.")),
     }
 }
 
@@ -49,15 +77,13 @@ pub fn token(call: &Invocation, command: Token) -> Result<Verdict> {
         Token::List => {
             call.answer_with_table(&tokens::list(&context)?, "No tokens. `backroom token create USER` makes one.")
         }
-        Token::Create { user } => {
-            let (id, token) = tokens::create(&context, &user)?;
-            note(format!("The token {id} cannot be shown again."));
-            call.answer(&json!({ "id": id, "user": user, "token": token.expose() }), |_| token.expose().to_owned())
+        Token::Create { user, scopes, environments, expires, label } => {
+            let new =
+                tokens::create(&context, &TokenRequest { user: Some(user), label, scopes, environments, expires })?;
+            note(format!("The token {} cannot be shown again.", new.about.id));
+            call.answer(&new, |new| new.token.clone())
         }
-        Token::Revoke { id } => {
-            tokens::revoke(&context, &id)?;
-            call.answer(&json!({ "id": id }), |_| format!("The token {id} is revoked."))
-        }
+        Token::Revoke { id } => call.answer(&tokens::revoke(&context, &id)?, |_| format!("The token {id} is revoked.")),
     }
 }
 

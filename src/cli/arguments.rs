@@ -4,6 +4,7 @@ pub mod board;
 pub mod keeping;
 pub mod mending;
 pub mod releasing;
+pub mod team;
 pub mod tracing;
 pub mod transferring;
 pub mod unattended;
@@ -17,10 +18,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use strum::VariantArray;
 
 use crate::model::batch_id::BatchId;
-use crate::model::definition::settings::DEFAULT_ADDRESS;
 use crate::model::error::{Error, Result};
 use crate::model::param::parse_date;
-use crate::model::role::Role;
 use crate::model::state::RunState;
 use crate::model::version::Version;
 
@@ -70,10 +69,7 @@ pub enum Command {
     /// Report every problem in the project's definitions
     Check,
     /// Serve the web app and the API, keep the schedules, run what is queued, and send notices
-    Serve {
-        #[arg(long, value_name = "ADDRESS", default_value = DEFAULT_ADDRESS)]
-        listen: String,
-    },
+    Serve(team::Serve),
     /// Run a job or a batch, and wait for it
     Run(Run),
     /// Go on with a run from where it failed or was cut off
@@ -177,10 +173,16 @@ pub enum Command {
     Key(Key),
     /// Accounts for the web app and the API
     #[command(subcommand)]
-    User(User),
+    User(team::User),
     /// API tokens
     #[command(subcommand)]
-    Token(Token),
+    Token(team::Token),
+    /// Give users further roles, in one environment or for a time
+    #[command(subcommand)]
+    Grant(team::Grant),
+    /// Keep the working folder in step with a git remote
+    #[command(subcommand)]
+    Git(team::Git),
     /// Read, verify or sign the audit log
     #[command(subcommand)]
     Audit(tracing::Audit),
@@ -311,45 +313,6 @@ pub enum Key {
 }
 
 #[derive(Subcommand)]
-pub enum User {
-    /// Every account
-    List,
-    /// Make an account, and print a one-time link that sets its password
-    Create {
-        name: String,
-        #[arg(long, value_parser = one_of::<Role>())]
-        role: Role,
-        #[arg(long)]
-        email: Option<String>,
-        /// Read the password from standard input, and make no link
-        #[arg(long)]
-        password_stdin: bool,
-    },
-    /// Print a one-time link that sets a user's password
-    Invite { name: String },
-    /// Change a user's role
-    Role {
-        name: String,
-        #[arg(value_parser = one_of::<Role>())]
-        role: Role,
-    },
-    /// Set the addresses under which a user commits; at first that is their --email
-    GitEmail { name: String, addresses: Vec<String> },
-    /// End a user's password, sessions and tokens; `invite` lets them in again
-    Disable { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum Token {
-    /// Every token, by its ID
-    List,
-    /// Print a new token, which has the user's role
-    Create { user: String },
-    /// End a token
-    Revoke { id: String },
-}
-
-#[derive(Subcommand)]
 pub enum Ledger {
     /// Go on with a ledger that is ahead of the repository or behind it, as after a restore
     Accept { connection: String },
@@ -360,6 +323,7 @@ pub enum Schema {
     Order,
     Report,
     Api,
+    Routes,
 }
 
 pub fn assignment(text: &str) -> Result<(String, String)> {

@@ -48,7 +48,7 @@ fn note_refusal(call: &Invocation, error: &Error) {
 
 fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
     if !matches!(command, Command::Runner) {
-        let is_server = matches!(command, Command::Serve { .. } | Command::Demo { .. });
+        let is_server = matches!(command, Command::Serve(_) | Command::Demo { .. });
         let level = if is_server { tracing::Level::INFO } else { tracing::Level::WARN };
         let own = Targets::new().with_default(tracing::Level::WARN).with_target("backroom", level);
         let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
@@ -58,7 +58,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Demo { dir, no_serve, listen } => serve::demo(call, dir, no_serve, listen),
         Command::Init { dir } => project::init(call, dir),
         Command::Check => project::check(call),
-        Command::Serve { listen } => serve::serve(call, &listen),
+        Command::Serve(arguments) => serve::serve(call, arguments),
         Command::Run(run) => runs::run(call, run),
         Command::Restart(restart) => runs::restart(call, restart),
         Command::Backout(arguments) => backout::backout(call, arguments),
@@ -95,6 +95,8 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Prune => purging::prune(call),
         Command::User(command) => accounts::user(call, command),
         Command::Token(command) => accounts::token(call, command),
+        Command::Grant(command) => accounts::grant(call, command),
+        Command::Git(command) => project::git(call, command),
         Command::Audit(command) => audit::audit(call, command),
         Command::Ledger(command) => runs::ledger(call, command),
         Command::Runner => std::process::exit(runner::obey::obey_standard_input().into()),
@@ -102,6 +104,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
             Schema::Order => schemars::schema_for!(Order).to_value(),
             Schema::Report => schemars::schema_for!(Report).to_value(),
             Schema::Api => web::routes::openapi(),
+            Schema::Routes => web::routes::names().into_iter().collect(),
         })
         .map(|()| Verdict::Done),
         Command::Completions { shell } => {

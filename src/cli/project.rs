@@ -1,11 +1,13 @@
-//! `init` and `check`. Neither needs a repository.
+//! `init`, `check` and `git`.
 
 use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::arguments::team::Git;
 use super::invocation::{Invocation, Verdict};
 use crate::context::login_name;
+use crate::editing::following::{self, State};
 use crate::model::error::Result;
 use crate::model::wording::count;
 use crate::project::contents::read_settings_file;
@@ -49,4 +51,22 @@ pub fn check(call: &Invocation) -> Result<Verdict> {
         }
     })?;
     Ok(if errors == 0 { Verdict::Done } else { Verdict::Wrong })
+}
+
+pub fn git(call: &Invocation, command: Git) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    let status = match command {
+        Git::Status => following::status(&context)?,
+        Git::Sync { accept } => following::sync(&context, accept)?,
+    };
+    call.answer(&status, |status| match (status.headline(), status.checked_at) {
+        (Some(headline), _) => format!("{headline}\nThe cause: {}.", status.problem.as_deref().unwrap_or_default()),
+        (None, Some(at)) => format!(
+            "In step at {}. The branch lacks {} of the working folder.",
+            at.local(context.zone()),
+            count(status.ahead as i64, "commit")
+        ),
+        (None, None) => "There has been no exchange with the remote yet.".to_owned(),
+    })?;
+    Ok(Verdict::done_if(matches!(command, Git::Status) || status.state == State::InStep))
 }

@@ -1,11 +1,14 @@
 //! Releases, plans and scorecards at the terminal.
 
+use std::path::Path;
+
 use super::terminal::table;
 use crate::model::listing::cell;
 use crate::model::release::OneTimeStep;
 use crate::model::wording::count;
 use crate::releases::create::Proposal;
 use crate::releases::document::structure::Document;
+use crate::releases::export::Exported;
 use crate::releases::overview::Move;
 use crate::releases::promotion::PromotionPlan;
 use crate::releases::rollback::RollbackPlan;
@@ -127,4 +130,16 @@ pub fn scorecard(scorecard: &Scorecard) -> String {
         table(&["area", "result", "check", "evidence"], scorecard.checks.iter().map(row)),
         scorecard.in_words()
     )
+}
+
+pub fn exported(exported: &Exported, path: &Path) -> String {
+    let Exported { version, target, signer, untested, .. } = exported;
+    let untested = match &untested[..] {
+        [] => String::new(),
+        jobs => format!(
+            "\nIt has no test evidence for {}, which {target} will ask for if they have changed.",
+            jobs.join(", ")
+        ),
+    };
+    format!("Wrote release {version} for {target} to {}, signed by\n{signer}{untested}", path.display())
 }

@@ -26,7 +26,7 @@ use crate::releases::promotion::{self, PromoteRequest};
 use crate::releases::rollback::{self, RollbackRequest};
 use crate::releases::scorecard::live;
 use crate::releases::switch::{self, Onlooker, USUAL_PATIENCE};
-use crate::releases::{approval, notes};
+use crate::releases::{approval, export, import, notes};
 use crate::repository::moves::MoveRow;
 
 pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {
@@ -78,6 +78,30 @@ pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {
             call.answer(&approval::approve(&context, target, &version, &Default::default())?, |approval| {
                 format!("{} has approved release {version} for {target}.", approval.approver)
             })
+        }
+        Release::Export { version, output } => {
+            let exported = export::export(&context, target(call)?, &version)?;
+            let path = output.unwrap_or(exported.file_name.clone().into());
+            std::fs::write(&path, &exported.bytes).map_err(Error::file("write", &path))?;
+            let mut written = serde_json::to_value(&exported)?;
+            written["file"] = json!(path);
+            call.answer(&written, |_| release_text::exported(&exported, &path))
+        }
+        Release::Import { file } => call.answer(&import::import_file(&context, &file)?, |release| {
+            let next = release
+                .next
+                .as_ref()
+                .map(|name| format!(" See its scorecard with `backroom scorecard {} --env {name}`.", release.version));
+            format!(
+                "Imported release {}, of the commit {:.12}.{}",
+                release.version,
+                release.commit,
+                next.unwrap_or_default()
+            )
+        }),
+        Release::Signer => {
+            let signer = export::signer(&context)?;
+            call.answer(&json!({ "signer": signer }), |_| signer.clone())
         }
         Release::Tick { version, step } => {
             call.answer(&notes::tick(&context, target(call)?, &version, step)?, |steps| release_text::steps(steps))

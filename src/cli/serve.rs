@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
+use super::arguments::team::Serve;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::ending;
 use super::terminal::note;
@@ -13,28 +14,33 @@ use crate::context::Context;
 use crate::demo;
 use crate::model::definition::settings::DEFAULT_ADDRESS;
 use crate::model::error::{Error, Fault, Result};
-use crate::service::duties;
+use crate::service::{boundaries, duties};
+use crate::web::tls::Tls;
 use crate::web::{links, server};
 
-pub fn serve(call: &Invocation, address: &str) -> Result<Verdict> {
+pub fn serve(call: &Invocation, Serve { listen: address, tls_cert, tls_key }: Serve) -> Result<Verdict> {
     let context = Context::open(call.folder())?;
     context.settings.environment(call.0.env.as_deref())?;
-    let (listener, url) = listen(address)?;
+    let tls = tls_cert.zip(tls_key).map(|(chain, key)| Tls::read(&chain, &key)).transpose()?;
+    let (listener, url) = listen(&address, tls.is_some())?;
+    boundaries::warnings(&context)?.into_iter().for_each(|warning| note(format!("warning: {warning}")));
     let context = duties::start(context, &url)?;
-    let link = invitations::invite_first_admin(&context)?.map(|link| format!("{url}{}", links::invitation(&link)));
+    let base = context.settings.base_path();
+    let link =
+        invitations::invite_first_admin(&context)?.map(|link| format!("{url}{base}{}", links::invitation(&link)));
     call.answer(&json!({ "url": url, "link": link }), |_| {
         let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
         format!("Serving {} at {url}\n{}", context.settings.name, first.unwrap_or_default())
     })?;
-    run_server(context, listener, &url)
+    run_server(context, (listener, tls), &url)
 }
 
 pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address: Option<String>) -> Result<Verdict> {
     let folder = folder.or(call.0.project.clone()).unwrap_or("backroom-demo".into());
     // Before the loads, so that a wrong address costs no time.
     let listening = (!no_serve).then(|| match address {
-        Some(address) => listen(&address),
-        None => listen(DEFAULT_ADDRESS).or_else(|_| listen("127.0.0.1:0")),
+        Some(address) => listen(&address, false),
+        None => listen(DEFAULT_ADDRESS, false).or_else(|_| listen("127.0.0.1:0", false)),
     });
     let listening = listening.transpose()?;
     let context = demo::setup::open(&folder)?;
@@ -67,16 +73,16 @@ This one signs you in as a release manager, who can approve a release:
 {approver_link}"
         )
     })?;
-    run_server(context, listener, &url)
+    run_server(context, (listener, None), &url)
 }
 
-fn run_server(context: Context, listener: TcpListener, url: &str) -> Result<Verdict> {
-    server::serve(context.clone(), listener)?;
+fn run_server(context: Context, (listener, tls): (TcpListener, Option<Tls>), url: &str) -> Result<Verdict> {
+    server::serve(context.clone(), listener, tls)?;
     duties::take_leave(&context, url).map(|()| Verdict::Done)
 }
 
 /// A bare port is on loopback.
-fn listen(address: &str) -> Result<(TcpListener, String)> {
+fn listen(address: &str, has_tls: bool) -> Result<(TcpListener, String)> {
     let full =
         address.trim_start_matches(':').parse::<u16>().map_or(address.to_owned(), |port| format!("127.0.0.1:{port}"));
     let cannot = |error: std::io::Error| {
@@ -85,8 +91,10 @@ fn listen(address: &str) -> Result<(TcpListener, String)> {
     };
     let listener = TcpListener::bind(full).map_err(cannot)?;
     let bound: SocketAddr = listener.local_addr().map_err(cannot)?;
-    if !bound.ip().is_loopback() {
-        note("warning: this address is open to the network, and Backroom speaks plain HTTP; put a TLS proxy in front");
+    if !bound.ip().is_loopback() && !has_tls {
+        note(
+            "warning: this address is open to the network, in plain HTTP; give --tls-cert and --tls-key, or put a TLS proxy in front",
+        );
     }
-    Ok((listener, format!("http://{bound}")))
+    Ok((listener, format!("{}://{bound}", if has_tls { "https" } else { "http" })))
 }

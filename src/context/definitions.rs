@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, MutexGuard, PoisonError};
 
 use super::Context;
+use crate::files::impersonation::regain;
 use crate::model::error::{Error, Result};
 use crate::project::contents::Project;
 use crate::project::{check, snapshot};
@@ -21,6 +22,7 @@ pub struct Parsed {
 impl Context {
     /// The working folder as it is now, with whatever problems it has.
     pub fn working(&self) -> Result<Arc<Project>> {
+        let _own_rights = regain();
         let fingerprint = snapshot::fingerprint(&self.folder)?;
         if let Some((_, project)) = self.parsed().working.as_ref().filter(|(known, _)| Some(*known) == fingerprint) {
             return Ok(Arc::clone(project));
@@ -56,6 +58,7 @@ impl Context {
     /// The definitions that a new run in this environment would use.
     pub fn live(&self, environment: &str) -> Result<Arc<Project>> {
         let first = self.settings.first_environment();
+        self.ensure_hosted(environment)?;
         if environment == first {
             return self.valid();
         }
@@ -72,17 +75,15 @@ impl Context {
     }
 
     pub fn has_anything_live(&self, environment: &str) -> bool {
-        environment == self.settings.first_environment()
-            || self.repository.read(|db| db.adoption(environment)).is_ok_and(|adoption| adoption.release.is_some())
+        let has_a_release =
+            || self.repository.read(|db| db.adoption(environment)).is_ok_and(|adoption| adoption.release.is_some());
+        self.settings.hosts(environment) && (environment == self.settings.first_environment() || has_a_release())
     }
 
     /// The last one that has anything live.
     pub fn furthest_environment(&self) -> &str {
-        self.settings
-            .environments
-            .iter()
-            .rfind(|environment| self.has_anything_live(environment))
-            .map_or("", String::as_str)
+        let live = self.settings.hosted_environments().rfind(|environment| self.has_anything_live(environment));
+        live.or(self.settings.hosted_environments().next()).map_or("", String::as_str)
     }
 
     fn released(&self, environment: &str) -> Result<Option<Arc<Project>>> {
@@ -91,12 +92,13 @@ impl Context {
 
     /// What servers go by in this environment. It is a moment behind the working folder, and much cheaper to ask for.
     pub fn adopted(&self, environment: &str) -> Result<Option<Arc<Project>>> {
-        self.repository.read(|db| db.adoption(environment))?.snapshot.map(|id| self.stored(&id)).transpose()
+        let snapshot = self.repository.read(|db| db.adoption(environment))?.snapshot;
+        snapshot.filter(|_| self.settings.hosts(environment)).map(|id| self.stored(&id)).transpose()
     }
 
     /// The definitions whose routes and promises count. None where nothing is live.
     pub fn in_force(&self, environment: &str) -> Result<Option<Arc<Project>>> {
-        if environment != self.settings.first_environment() {
+        if environment != self.settings.first_environment() || !self.settings.has_a_working_folder() {
             return self.adopted(environment);
         }
         let adopted = if self.is_server { self.adopted(environment)? } else { None };

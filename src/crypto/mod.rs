@@ -3,6 +3,7 @@
 pub mod decrypting;
 pub mod digest;
 pub mod encrypting;
+pub mod id_token;
 pub mod key;
 pub mod keyring;
 pub mod password;

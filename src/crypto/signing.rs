@@ -9,6 +9,7 @@ use crate::model::secret::Secret;
 /// Keeps a signature of an archive from passing for any other kind.
 pub const NAMESPACE: &str = "backroom-archive";
 pub const AUDIT_NAMESPACE: &str = "backroom-audit";
+pub const RELEASE_NAMESPACE: &str = "backroom-release";
 /// Whom a file of allowed signers names.
 pub const PRINCIPAL: &str = "backroom";
 
@@ -34,6 +35,17 @@ pub fn signer(namespace: &str, signature: &[u8], message: &[u8]) -> Option<Strin
     let signature = SshSig::from_pem(signature).ok()?;
     PublicKey::from(signature.public_key().clone()).verify(namespace, message, &signature).ok()?;
     spelled(signature.public_key()).ok()
+}
+
+/// Whether it is, to the byte, what [`sign`] writes. A signature stays good with other line ends, or an older version.
+pub fn is_as_written(signature: &[u8]) -> bool {
+    let anew = |read: SshSig| {
+        SshSig::new(read.public_key().clone(), read.namespace(), read.hash_alg(), read.signature().clone())
+    };
+    SshSig::from_pem(signature)
+        .and_then(anew)
+        .and_then(|own| own.to_pem(LineEnding::LF))
+        .is_ok_and(|own| own.as_bytes() == signature)
 }
 
 /// Those in a `.pub` file, or in a file of allowed signers.

@@ -34,6 +34,7 @@ pub fn destroy(context: &Context, id: i64) -> Result<RecordedArchive> {
             "the destruction of archive {id} needs the approval of an auditor other than you: `backroom archive approve {id}`"
         )));
     };
+    let _guise = context.as_job_user(&archive.environment)?;
     for copy in &archive.copies {
         let root = locate(context, &archive.environment, &copy.path)?;
         ensure_free(context, &archives::show(context, id)?.archive)?;

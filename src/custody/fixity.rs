@@ -40,6 +40,10 @@ pub fn check_those_due(context: &Context) -> Result<()> {
 
 /// The recorded hash of the tag manifest tells this archive from any other bag, however well that is signed.
 pub(super) fn flaw_of(context: &Context, archive: &RecordedArchive, path: &str) -> Option<String> {
+    let _guise = match context.as_job_user(&archive.environment) {
+        Ok(guise) => guise,
+        Err(error) => return Some(error.message),
+    };
     let found = locate(context, &archive.environment, path).and_then(|root| {
         root.forget_cached_contents();
         Bag::at(&root)

@@ -39,8 +39,11 @@ pub fn prune(context: &Context) -> Result<Pruned> {
             .settings
             .environments
             .iter()
-            .map(|environment| extracts::remove_expired(&shelf_of(&context.folder, environment), today))
-            .sum(),
+            .map(|environment| {
+                let _guise = context.as_job_user(environment)?;
+                Ok(extracts::remove_expired(&shelf_of(&context.folder, environment), today))
+            })
+            .sum::<Result<_>>()?,
     };
     if pruned != Pruned::default() {
         context.change(

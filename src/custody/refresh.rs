@@ -38,6 +38,7 @@ pub struct RefreshRequest {
 /// Gives the archive as it is afterwards, or the one that it was migrated to.
 pub fn refresh(context: &Context, id: i64, request: &RefreshRequest) -> Result<RecordedArchive> {
     let archive = archives::kept(context, id, Right::Run)?;
+    let _guise = context.as_job_user(&archive.environment)?;
     request.to.iter().try_for_each(|place| check_place(place))?;
     let archive = check_as(context, &archive, &context.actor.name)?;
     let Some(intact) = archive.copies.iter().find(|copy| copy.problem.is_none()) else {

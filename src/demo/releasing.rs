@@ -10,7 +10,7 @@ use crate::dispatch::dispatcher;
 use crate::model::error::{Error, Result};
 use crate::model::release::Notes;
 use crate::model::role::{Actor, Role};
-use crate::project::git::Git;
+use crate::project::git::local::Git;
 use crate::releases::create::{self, CreateRequest};
 use crate::releases::promotion::{self, PromoteRequest};
 use crate::releases::switch::{self, Onlooker};
@@ -32,7 +32,7 @@ pub fn first(dev: &Running<'_>, data: &Path, date: NaiveDate) -> Result<()> {
     promote(context, "test", FIRST)?;
     ["nightly", "refunds", "carrier"].into_iter().try_for_each(|batch| ensure_done(&test.run(batch, date)?))?;
     try_the_rest(&test, data, date)?;
-    let approver = context.acting_as(Actor { name: APPROVER.to_owned(), role: Role::ReleaseManager });
+    let approver = context.acting_as(Actor::new(APPROVER, Role::ReleaseManager));
     approval::approve(&approver, "prod", &FIRST.parse()?, &Default::default())?;
     promote(context, "prod", FIRST)
 }

@@ -34,6 +34,7 @@ impl Site<'_> {
     /// A release's DDL goes to the warehouse that its document names, whatever is overridden.
     pub fn proposal(&self, migration: Migration) -> Result<Proposal> {
         let Self { context, project, environment, connection } = *self;
+        context.ensure_hosted(environment)?;
         let is_first = environment == context.settings.first_environment();
         let overrides =
             if is_first { context.repository.read(|db| db.overrides(environment))? } else { Overrides::default() };

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::executor::Deaf;
 use super::executor::execute;
-use super::preview;
+use super::{estimate, preview};
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;
@@ -15,6 +15,8 @@ use crate::model::report::{Counts, Preview, Source, Target};
 use crate::model::state::{RunKind, RunState};
 use crate::runs::orders::{OrderBook, Prepared};
 use crate::runs::start::{StartRequest, propose};
+
+const ROWS_IN_A_GLIMPSE: i64 = 1000;
 
 /// Shaped like a run.
 #[derive(Serialize)]
@@ -33,6 +35,24 @@ pub struct Trial {
     pub targets: Vec<Target>,
     pub preview: Option<Preview>,
     pub children: Vec<Trial>,
+}
+
+/// What a load makes of the start of its sources.
+#[derive(Debug, Serialize, schemars::JsonSchema)]
+pub struct Glimpse {
+    pub rows_read: i64,
+    pub rows_rejected: i64,
+    /// Its first rows. Null for encrypted data.
+    pub preview: Option<Preview>,
+    pub error: Option<String>,
+}
+
+/// For a book whose plan is one load.
+pub fn glimpse(book: &OrderBook<'_>) -> Result<Glimpse> {
+    let heard = estimate::try_on_a_sample(book, 0, ROWS_IN_A_GLIMPSE)?;
+    let (Counts { rows_read, rows_rejected, .. }, error) =
+        (heard.outcome.counts, (!heard.is_done()).then(|| heard.error()));
+    Ok(Glimpse { rows_read, rows_rejected, preview: heard.preview, error })
 }
 
 pub fn dry_run(context: &Context, request: &StartRequest) -> Result<Trial> {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::executor::Deaf;
+use super::executor::Heard;
 use super::executor::execute;
 use crate::context::Context;
 use crate::crypto::digest::nonce;
@@ -62,14 +63,18 @@ pub fn estimate(context: &Context, request: &StartRequest, sample_rows: i64) -> 
     }
 }
 
-fn of_load(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Estimate> {
+pub(super) fn try_on_a_sample(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Heard> {
     let Prepared { mut order, executor, .. } = book.prepare(node, BatchId(0), &nonce(), &Values::new())?;
     (order.dry_run, order.sample_rows) = (true, Some(sample_rows));
     if let Work::Load(load) = &mut order.work {
         // A sample lacks most members.
         load.tables_mut().iter_mut().for_each(|target| target.close_missing = false);
     }
-    let heard = execute(&executor, &book.context.folder, &order, &mut Deaf);
+    Ok(execute(&executor, &book.context.folder, &order, &mut Deaf))
+}
+
+fn of_load(book: &OrderBook<'_>, node: usize, sample_rows: i64) -> Result<Estimate> {
+    let heard = try_on_a_sample(book, node, sample_rows)?;
     let phases = heard.phases.filter(|_| heard.is_done()).ok_or_else(|| Error::conflict(heard.error()))?;
     let counts = heard.outcome.counts;
     let was_written = heard.outcome.targets.iter().any(|target| target.changes.is_some());

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 
 use crate::model::ddl::{Description, Inspection};
 use crate::model::file_transfer::FileTransfer;
-use crate::model::order::{GRACE, Order};
+use crate::model::order::{GRACE, INHERITED_VARIABLES, Order};
 use crate::model::report::{Body, Outcome, Phases, Preview, Report, Status, Verdict};
 use crate::model::state::Stream;
 use crate::repository::attempts::Measures;
@@ -21,6 +21,11 @@ use crate::runs::orders::Executor;
 
 const TICK: Duration = Duration::from_millis(50);
 const MAX_REPORT_BYTES: u64 = 8 << 20;
+const SERVERS_VARIABLES: [&str; 4] =
+    ["BACKROOM_TOKEN", "BACKROOM_REPOSITORY", "BACKROOM_OIDC_SECRET", "BACKROOM_GIT_TOKEN"];
+/// What a runner under another user gets besides the usual ones.
+const NETWORK_VARIABLES: [&str; 6] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 /// Asked once, because the path changes when the file is replaced by an upgrade.
 static THIS_PROGRAM: LazyLock<PathBuf> =
@@ -85,18 +90,29 @@ pub fn execute(executor: &Executor, folder: &Path, order: &Order, listener: &mut
 }
 
 fn spawn(executor: &Executor, folder: &Path) -> std::io::Result<Child> {
-    let mut command = Command::new(executor.command.as_ref().map_or(THIS_PROGRAM.as_path(), |_| Path::new("/bin/sh")));
+    let mut command = Command::new(match (&executor.command, &executor.user) {
+        (Some(_), _) => Path::new("/bin/sh"),
+        // Another user may have no way to the folder that this program is in.
+        (None, Some(_)) => Path::new("/proc/self/exe"),
+        (None, None) => THIS_PROGRAM.as_path(),
+    });
     match &executor.command {
         Some(text) => command.args(["-c", text]).current_dir(folder),
-        None => command.arg("runner"),
+        None => command.arg0(THIS_PROGRAM.as_path()).arg("runner"),
     };
-    let is_private =
-        |name: &str| name.starts_with("BACKROOM_SECRET_") || name == "BACKROOM_TOKEN" || name == "BACKROOM_REPOSITORY";
-    for (name, _) in std::env::vars_os().filter(|(name, _)| is_private(&name.to_string_lossy())) {
+    let is_withheld = |name: &str| match executor.user {
+        Some(_) => !INHERITED_VARIABLES.contains(&name) && !NETWORK_VARIABLES.contains(&name.to_uppercase().as_str()),
+        None => name.starts_with("BACKROOM_SECRET_") || SERVERS_VARIABLES.contains(&name),
+    };
+    for (name, _) in std::env::vars_os().filter(|(name, _)| is_withheld(&name.to_string_lossy())) {
         command.env_remove(name);
     }
     // A group of its own, so that Ctrl-C at a terminal reaches only the dispatcher, which then cancels in order.
-    command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+    match &executor.user {
+        Some(user) => user.take_over(&mut command),
+        None => command.process_group(0),
+    };
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
 }
 
 fn listen(child: &mut Child, order: &Order, listener: &mut dyn Listener, heard: &mut Heard) {

@@ -8,6 +8,7 @@ pub mod extracts;
 pub mod file_path;
 pub mod formats;
 pub mod given;
+pub mod impersonation;
 pub mod local;
 pub mod meter;
 pub mod numbers;

@@ -39,18 +39,26 @@ struct Sampled {
     rejected: Vec<Error>,
 }
 
+/// Proposes it, and writes it.
+pub fn create(folder: &Path, name: &str, files: (&Path, Option<&Path>), source: LoadSource) -> Result<Proposal> {
+    check_name("a job", name)?;
+    let mut draft = Draft::for_project(folder)?;
+    if draft.is_taken(name) {
+        return Err(Error::conflict(format!("the project already has a `{name}`")));
+    }
+    let proposal = propose(folder, name, files, source)?;
+    draft.put_job(name, proposal.definition.clone());
+    draft.write().map(|_| proposal)
+}
+
 /// `source` has the settings that the user has given.
-pub fn create(
+pub fn propose(
     folder: &Path,
     name: &str,
     (sample, copybook): (&Path, Option<&Path>),
     mut source: LoadSource,
 ) -> Result<Proposal> {
-    check_name("a job", name)?;
-    let (mut draft, mut doubts) = (Draft::for_project(folder)?, Vec::new());
-    if draft.is_taken(name) {
-        return Err(Error::conflict(format!("the project already has a `{name}`")));
-    }
+    let mut doubts = Vec::new();
     source.file = as_seen_from(folder, sample)?;
     source.copybook = copybook.map(|path| as_seen_from(folder, path)).transpose()?;
     source.copybook_text = copybook
@@ -86,8 +94,7 @@ pub fn create(
     }
 
     let definition = definition_of(name, &source, &columns, &doubts);
-    draft.put_job(name, definition.clone());
-    Ok(Proposal { file: draft.write()?.written.concat(), definition, columns, rows_sampled: sampled.rows, doubts })
+    Ok(Proposal { file: format!("jobs/{name}.toml"), definition, columns, rows_sampled: sampled.rows, doubts })
 }
 
 fn as_seen_from(folder: &Path, path: &Path) -> Result<String> {

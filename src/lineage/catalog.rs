@@ -160,9 +160,13 @@ impl From<&NodeRow> for Entry {
 
 impl ReportedRun {
     /// None for what only declares a job.
-    pub fn shown_to(context: &Context, ObservedRun { id, content, .. }: ObservedRun) -> Option<Self> {
+    pub fn shown_to(
+        context: &Context,
+        environment: &str,
+        ObservedRun { id, content, .. }: ObservedRun,
+    ) -> Option<Self> {
         let (state, finished_at, mut run) = (content.0.state(), content.0.ended_at(), content.0);
-        withhold(context, &mut run.error);
+        withhold(context, environment, &mut run.error);
         Some(Self {
             id: run.id?,
             batch_id: batch_id_of(id),

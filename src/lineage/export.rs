@@ -89,7 +89,7 @@ pub fn export(context: &Context, environment: &str) -> Result<Export> {
     let mut entries: Vec<Entry> = nodes.iter().map(Entry::from).collect();
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     let (jobs, datasets) = entries.into_iter().partition(|entry| entry.kind == NodeKind::Job);
-    let runs = runs.into_iter().filter_map(|run| ReportedRun::shown_to(context, run)).collect();
+    let runs = runs.into_iter().filter_map(|run| ReportedRun::shown_to(context, environment, run)).collect();
     Ok(Export { jobs, runs, datasets, edges: links(edges), column_edges: links(column_edges) })
 }
 

@@ -1,10 +1,15 @@
 //! What is recorded of a release and of its way through the environments.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::batch_id::BatchId;
+use super::ddl::Schema;
 use super::moment::Moment;
 use super::state::words;
+use super::version::Version;
 
 /// A commit that changes the project.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -52,4 +57,39 @@ words! {
 pub struct Approver {
     pub name: String,
     pub at: Moment,
+}
+
+/// What an installation that exports a release tells of it, since the other cannot look for itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handover {
+    pub source: String,
+    pub target: String,
+    pub exported_by: String,
+    pub exported_at: Moment,
+    /// By job.
+    pub tests: BTreeMap<String, JobTest>,
+    /// The source's tables that are under a policy.
+    pub purged_tables: Schema,
+}
+
+/// A run in the source that has tested the release's own version of a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobTest {
+    pub run: BatchId,
+    pub seconds: Option<f64>,
+    pub set_by_hand: Option<String>,
+    /// By batch: such a run within that one.
+    pub within: BTreeMap<String, BatchId>,
+}
+
+/// How an imported release has come here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Origin {
+    pub handover: Handover,
+    /// The releases whose changes it brings, itself too, each with whoever created it.
+    pub creators: Vec<(Version, String)>,
+    pub signer: String,
+    /// Of the file.
+    pub sha256: String,
+    pub imported_by: String,
 }

@@ -17,12 +17,12 @@ const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn run(surroundings: &mut Surroundings<'_>, text: &str, secrets: &[String], letter: &Letter<'_>) -> Result<String> {
     let mut command = Command::new("/bin/sh");
-    command
-        .args(["-e", "-c", &text.replace("\r\n", "\n")])
-        .current_dir(&surroundings.context.folder)
-        .process_group(0)
-        .env_clear();
+    command.args(["-e", "-c", &text.replace("\r\n", "\n")]).current_dir(&surroundings.context.folder).env_clear();
     command.envs(INHERITED_VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    match surroundings.context.job_user(surroundings.environment)? {
+        Some(user) => user.take_over(&mut command),
+        None => command.process_group(0),
+    };
     command.envs(surroundings.params()?);
     for name in secrets {
         command.env(name, surroundings.secret(name)?.expose());

@@ -119,20 +119,15 @@ fn filed(
     NoticeRow { id, content, acknowledged_by, acknowledged_at }: NoticeRow,
 ) -> Result<FiledNotice> {
     let mut notice = content.0;
-    withhold(context, &mut notice.details.error);
+    withhold(context, &notice.environment, &mut notice.details.error);
     let delivery = |DeliveryRow { route, level, state, due_at, tries, mut remark, .. }| {
         if state != DeliveryState::Sent && tries > 0 {
-            withhold(context, &mut remark);
+            withhold(context, &notice.environment, &mut remark);
         }
         Delivery { route, level, state, at: due_at, tries, remark }
     };
-    Ok(FiledNotice {
-        id,
-        notice,
-        acknowledged_by,
-        acknowledged_at,
-        deliveries: db.deliveries_of(id)?.into_iter().map(delivery).collect(),
-    })
+    let deliveries = db.deliveries_of(id)?.into_iter().map(delivery).collect();
+    Ok(FiledNotice { id, notice, acknowledged_by, acknowledged_at, deliveries })
 }
 
 impl FiledNotice {

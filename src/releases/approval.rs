@@ -47,7 +47,8 @@ impl Gate {
         Ok(Self {
             is_protected: context.settings.is_protected(target)
                 || released.iter().any(|project| project.settings.is_protected(target)),
-            authors_may_approve: released.iter().all(|project| project.settings.releases.authors_may_approve),
+            authors_may_approve: context.settings.releases.authors_may_approve
+                && released.iter().all(|project| project.settings.releases.authors_may_approve),
         })
     }
 
@@ -95,11 +96,11 @@ pub fn approve(context: &Context, target: &str, version: &Version, request: &App
     context.change(Action { right: Right::Approve, name: "release.approve", object: &format!("release {version}"), environment: Some(target) }, |change| {
         let (record, user) = (Record::of(change.db)?, users::existing(change.db, &context.actor.name)?);
         let (version, binding, span) = (&record.release(version)?.version, binding(&record, version, target)?, record.span(version, target));
-        let is_theirs = |email: &String| user.git_emails.0.contains(email) || user.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email));
+        let is_theirs = |email: &String| *email == users::stand_in_address(&user.name) || user.git_emails.0.contains(email) || user.email.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(email));
         let written = span.iter().flat_map(|release| &release.commits.0).find(|commit| commit.emails.iter().any(is_theirs));
         if record.live(target) >= Some(version) {
             return Err(Error::conflict(format!("`{target}` is past release {version}, so there is nothing to approve")));
-        } else if let Some(own) = span.iter().find(|release| release.created_by == user.name) {
+        } else if let Some(own) = span.iter().find(|release| release.was_created_by(&user.name)) {
             return Err(Error::forbidden(format!("{} created release {}, so another release manager must approve", user.name, own.version)));
         } else if let Some(commit) = written.filter(|_| !gate.authors_may_approve) {
             return Err(Error::forbidden(format!("{} wrote the commit {:.12} in this release, so another release manager must approve", user.name, commit.id)));

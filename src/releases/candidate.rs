@@ -18,6 +18,7 @@ use crate::model::ddl::{Inspection, Migration, Schema};
 use crate::model::definition::environment::DEFAULT_POOL;
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
+use crate::model::release::Handover;
 use crate::model::version::Version;
 use crate::project::contents::Project;
 use crate::repository::db::Db;
@@ -40,6 +41,8 @@ pub struct Candidate<'a> {
     pub evidence: BTreeMap<String, BatchId>,
     /// By job: a remark on the parameters that its run did not take from the release.
     pub set_by_hand: BTreeMap<String, String>,
+    /// For a release that was imported for this target. Its evidence is then of runs on the other installation.
+    pub handover: Option<Handover>,
     pub descriptions: Descriptions,
     /// By connection.
     pub migrations: BTreeMap<String, Migration>,
@@ -89,7 +92,20 @@ impl<'a> Candidate<'a> {
         let (gate, changes) = (Gate::of(context, &record, version, target)?, diff::changes(old, &project, target));
         let affected = impact::jobs(old, &project, target, &changes)?;
         let within = impact::given_anew(&project, &changes)?;
-        let evidence = evidence::runs(context, &project, source, affected.keys(), &within)?;
+        let handover =
+            release.origin().map(|origin| origin.handover.clone()).filter(|handover| handover.target == target);
+        let (evidence, set_by_hand) = match &handover {
+            Some(handover) => {
+                let remarks =
+                    handover.tests.iter().filter_map(|(job, test)| Some((job.clone(), test.set_by_hand.clone()?)));
+                (evidence::told(handover, affected.keys(), &within), remarks.collect())
+            }
+            None => {
+                let runs = evidence::runs(context, &project, source, affected.keys(), &within)?;
+                let remarks = evidence::set_by_hand(context, &runs)?;
+                (runs, remarks)
+            }
+        };
 
         let (version, basis) = (&release.version, record.basis(target));
         let (descriptions, stored) = context
@@ -100,7 +116,8 @@ impl<'a> Candidate<'a> {
             Some(stored) => stored,
             None => {
                 let found = migrations::rehearse_all(context, &project, target, &migrations);
-                let in_source = purged_tables(context, &project, source, &found);
+                let told = handover.as_ref().map(|handover| handover.purged_tables.clone());
+                let in_source = told.unwrap_or_else(|| purged_tables(context, &project, source, &found));
                 let rehearsal = Rehearsal { basis, at: context.repository.read(|db| db.now())?, found, in_source };
                 context.repository.write(|db| db.save_rehearsal(version, target, &rehearsal)).map(|()| rehearsal)?
             }
@@ -134,7 +151,8 @@ impl<'a> Candidate<'a> {
             changes,
             affected,
             within,
-            set_by_hand: evidence::set_by_hand(context, &evidence)?,
+            set_by_hand,
+            handover,
             evidence,
             descriptions,
             migrations,
@@ -145,6 +163,11 @@ impl<'a> Candidate<'a> {
 
     pub fn old(&self) -> Option<&Project> {
         self.live.as_ref().map(|(_, project)| &**project)
+    }
+
+    /// None for a run that another installation has.
+    pub fn link_to_evidence(&self, run: BatchId) -> Option<String> {
+        self.handover.is_none().then(|| format!("/runs/{run}"))
     }
 
     /// This release, and those in its git history that the target has not had.
@@ -176,7 +199,7 @@ impl<'a> Candidate<'a> {
     }
 }
 
-fn purged_tables(
+pub(super) fn purged_tables(
     context: &Context,
     project: &Arc<Project>,
     source: &str,

@@ -20,7 +20,7 @@ use crate::model::version::{ChangeType, Version};
 use crate::model::wording::distinct;
 use crate::project::check::checked;
 use crate::project::contents::Project;
-use crate::project::git::{Git, Signer};
+use crate::project::git::local::{Git, Signer};
 use crate::repository::columns::Json;
 use crate::repository::releases::ReleaseRow;
 
@@ -125,6 +125,7 @@ pub fn create(context: &Context, request: &CreateRequest) -> Result<Created> {
                 created_by: context.actor.name.clone(),
                 created_at: now,
                 modified_at: now,
+                origin: None,
             };
             change.db.store_snapshot(&project.snapshot)?;
             change.db.insert_release(&row, &loads)?;

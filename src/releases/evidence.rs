@@ -6,6 +6,7 @@ use super::{diff, impact};
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::release::Handover;
 use crate::model::scope::SET_BY_HAND;
 use crate::project::contents::Project;
 use crate::repository::db::Db;
@@ -70,6 +71,25 @@ fn run_within(
         }
     }
     Ok(None)
+}
+
+/// The same from what another installation has told.
+pub fn told<'a>(
+    handover: &Handover,
+    jobs: impl Iterator<Item = &'a String>,
+    within: &BTreeMap<String, BTreeSet<String>>,
+) -> BTreeMap<String, BatchId> {
+    let run_of = |job: &String| {
+        let test = handover.tests.get(job)?;
+        within.get(job).into_iter().flatten().try_fold(test.run, |_, batch| test.within.get(batch).copied())
+    };
+    jobs.filter_map(|job| Some((job.clone(), run_of(job)?))).collect()
+}
+
+/// Of its last attempt.
+pub fn seconds(context: &Context, run: BatchId) -> Result<Option<f64>> {
+    let attempts = context.repository.read(|db| db.attempts_by_run([run].into_iter()))?;
+    Ok(attempts.into_values().flatten().last().map(|last| last.seconds(last.started_at)))
 }
 
 pub fn set_by_hand(context: &Context, runs: &BTreeMap<String, BatchId>) -> Result<BTreeMap<String, String>> {

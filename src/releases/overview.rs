@@ -31,6 +31,8 @@ pub struct Release {
     pub notes: Notes,
     pub created_by: String,
     pub created_at: Moment,
+    /// The key that has signed it, if it was imported.
+    pub signer: Option<String>,
     pub live_in: Vec<String>,
     /// The first environment that it has yet to pass, unless a later release is live there.
     pub next: Option<String>,
@@ -40,6 +42,8 @@ pub struct Release {
 pub struct Standing {
     pub environment: String,
     pub protected: bool,
+    /// False where it is on another installation.
+    pub hosted: bool,
     /// Null in the first, which runs the working folder.
     pub live: Option<Version>,
     pub since: Option<Moment>,
@@ -97,6 +101,7 @@ pub fn environments(context: &Context) -> Result<Vec<Standing>> {
     let standing = |name: &String| Standing {
         environment: name.clone(),
         protected: context.settings.is_protected(name),
+        hosted: context.settings.hosts(name),
         live: record.live(name).cloned(),
         since: record.last_done(name).and_then(|row| row.finished_at),
         held_by: record.open(name).map(|row| Move::of(row.clone(), now)),
@@ -174,6 +179,7 @@ fn described(context: &Context, record: &Record, row: &ReleaseRow) -> Release {
     let targets = || context.settings.environments.iter().skip(1);
     let live_in = targets().filter(|name| record.live(name) == Some(&version)).cloned().collect();
     let next = targets()
+        .skip_while(|name| row.origin().is_some_and(|origin| origin.handover.target != **name))
         .find(|name| !record.has_passed(&version, name))
         .filter(|name| record.live(name) < Some(&version))
         .cloned();
@@ -187,6 +193,7 @@ fn described(context: &Context, record: &Record, row: &ReleaseRow) -> Release {
         notes: notes.0,
         created_by,
         created_at,
+        signer: row.origin().map(|origin| origin.signer.clone()),
         live_in,
         next,
     }

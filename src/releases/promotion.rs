@@ -49,9 +49,9 @@ pub fn plan(context: &Context, target: &str, version: &Version) -> Result<Promot
     look(context, target, version, Rehearse::Anew)
 }
 
-/// A rehearsal locks tables for a moment, so it is for those who work on releases.
+/// A rehearsal locks tables for a moment, so it is for those who could promote.
 pub fn rehearse(context: &Context, target: &str, version: &Version) -> Result<PromotionPlan> {
-    context.require(Right::Release, None).or_else(|_| context.require(Right::Promote, Some(target)))?;
+    context.require(Right::Promote, Some(target))?;
     look(context, target, version, Rehearse::Anew)
 }
 
@@ -75,7 +75,14 @@ pub fn look(context: &Context, target: &str, version: &Version, rehearse: Rehear
     let (document, source, mut obstacles) = (draft(&candidate)?, candidate.source, Vec::new());
     obstacles
         .extend(open.map(|open| format!("a {} by {} has not finished, and holds {target}", open.kind, open.actor)));
-    if source != context.settings.first_environment() && !record.has_passed(version, source) {
+    obstacles.extend(
+        (!context.settings.hosts(target))
+            .then(|| format!("{target} is on another installation; export the release, and import it there")),
+    );
+    if source != context.settings.first_environment()
+        && candidate.handover.is_none()
+        && !record.has_passed(version, source)
+    {
         obstacles.push(format!("environments are passed in order, and it has not passed {source}"));
     }
     for (connection, found) in &candidate.rehearsal.found {

@@ -28,7 +28,7 @@ use crate::model::state::RunKind;
 use crate::model::version::Version;
 use crate::project::contents::Project;
 use crate::project::ddl::scripts;
-use crate::project::git::Git;
+use crate::project::git::local::Git;
 use crate::repository::adoptions::Adoption;
 use crate::repository::columns::Json;
 use crate::repository::db::Db;
@@ -204,11 +204,14 @@ pub fn commit_document(context: &Context, document: &Document) -> Result<()> {
     let written = std::fs::create_dir_all(&folder)
         .and_then(|()| files.iter().try_for_each(|(path, content)| std::fs::write(context.folder.join(path), content)));
     written.map_err(Error::file("write to", &folder))?;
-    Git::open(&context.folder)?.commit(
-        &files,
-        &format!("Record release {} in {}\n", document.version, document.target),
-        &signer(context)?,
-    )
+    let git = match Git::open(&context.folder) {
+        // An installation that only imports needs no git.
+        Err(_) if !context.settings.has_a_working_folder() => return Ok(()),
+        git => git?,
+    };
+    let (_turn, paths) = (git.take_turn()?, Vec::from_iter(files.iter().map(|(path, _)| path.as_str())));
+    git.commit(&paths, &format!("Record release {} in {}\n", document.version, document.target), &signer(context)?)
+        .map(drop)
 }
 
 impl Move<'_> {

@@ -9,6 +9,7 @@ use diesel::r2d2::{ManageConnection, NopErrorHandler, Pool, PooledConnection, R2
 use super::backend::{AnyConnection, connect, on_either};
 use super::db::Db;
 use crate::crypto::digest::nonce;
+use crate::files::impersonation::regain;
 use crate::model::connection::Address;
 use crate::model::error::{Error, Result};
 
@@ -46,11 +47,13 @@ impl Repository {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        let _own_rights = regain();
         work(&mut Db { connection: &mut *self.connection()?, now: None })
     }
 
     /// One transaction, in the writers' turn. It is on disk when this returns.
     pub fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        let _own_rights = regain();
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
         let connection = &mut *self.connection()?;
         match connection {

@@ -12,7 +12,7 @@ use super::schema::{approvals, rehearsals, releases};
 use crate::model::ddl::Description;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
-use crate::model::release::{Commit, Notes};
+use crate::model::release::{Commit, Notes, Origin};
 use crate::model::version::{ChangeType, Version};
 
 #[derive(Clone, Debug, Queryable, Selectable)]
@@ -34,6 +34,19 @@ pub struct ReleaseRow {
     pub created_by: String,
     pub created_at: Moment,
     pub modified_at: Moment,
+    pub origin: Option<Json<Origin>>,
+}
+
+impl ReleaseRow {
+    /// None for one that was created here.
+    pub fn origin(&self) -> Option<&Origin> {
+        self.origin.as_ref().map(|origin| &origin.0)
+    }
+
+    pub fn was_created_by(&self, name: &str) -> bool {
+        self.created_by == name
+            || self.origin().is_some_and(|origin| origin.creators.iter().any(|(_, own)| own == name))
+    }
 }
 
 #[derive(Clone, Debug, Queryable, Selectable)]
@@ -81,6 +94,16 @@ impl Db<'_> {
     pub fn set_notes(&mut self, version: &Version, notes: &Notes) -> Result<()> {
         let change = (releases::notes.eq(serde_json::to_string(notes)?), releases::modified_at.eq(self.now()?.naive()));
         diesel::update(releases::table.find(version.as_str())).set(change).execute(self.connection)?;
+        Ok(())
+    }
+
+    /// Its rehearsals go, since they have what the origin said.
+    pub fn set_origin(&mut self, version: &Version, origin: Option<&Origin>) -> Result<()> {
+        let text = origin.map(serde_json::to_string).transpose()?;
+        diesel::update(releases::table.find(version.as_str()))
+            .set(releases::origin.eq(text))
+            .execute(self.connection)?;
+        diesel::delete(rehearsals::table.filter(rehearsals::version.eq(version.as_str()))).execute(self.connection)?;
         Ok(())
     }
 

@@ -268,6 +268,30 @@ diesel::table! {
         created_by -> Text,
         created_at -> Timestamp,
         git_emails -> Text,
+        subject -> Nullable<Text>,
+        is_disabled -> Bool,
+    }
+}
+
+diesel::table! {
+    grants (id) {
+        id -> BigInt,
+        user_name -> Text,
+        role -> Text,
+        environment -> Nullable<Text>,
+        reason -> Nullable<Text>,
+        granted_by -> Text,
+        granted_at -> Timestamp,
+        expires_at -> Nullable<Timestamp>,
+    }
+}
+
+diesel::table! {
+    sign_in_tries (id) {
+        id -> BigInt,
+        account -> Text,
+        network -> Text,
+        at -> Timestamp,
     }
 }
 
@@ -391,6 +415,7 @@ diesel::table! {
         created_at -> Timestamp,
         modified_at -> Timestamp,
         loads -> Text,
+        origin -> Nullable<Text>,
     }
 }
 

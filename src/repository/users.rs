@@ -21,6 +21,9 @@ pub struct UserRow {
     pub created_at: Moment,
     /// In lower case. Only an admin changes them, since they decide what the user may approve.
     pub git_emails: Json<Vec<String>>,
+    /// Who they are to the OpenID provider.
+    pub subject: Option<String>,
+    pub is_disabled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
@@ -51,6 +54,20 @@ pub struct Credential {
 impl Db<'_> {
     pub fn user(&mut self, name: &str) -> Result<Option<UserRow>> {
         Ok(users::table.find(name).first(self.connection).optional()?)
+    }
+
+    pub fn user_by_subject(&mut self, subject: &str) -> Result<Option<UserRow>> {
+        Ok(users::table.filter(users::subject.eq(subject)).first(self.connection).optional()?)
+    }
+
+    pub fn set_subject(&mut self, name: &str, subject: &str) -> Result<()> {
+        diesel::update(users::table.find(name)).set(users::subject.eq(subject)).execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn set_disabled(&mut self, name: &str, is_disabled: bool) -> Result<()> {
+        diesel::update(users::table.find(name)).set(users::is_disabled.eq(is_disabled)).execute(self.connection)?;
+        Ok(())
     }
 
     pub fn users(&mut self) -> Result<Vec<UserRow>> {

@@ -11,9 +11,13 @@ use crate::model::role::Right;
 use crate::model::state::RunKind;
 use crate::repository::runs::RunRow;
 
+fn permitted(context: &Context, id: BatchId) -> Result<RunRow> {
+    let run = context.repository.read(|db| db.run(id))?;
+    context.require(Right::Run, Some(&run.environment)).map(|()| run)
+}
+
 /// With today's definition, and the date, window and parameters that it had from outside.
 fn like(context: &Context, run: &RunRow) -> Result<Proposal> {
-    context.require(Right::Run, Some(&run.environment))?;
     let project = context.live(&run.environment)?;
     let plan = project.plan(&run.definition)?;
     let known = settable(&project, &plan, &run.environment);
@@ -36,7 +40,7 @@ fn like(context: &Context, run: &RunRow) -> Result<Proposal> {
 }
 
 pub fn rerun(context: &Context, id: BatchId) -> Result<Proposal> {
-    let run = context.repository.read(|db| db.run(id))?;
+    let run = permitted(context, id)?;
     if !is_idempotent(context, &run)? {
         return Err(Error::conflict(format!(
             "`{}` is not `idempotent`, so somebody must see to what run {id} has done",
@@ -52,7 +56,7 @@ pub fn is_idempotent(context: &Context, run: &RunRow) -> Result<bool> {
 
 /// Loads the rejected records alone where that gives what the whole load would have. Otherwise it is a reload.
 pub fn resubmission(context: &Context, id: BatchId) -> Result<Proposal> {
-    let run = context.repository.read(|db| db.run(id))?;
+    let run = permitted(context, id)?;
     if run.kind != RunKind::Load || run.rows_rejected == 0 || !run.state.is_finished() {
         return Err(Error::conflict(format!(
             "run {id} is no load that has ended with rejects; give the batch ID of the load itself"
@@ -69,8 +73,10 @@ pub fn resubmission(context: &Context, id: BatchId) -> Result<Proposal> {
     } else {
         let extract = began_with.from_extract.unwrap_or(id);
         proposal.request.reload = run.state.is_done() || began_with.reload;
-        proposal.request.from_extract =
-            extracts::read(&folder_of(&context.folder, &run.environment, extract))?.map(|_| extract);
+        proposal.request.from_extract = {
+            let _guise = context.as_job_user(&run.environment)?;
+            extracts::read(&folder_of(&context.folder, &run.environment, extract))?.map(|_| extract)
+        };
     }
     Ok(proposal)
 }

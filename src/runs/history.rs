@@ -136,16 +136,17 @@ pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>,
             .assays(rows.iter().filter(|row| matches!(row.kind, RunKind::Load | RunKind::Backout)).map(|row| row.id))?;
         Ok((assays, rows, db.attempts(root)?, db.lease(root)?.request.0))
     })?;
+    let environment = &rows.first().map(|root| root.environment.clone()).unwrap_or_default();
     let errors = rows.iter_mut().map(|row| &mut row.error).chain(attempts.iter_mut().map(|attempt| &mut attempt.error));
-    errors.for_each(|error| withhold(context, error));
+    errors.for_each(|error| withhold(context, environment, error));
     for check in assays
         .values_mut()
         .flat_map(|(assay, _)| &mut assay.0)
         .flat_map(|assay| &mut assay.checks)
-        .filter(|_| !context.may(Right::ReadLogs, None))
+        .filter(|_| !context.may(Right::ReadLogs, Some(environment)))
     {
         check.unmapped.clear();
-        withhold(context, &mut check.detail);
+        withhold(context, environment, &mut check.detail);
     }
     let row = |id: Option<BatchId>| rows.iter().find(|row| Some(row.id) == id);
     let own = row(Some(id)).ok_or_else(|| Error::internal(format!("run {id} is not in its own tree")))?.clone();
@@ -160,8 +161,8 @@ pub fn show_in_place(context: &Context, id: BatchId) -> Result<(Vec<RunSummary>,
 }
 
 /// An error can quote a row, as a log can.
-pub fn withhold(context: &Context, error: &mut Option<String>) {
-    if let Some(error) = error.as_mut().filter(|_| !context.may(Right::ReadLogs, None)) {
+pub fn withhold(context: &Context, environment: &str, error: &mut Option<String>) {
+    if let Some(error) = error.as_mut().filter(|_| !context.may(Right::ReadLogs, Some(environment))) {
         "the reason is shown to those who may read logs".clone_into(error);
     }
 }
@@ -226,7 +227,7 @@ impl std::ops::Deref for Run {
 
 impl RunSummary {
     pub fn shown_to(context: &Context, mut row: RunRow) -> Self {
-        withhold(context, &mut row.error);
+        withhold(context, &row.environment, &mut row.error);
         row.into()
     }
 

@@ -35,8 +35,8 @@ pub fn last_lines(context: &Context, id: BatchId, count: i64) -> Result<Vec<LogL
 }
 
 fn read(context: &Context, id: BatchId, paging: &Paging, tail: bool) -> Result<Page<LogLine>> {
-    context.require(Right::ReadLogs, None)?;
     let run = context.repository.read(|db| db.run(id))?;
+    context.require(Right::ReadLogs, Some(&run.environment))?;
     let whose = match (run.parent, run.kind) {
         (None, _) => LogOf::Tree(id),
         (Some(_), RunKind::Batch) => {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -14,6 +15,7 @@ use super::{corrections, reject_files};
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::key;
+use crate::files::impersonation::JobUser;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
 use crate::model::ddl::RECORD;
@@ -68,6 +70,8 @@ pub struct Executor {
     pub name: String,
     /// None for a child process of this program.
     pub command: Option<String>,
+    /// None for this process's own.
+    pub user: Option<Arc<JobUser>>,
 }
 
 /// The values that no step can change.
@@ -183,6 +187,7 @@ impl OrderBook<'_> {
             executor: Executor {
                 name: named.map_or(LOCAL_EXECUTOR, |(name, _)| name).to_owned(),
                 command: named.map(|(_, executor)| executor.command.clone()),
+                user: context.job_user(environment)?,
             },
             location: address.as_ref().map(location_of),
             order,

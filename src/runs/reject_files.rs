@@ -21,6 +21,8 @@ pub const MOST_LISTED: usize = 100_000;
 pub fn open(context: &Context, environment: &str, path: &Path) -> Result<Stream> {
     let wrapping = Wrapping::of(&path.to_string_lossy()).0;
     let keyring = wrapping.is_encrypted.then(|| keys::all(context, environment)).transpose()?.unwrap_or_default();
+    // A job could have left a link there.
+    let _guise = context.as_job_user(environment)?;
     take_off(wrapping, Box::new(File::open(path).map_err(Error::file("read", path))?), &keyring)
         .map_err(Error::file("read", path))
 }

@@ -62,6 +62,7 @@ impl<'a> Surroundings<'a> {
     ) -> Result<T> {
         let address = Address::parse(&self.connection(connection)?, &self.context.folder)?;
         let session = Session { label: "backroom", timezone: self.context.zone().name(), create: false };
+        let _guise = self.context.as_job_user(self.environment)?;
         open(&address, &session)
             .and_then(|mut warehouse| work(&mut *warehouse, &address))
             .map_err(|error| self.masked(error))

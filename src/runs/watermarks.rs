@@ -93,6 +93,7 @@ pub fn set(
     })?;
     let mark =
         Mark { source: source.clone(), column, value: value.unwrap_or_default().trim().to_owned(), ..Mark::default() };
+    let _guise = context.as_job_user(environment)?;
     let warehouse = open(&address, &Session { label: "backroom", timezone: context.zone().name(), create: true });
     warehouse
         .and_then(|mut warehouse| watermarks::set(&mut *warehouse, name, &mark))

@@ -146,7 +146,7 @@ fn describe(
     row: Option<ScheduleRow>,
 ) -> Scheduled {
     let (pause, mut problem) = row.map_or((None, None), |row| (row.pause.0, row.problem));
-    withhold(context, &mut problem);
+    withhold(context, environment, &mut problem);
     let state = match is_in_force(context, project, environment) {
         _ if pause.is_some() => ScheduleState::Paused,
         true => ScheduleState::Active,

@@ -1,6 +1,6 @@
 //! An environment's keys. One is current, and is what everything is encrypted to. The others only open.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use chrono::Utc;
 use serde::Serialize;
@@ -14,6 +14,7 @@ use crate::crypto::key;
 use crate::crypto::keyring::Keyring;
 use crate::crypto::recipients::Recipients;
 use crate::crypto::signing;
+use crate::files::impersonation::regain;
 use crate::model::definition::settings::STATE_FOLDER;
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
@@ -47,6 +48,7 @@ pub struct Rotation {
 /// The public half of the current key, which is made when it is first needed. A key that has gone missing is not
 /// replaced while secrets depend on it: it may yet be put back.
 pub fn recipient(context: &Context, environment: &str) -> Result<String> {
+    let _own_rights = regain();
     let path = own_file(context, environment);
     if !path.exists() {
         if !context.repository.read(|db| db.secrets(environment))?.is_empty() {
@@ -63,12 +65,14 @@ pub fn recipient(context: &Context, environment: &str) -> Result<String> {
 
 /// The current key, and those before it.
 pub fn own(context: &Context, environment: &str) -> Result<Keyring> {
+    let _own_rights = regain();
     let path = own_file(context, environment);
     Keyring::parse(&[key::read(&path)?]).map_err(Error::file("read the key", &path))
 }
 
 /// The text of every private key.
 pub fn identities(context: &Context, environment: &str) -> Result<Vec<Secret>> {
+    let _own_rights = regain();
     let imported = std::fs::read_dir(imported_folder(context, environment))
         .into_iter()
         .flatten()
@@ -138,15 +142,25 @@ pub fn import(context: &Context, environment: &str, text: &Secret) -> Result<Vec
 
 /// The key that signs archives and checkpoints, which is made when it is first needed.
 pub fn signing_key(context: &Context, environment: &str) -> Result<Secret> {
-    let path = signing_file(context, environment);
+    signing_key_at(&signing_file(context, environment))
+}
+
+/// The installation's own, which signs the releases that it exports. Unlike an environment's, it goes to no runner.
+pub fn release_key(context: &Context) -> Result<Secret> {
+    signing_key_at(&context.folder.join(STATE_FOLDER).join("keys/releases/signing.key"))
+}
+
+fn signing_key_at(path: &Path) -> Result<Secret> {
+    let _own_rights = regain();
     if !path.exists() {
-        key::write(&path, &signing::generate()?, false)?;
+        key::write(path, &signing::generate()?, false)?;
     }
-    key::read(&path)
+    key::read(path)
 }
 
 /// That key's public half, if it has been made.
 pub fn signer(context: &Context, environment: &str) -> Result<Option<String>> {
+    let _own_rights = regain();
     let path = signing_file(context, environment);
     path.exists().then(|| signing::public_half(&key::read(&path)?)).transpose()
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::{folder, watch};
 use crate::context::Context;
 use crate::dispatch::dispatcher;
+use crate::editing::following;
 use crate::model::error::Result;
 use crate::notify::courier;
 use crate::schedule::keeper;
@@ -15,7 +16,7 @@ const HEARTBEAT: Duration = Duration::from_secs(4);
 /// Gives the context of a server.
 pub fn start(context: Context, url: &str) -> Result<Context> {
     let context = context.for_a_server();
-    let seen = folder::adopt_as_it_is(&context)?;
+    let seen = context.settings.has_a_working_folder().then(|| folder::adopt_as_it_is(&context)).transpose()?;
     let (url, beating) = (url.to_owned(), context.clone());
     let beat = move || beating.repository.write(|db| db.beat(&url, HEARTBEAT * 3));
     beat()?;
@@ -26,8 +27,11 @@ pub fn start(context: Context, url: &str) -> Result<Context> {
             let _ = beat();
         }
     });
-    let watching = context.clone();
-    keep_up(move || folder::watch_forever(&watching, seen.clone()));
+    if let Some(seen) = seen {
+        let (watching, syncing) = (context.clone(), context.clone());
+        keep_up(move || folder::watch_forever(&watching, seen.clone()));
+        keep_up(move || following::follow_while_served(&syncing));
+    }
     for duty in [
         dispatcher::dispatch_forever,
         keeper::keep_forever,

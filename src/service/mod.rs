@@ -1,5 +1,6 @@
 //! What a server does besides answering requests.
 
+pub mod boundaries;
 pub mod duties;
 mod folder;
 pub mod metrics;

@@ -90,6 +90,7 @@ impl Lookout {
         is_dated: bool,
     ) -> Result<View> {
         let (mut view, mut found) = (View::default(), Vec::new());
+        let _guise = self.context.as_job_user(&self.consumer.environment)?;
         for source in sources {
             match source {
                 Source::Files(pattern) => found.extend(self.fresh_files(pattern, oldest, is_dated, &mut view)?),

@@ -66,7 +66,7 @@ pub fn profile(context: &Context, environment: &str, name: &str, namespace: Opti
     let mut profile = context.repository.read(|db| {
         let entry = find(db, environment, name, namespace)?;
         let ((writers, origins), (readers, _)) = (tied(db, &entry, true)?, tied(db, &entry, false)?);
-        let runs = runs(context, db, &entry)?;
+        let runs = runs(context, environment, db, &entry)?;
         Ok(Profile {
             entry,
             origins,
@@ -140,7 +140,7 @@ fn tied(db: &mut Db<'_>, entry: &Entry, is_output: bool) -> Result<(Vec<Tied>, V
     Ok((tied.collect(), origins.collect()))
 }
 
-fn runs(context: &Context, db: &mut Db<'_>, entry: &Entry) -> Result<Vec<Load>> {
+fn runs(context: &Context, environment: &str, db: &mut Db<'_>, entry: &Entry) -> Result<Vec<Load>> {
     let writes = db.dataset_uses(&[entry.id.0], &UseFilter { is_output: true, ..UseFilter::default() }, RUNS_SHOWN)?;
     let rows: HashMap<i64, Option<i64>> = writes.iter().map(|used| (used.run_id, used.rows_written)).collect();
     let mut found = match entry.kind {
@@ -152,7 +152,7 @@ fn runs(context: &Context, db: &mut Db<'_>, entry: &Entry) -> Result<Vec<Load>> 
         let in_all = || run.content.0.rows_written.iter().map(|(_, rows)| *rows).reduce(i64::saturating_add);
         Some(Load {
             rows_written: rows.get(&run.id).copied().unwrap_or_else(in_all),
-            run: ReportedRun::shown_to(context, run)?,
+            run: ReportedRun::shown_to(context, environment, run)?,
         })
     });
     Ok(loads.collect())

@@ -63,7 +63,7 @@ impl RecordedTransfer {
         {
             file.end(row.heard_at, Some("the server that was taking it has stopped".to_owned()));
         }
-        withhold(context, &mut file.error);
+        withhold(context, &row.environment, &mut file.error);
         Self { id: row.id, environment: row.environment, batch_id: row.run_id, inbox: row.inbox, by: row.carrier, file }
     }
 

@@ -65,6 +65,11 @@ struct Limited(Stream, i64, i64);
 
 pub fn receive(context: &Context, environment: &str, inbox: &str, upload: Upload<'_>) -> Result<RecordedTransfer> {
     let inbox = &OpenInbox::find(context, environment, inbox)?;
+    if upload.name.is_empty() {
+        return Err(Error::invalid(
+            "the file needs a name: add it to the URL, or end that with a slash so that `curl -T` does",
+        ));
+    }
     check_file_name(upload.name)?;
     if upload.name.starts_with(['.', '~']) || has_wildcard(upload.name) {
         return Err(Error::invalid(
@@ -120,6 +125,7 @@ fn destination(surroundings: &mut Surroundings<'_>, inbox: &OpenInbox, name: &st
 
 impl Reception<'_> {
     fn store(&mut self, upload: Upload<'_>, target: &FilePath, recipients: &Recipients) -> Result<()> {
+        let _guise = self.context.as_job_user(&self.inbox.environment)?;
         let (read, mut pending) = (Meter::default(), PendingFile::new(target, &nonce(), Verify::Hash, None)?);
         let (written, (alive, ended)) = (pending.meter.clone(), mpsc::channel::<()>());
         let (context, id, mut shown) = (self.context, self.id, self.transfer.clone());
@@ -212,7 +218,7 @@ impl Reception<'_> {
         // Opening the inbox has checked the right.
         context.change(
             Action {
-                right: Right::OwnAccount,
+                right: Right::View,
                 name: "inbox.receive",
                 object: &inbox.name,
                 environment: Some(&inbox.environment),

@@ -6,6 +6,7 @@ use crate::arrivals::board::is_public;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::model::error::{Error, Fault, Result};
+use crate::model::role::Right;
 use crate::model::secret::Secret;
 use crate::transfers::inbox::ROUTE;
 
@@ -48,6 +49,10 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
         }
         identified => request.context = identified?,
     }
+    // A page that has refused a form shows as much as it would to a reader.
+    if !changes || !request.is_for_api() {
+        request.context.require(Right::View, None)?;
+    }
     request.is_signed_in = true;
     if let Some(session) = request.session.as_ref().filter(|_| changes && token.is_none()) {
         let sent = request.header("x-csrf-token").map_or_else(|| request.form().get("csrf").to_owned(), str::to_owned);
@@ -84,6 +89,9 @@ fn may_see_board(request: &Request) -> Result<bool> {
 fn is_from_another_site(request: &Request) -> bool {
     match (request.header("sec-fetch-site"), request.header("origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) if request.public_url() == format!("{origin}{}", request.context.settings.base_path()) => {
+            false
+        }
         (None, Some(origin)) => origin.split_once("://").is_none_or(|(_, host)| host != request.host),
         (None, None) => false,
     }

@@ -1,6 +1,7 @@
 //! The addresses of pages.
 
-use crate::model::secret::{Secret, url_encoded};
+use crate::context::Context;
+use crate::model::secret::{Secret, url_encoded, url_encoded_path};
 use crate::model::state::RunKind;
 
 pub fn invitation(link: &Secret) -> String {
@@ -23,6 +24,11 @@ pub fn definition(kind: RunKind, name: &str, environment: &str) -> String {
     }
     let shelf = if kind == RunKind::Batch { "batches" } else { "jobs" };
     format!("/{shelf}/{}?env={}", url_encoded(name), url_encoded(environment))
+}
+
+/// `page` is `edit` or `history`.
+pub fn of_file(context: &Context, page: &str, path: &str) -> String {
+    format!("/{page}/{}?env={}", url_encoded_path(path), url_encoded(context.settings.first_environment()))
 }
 
 /// Where to go after signing in. Anything but a path on this server gives the front page.

@@ -18,6 +18,7 @@ pub struct Operation {
     pub filters: Vec<Describe>,
     pub has_csv: bool,
     pub takes_a_file: bool,
+    pub gives_a_file: bool,
 }
 
 /// The body of every answer whose status is 400 or above.
@@ -43,6 +44,7 @@ pub fn document<'a>(operations: impl Iterator<Item = (&'a Method, &'a str, &'a O
     let mut generator = settings.into_generator();
     let mut paths = json!({});
     for (method, path, operation) in operations {
+        let path = &path.replace(":.+}", "}");
         paths[path][method.as_str().to_lowercase()] = operation.describe(path, &mut generator);
     }
     json!({
@@ -59,7 +61,16 @@ pub fn document<'a>(operations: impl Iterator<Item = (&'a Method, &'a str, &'a O
 
 impl Operation {
     pub fn new(summary: &'static str, status: StatusCode, answer: Describe) -> Self {
-        Self { summary, status, answer, body: None, filters: Vec::new(), has_csv: false, takes_a_file: false }
+        Self {
+            summary,
+            status,
+            answer,
+            body: None,
+            filters: Vec::new(),
+            has_csv: false,
+            takes_a_file: false,
+            gives_a_file: false,
+        }
     }
 
     fn describe(&self, path: &str, generator: &mut SchemaGenerator) -> Value {
@@ -74,7 +85,11 @@ impl Operation {
             let keys = filter["properties"].as_object().into_iter().flatten();
             parameters.extend(keys.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })));
         }
-        let mut content = as_json((self.answer)(generator));
+        let mut content = if self.gives_a_file {
+            json!({ "application/octet-stream": {} })
+        } else {
+            as_json((self.answer)(generator))
+        };
         if self.has_csv {
             let format = json!({ "enum": ["json", "csv"], "description": "`csv` gives every row, not one page." });
             parameters.push(json!({ "name": "format", "in": "query", "schema": format }));

@@ -18,7 +18,7 @@ use crate::releases::promotion::{self, PromoteRequest, PromotionPlan};
 use crate::releases::rollback::{self, RollbackPlan, RollbackRequest};
 use crate::releases::scorecard::card::Scorecard;
 use crate::releases::scorecard::live;
-use crate::releases::{notes, switch};
+use crate::releases::{export, import, notes, switch};
 use crate::repository::moves::MoveRow;
 
 /// The document has its own styles, and nothing else.
@@ -36,6 +36,15 @@ pub fn create(request: &Request) -> Result<Created> {
 
 pub fn release(request: &Request) -> Result<Release> {
     overview::release(&request.context, &request.version()?)
+}
+
+pub fn export(request: &Request) -> Result<Reply> {
+    let exported = export::export(&request.context, &request.environment()?, &request.version()?)?;
+    Ok(Reply::bytes("application/octet-stream", exported.bytes).named(&exported.file_name))
+}
+
+pub fn import(request: &Request) -> Result<Release> {
+    import::import(&request.context, request.body())
 }
 
 pub fn set_notes(request: &Request) -> Result<Notes> {

@@ -1,5 +1,7 @@
 //! A response in a form that can come back from a blocking thread.
 
+use std::time::Duration;
+
 use actix_web::body::{BodyStream, BoxBody};
 use actix_web::cookie::{Cookie, SameSite, time};
 use actix_web::http::StatusCode;
@@ -8,6 +10,7 @@ use actix_web::{HttpResponse, web};
 use askama::Template;
 use serde::Serialize;
 
+use super::base_path;
 use super::request::{Request, session_cookie};
 use crate::access::sessions::SESSION_LIFE;
 use crate::model::error::{Error, Fault, Result};
@@ -88,14 +91,35 @@ impl Reply {
 
     /// None signs the browser out.
     pub fn with_session(self, request: &Request, session: Option<&Secret>) -> Self {
-        let life = session.map_or(0, |_| SESSION_LIFE.as_secs() as i64);
-        let cookie = Cookie::build(session_cookie(&request.host), session.map_or("", Secret::expose))
-            .path("/")
+        let life = session.map_or(Duration::ZERO, |_| SESSION_LIFE);
+        self.with_cookie(request, &session_cookie(&request.host), session.map_or("", Secret::expose), life)
+    }
+
+    pub fn with_cookie(self, request: &Request, name: &str, value: &str, life: Duration) -> Self {
+        let base = request.context.settings.base_path();
+        let cookie = Cookie::build(name, value)
+            .path(if base.is_empty() { "/" } else { base })
             .http_only(true)
             .same_site(SameSite::Lax)
             .secure(request.is_https)
-            .max_age(time::Duration::seconds(life));
-        self.with_header(header::SET_COOKIE, cookie.finish().to_string())
+            .max_age(time::Duration::seconds(life.as_secs() as i64));
+        self.with_header(header::SET_COOKIE, cookie.finish().encoded().to_string())
+    }
+
+    /// Puts the base before the addresses of this server.
+    pub fn under(mut self, base: &str) -> Self {
+        if base.is_empty() {
+            return self;
+        }
+        let is_a_page =
+            self.headers.iter().any(|(name, value)| name == header::CONTENT_TYPE && value.starts_with("text/html"));
+        if let (Body::Whole(bytes), true) = (&mut self.body, is_a_page) {
+            *bytes = base_path::put_into(base, &String::from_utf8_lossy(bytes)).into();
+        }
+        let targets =
+            self.headers.iter_mut().filter(|(name, value)| name == header::LOCATION && value.starts_with('/'));
+        targets.for_each(|(_, target)| target.insert_str(0, base));
+        self
     }
 
     pub fn into_response(self) -> HttpResponse {

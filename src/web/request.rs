@@ -1,19 +1,24 @@
 //! A request in a form that can move to a blocking thread.
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 
 use actix_web::HttpRequest;
 use actix_web::http::Method;
 use actix_web::http::header::HeaderMap;
 use actix_web::web::Bytes;
 use chrono_tz::Tz;
+use percent_encoding::percent_decode_str;
 use serde::de::DeserializeOwned;
 
+use super::base_path;
+use super::form::{self, Form, Part, first};
 use super::upload::Incoming;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::definition::settings::Zone;
 use crate::model::error::{Error, Result};
+use crate::model::listing::cell;
 use crate::model::secret::Secret;
 use crate::model::version::Version;
 
@@ -30,37 +35,46 @@ pub struct Request {
     /// As the browser knows it, also behind a proxy.
     pub host: String,
     pub is_https: bool,
-    /// The network address at the other end, which may be a proxy's.
+    /// The sender's network address.
     pub peer: String,
     /// In place of the body, for a route that takes a file.
     pub incoming: Incoming,
     /// What the browser has said its time zone is.
     own_zone: Option<Tz>,
+    cookies: HashMap<String, String>,
     segments: HashMap<String, String>,
     headers: HeaderMap,
     body: Bytes,
 }
 
-/// The fields of a submitted form.
-pub struct Form(pub Vec<(String, String)>);
-
 impl Request {
     pub fn new(context: &Context, http: &HttpRequest, body: Bytes) -> Self {
         let connection = http.connection_info().clone();
         let query = url::form_urlencoded::parse(http.query_string().as_bytes()).into_owned();
+        let cookies =
+            http.cookies().map(|all| all.iter().map(|one| (one.name().to_owned(), one.value().to_owned())).collect());
+        let is_its_own = |url: &String| {
+            url.strip_prefix("https://").and_then(|rest| rest.split('/').next()) == Some(connection.host())
+        };
         Self {
             context: context.as_nobody(),
             is_signed_in: false,
             session: http.cookie(&session_cookie(connection.host())).map(|cookie| cookie.value().into()),
             method: http.method().clone(),
-            path: http.path().to_owned(),
+            path: base_path::taken_off(context.settings.base_path(), http.path()).to_owned(),
             query: query.filter(|(_, value)| !value.trim().is_empty()).collect(),
             host: connection.host().to_owned(),
-            is_https: connection.scheme() == "https",
-            peer: connection.peer_addr().unwrap_or_default().to_owned(),
+            is_https: connection.scheme() == "https" || context.settings.url.as_ref().is_some_and(is_its_own),
+            peer: peer_of(context, http),
+            cookies: cookies.unwrap_or_default(),
             incoming: Incoming::default(),
             own_zone: http.cookie("backroom_zone").and_then(|cookie| cookie.value().parse().ok()),
-            segments: http.match_info().iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            // The router leaves `%`, `/` and `+` encoded.
+            segments: http
+                .match_info()
+                .iter()
+                .map(|(name, value)| (name.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned()))
+                .collect(),
             headers: http.headers().clone(),
             body,
         }
@@ -97,7 +111,16 @@ impl Request {
 
     /// Where this request has reached the server.
     pub fn origin(&self) -> String {
-        format!("{}://{}", if self.is_https { "https" } else { "http" }, self.host)
+        format!("{}://{}{}", if self.is_https { "https" } else { "http" }, self.host, self.context.settings.base_path())
+    }
+
+    /// Where everybody is to reach it.
+    pub fn public_url(&self) -> String {
+        self.context.settings.url.as_ref().map_or_else(|| self.origin(), |url| url.trim_end_matches('/').to_owned())
+    }
+
+    pub fn cookie(&self, name: &str) -> Option<&str> {
+        self.cookies.get(name).map(String::as_str)
     }
 
     /// One value of the query, or empty.
@@ -132,7 +155,25 @@ impl Request {
     }
 
     pub fn form(&self) -> Form {
-        Form(url::form_urlencoded::parse(&self.body).into_owned().collect())
+        let Some(parts) = self.parts() else {
+            return Form(url::form_urlencoded::parse(&self.body).into_owned().collect());
+        };
+        let fields = parts.into_iter().filter(|part| part.file_name.is_none());
+        Form(fields.map(|part| (part.name, String::from_utf8_lossy(&part.content).into_owned())).collect())
+    }
+
+    /// The name and the content of the file that was chosen in a form.
+    pub fn file(&self) -> Result<(String, Bytes)> {
+        let named = |part: Part| Some((part.file_name.filter(|name| !name.is_empty())?, part.content));
+        self.parts().into_iter().flatten().find_map(named).ok_or_else(|| Error::invalid("choose a file"))
+    }
+
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    fn parts(&self) -> Option<Vec<Part>> {
+        form::parts(self.header("content-type")?, &self.body)
     }
 
     /// An empty body is an empty object.
@@ -147,29 +188,20 @@ impl Request {
     }
 }
 
-impl Form {
-    /// Empty if it was not sent.
-    pub fn get(&self, name: &str) -> &str {
-        first(&self.0, name)
-    }
-
-    pub fn filled(&self, name: &str) -> Option<String> {
-        Some(self.get(name).to_owned()).filter(|value| !value.trim().is_empty())
-    }
-
-    pub fn all(&self, name: &str) -> Vec<String> {
-        self.0.iter().filter(|(key, _)| key == name).map(|(_, value)| value.clone()).collect()
-    }
-}
-
 /// Browsers send a host's cookies to all of its ports, so two servers there need two names.
 pub fn session_cookie(host: &str) -> String {
     let port = host.rsplit_once(':').and_then(|(_, port)| port.parse::<u16>().ok());
     port.map_or("backroom_session".to_owned(), |port| format!("backroom_session_{port}"))
 }
 
-fn first<'a>(pairs: &'a [(String, String)], name: &str) -> &'a str {
-    pairs.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+/// Behind proxies, the last address in `X-Forwarded-For` that is none of theirs. Anybody can write those before it.
+fn peer_of(context: &Context, http: &HttpRequest) -> String {
+    let forwarded = http.headers().get_all("x-forwarded-for").filter_map(|value| value.to_str().ok());
+    let forwarded: Vec<&str> = forwarded.flat_map(|list| list.split(',')).map(str::trim).collect();
+    let read = |text: &str| text.parse().or_else(|_| text.parse().map(|address: SocketAddr| address.ip())).ok();
+    let hops =
+        http.peer_addr().map(|address| address.ip()).into_iter().chain(forwarded.into_iter().rev().map_while(read));
+    cell(hops.reduce(|nearer, next| if context.settings.is_a_proxy(nearer) { next } else { nearer }))
 }
 
 fn encoded(pairs: &[(String, String)]) -> String {

@@ -15,6 +15,8 @@ use crate::model::error::Result;
 use crate::model::listing::{Page, Paging, Tabular};
 
 pub const API_ROOT: &str = "/api/v1";
+const USUAL_BODY_BYTES: usize = 1 << 20;
+const LARGE_BODY_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct Route {
@@ -23,6 +25,8 @@ pub struct Route {
     pub gate: Gate,
     /// Whether its handler gets the body as a stream, once the sender is known.
     pub is_streamed: bool,
+    /// For one that is not streamed.
+    pub most_body_bytes: usize,
     pub handler: Arc<Handler>,
     pub operation: Option<Operation>,
 }
@@ -36,6 +40,7 @@ impl Route {
             path: path.to_owned(),
             gate: Gate::SignedIn,
             is_streamed: false,
+            most_body_bytes: USUAL_BODY_BYTES,
             handler: Arc::new(handler),
             operation: None,
         }
@@ -61,6 +66,12 @@ impl Route {
         handler: fn(&Request) -> Result<T>,
     ) -> Self {
         Self::answering(StatusCode::ACCEPTED, Method::POST, path, summary, handler)
+    }
+
+    /// A `POST` that is answered with a file.
+    pub fn api_for_a_file(path: &str, summary: &'static str, handler: fn(&Request) -> Result<Reply>) -> Self {
+        let operation = Operation { gives_a_file: true, ..Operation::new(summary, StatusCode::OK, described::<()>) };
+        Self { operation: Some(operation), ..Self::post(&format!("{API_ROOT}{path}"), handler) }
     }
 
     fn answering<T: Serialize + JsonSchema + 'static>(
@@ -102,6 +113,17 @@ impl Route {
 
     pub fn streamed(self) -> Self {
         Self { is_streamed: true, ..self }
+    }
+
+    /// For a form or a JSON document that has a whole file in it.
+    pub fn large(self) -> Self {
+        Self { most_body_bytes: LARGE_BODY_BYTES, ..self }
+    }
+
+    /// Its body is a file.
+    pub fn taking_a_file(mut self) -> Self {
+        self.operation.iter_mut().for_each(|operation| operation.takes_a_file = true);
+        self.large()
     }
 
     /// Answers `?format=` with this handler.

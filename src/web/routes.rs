@@ -1,5 +1,7 @@
 //! Every route.
 
+use std::collections::BTreeSet;
+
 use actix_web::http::Method;
 
 use super::api::{self, InEnvironment};
@@ -14,9 +16,10 @@ use super::pages::{archive_list, archive_show, hold_list, policy_list};
 use super::pages::{lineage_list, lineage_show, trace_ask};
 use super::release_api::RollbackQuery;
 use super::reply::Reply;
+use super::request::Request;
 use super::route::{API_ROOT, Route};
+use super::{account_routes, custody_api, editing_routes, mending_routes, usage_routes};
 use super::{assets, feed, lists, openapi, release_api, transfer_api};
-use super::{custody_api, mending_routes, usage_routes};
 use crate::arrivals::announcements::AnnouncementRequest;
 use crate::arrivals::board::BoardRequest;
 use crate::arrivals::subscriptions::SubscriptionRequest;
@@ -26,6 +29,7 @@ use crate::audit::entries::AuditFilter;
 use crate::custody::holds::HoldRequest;
 use crate::lineage::catalog::KindFilter;
 use crate::lineage::walk::Question;
+use crate::model::error::Result;
 use crate::model::listing::Paging;
 use crate::model::release::Notes;
 use crate::monitor::critical_path::WhatIf;
@@ -47,21 +51,31 @@ use crate::transfers::history::TransferFilter;
 use crate::transfers::upload::Claims;
 
 pub(super) fn all() -> Vec<Route> {
-    let mut all: Vec<Route> =
-        pages().into_iter().chain(api()).chain(usage_routes::all()).chain(mending_routes::all()).collect();
+    let parts =
+        [pages(), api(), usage_routes::all(), mending_routes::all(), editing_routes::all(), account_routes::all()];
+    let mut all: Vec<Route> = parts.into_iter().flatten().collect();
     // A plain path is compared at once, where each pattern before it would cost a regular expression.
     all.sort_by_key(|route| route.path.contains('{'));
     all
 }
 
+/// Each as its method and its pattern.
+pub fn names() -> BTreeSet<String> {
+    all().iter().map(|route| format!("{} {}", route.method, route.path)).collect()
+}
+
 pub fn openapi() -> serde_json::Value {
     openapi::document(
-        api()
-            .iter()
-            .chain(&usage_routes::all())
-            .chain(&mending_routes::all())
-            .filter_map(|route| Some((&route.method, route.path.as_str(), route.operation.as_ref()?))),
+        all().iter().filter_map(|route| Some((&route.method, route.path.as_str(), route.operation.as_ref()?))),
     )
+}
+
+fn served_openapi(request: &Request) -> Result<Reply> {
+    let (mut document, base) = (openapi(), request.context.settings.base_path());
+    if !base.is_empty() {
+        document["servers"] = serde_json::json!([{ "url": base }]);
+    }
+    Reply::json(&document)
 }
 
 fn pages() -> Vec<Route> {
@@ -88,7 +102,9 @@ fn pages() -> Vec<Route> {
         Route::get("/releases", release_list::show).exporting(lists::moves),
         Route::get("/releases/new", release_create::show),
         Route::post("/releases", release_create::submit),
+        Route::post("/releases/import", release_list::import).large(),
         Route::get("/releases/{version}", release_show::show),
+        Route::post("/releases/{version}/export", release_api::export),
         Route::post("/releases/{version}", release_show::submit),
         Route::get("/releases/{version}/document", release_api::file),
         Route::get("/rollback", rollback::show),
@@ -153,7 +169,7 @@ fn api() -> Vec<Route> {
             .of_an_inbox()
     };
     vec![
-        Route::get(&format!("{API_ROOT}/openapi.json"), |_| Reply::json(&openapi())).open(),
+        Route::get(&format!("{API_ROOT}/openapi.json"), served_openapi).open(),
         in_environment(Route::api_list("/runs", "Runs, newest first", lists::runs)).filtered_by::<RunFilter>(),
         in_environment(Route::api_queueing("/runs", "Start a run", api::start_run)).taking::<StartRequest>(),
         Route::api(get(), "/runs/{id}", "A run, with its steps and attempts", api::run),
@@ -230,6 +246,13 @@ fn api() -> Vec<Route> {
         Route::api_list("/releases", "Releases, newest first", lists::releases),
         Route::api(post(), "/releases", "Make a release of the last commit", release_api::create)
             .taking::<CreateRequest>(),
+        Route::api(post(), "/releases/import", "Take in a release from another installation", release_api::import)
+            .taking_a_file(),
+        in_environment(Route::api_for_a_file(
+            "/releases/{version}/export",
+            "A release as one signed file",
+            release_api::export,
+        )),
         Route::api(get(), "/releases/{version}", "A release", release_api::release),
         Route::api(put(), "/releases/{version}/notes", "Replace a release's notes", release_api::set_notes)
             .taking::<Notes>(),

@@ -1,7 +1,5 @@
 //! Accepts connections, and gives each request to its handler on a blocking thread.
 
-use super::guard::Gate;
-use crate::lineage::backlog;
 use std::net::TcpListener;
 use std::sync::Arc;
 
@@ -10,17 +8,19 @@ use actix_web::middleware::{DefaultHeaders, NormalizePath};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use tokio::runtime::{Builder, Handle};
 
+use super::guard::Gate;
 use super::openapi::Failure;
 use super::pages::failure;
 use super::reply::{Reply, status_of};
 use super::request::Request;
 use super::route::Route;
+use super::tls::Tls;
 use super::upload::Incoming;
 use super::{guard, routes};
 use crate::context::Context;
+use crate::lineage::backlog;
 use crate::model::error::{Error, Fault, Result};
 
-const MAX_BODY_BYTES: usize = 1 << 20;
 /// Together these bound the memory that password hashing can take.
 const WORKERS: usize = 2;
 const HANDLERS_FOR_EACH_WORKER: usize = 8;
@@ -29,7 +29,7 @@ const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src '
                               connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
 /// Returns when the process is told to stop.
-pub fn serve(context: Context, listener: TcpListener) -> Result<()> {
+pub fn serve(context: Context, listener: TcpListener, tls: Option<Tls>) -> Result<()> {
     // Threads of their own, so that slow senders keep nobody from the pages. They are kept for the next request.
     let threads = Builder::new_current_thread().max_blocking_threads(MOST_STREAMS).build().map_err(Error::internal)?;
     let streams = threads.handle().clone();
@@ -43,16 +43,26 @@ pub fn serve(context: Context, listener: TcpListener) -> Result<()> {
             Err(Error::not_found(format!("nothing answers {} {}", request.method, request.path)))
         });
         let app = App::new().default_service(served(&context, &streams, nowhere));
-        let app = routes::all().into_iter().fold(app, |app, route| {
+        let base = context.settings.base_path();
+        let bases = [base].into_iter().chain((!base.is_empty()).then_some(""));
+        let placed = bases.flat_map(|base| routes::all().into_iter().map(move |route| (base, route)));
+        let app = placed.fold(app, |app, (base, route)| {
+            let path =
+                if route.path == "/" && !base.is_empty() { base.to_owned() } else { format!("{base}{}", route.path) };
             let methods = actix_web::guard::Any(actix_web::guard::Method(route.method.clone()));
             let methods = if route.method == Method::GET { methods.or(actix_web::guard::Head()) } else { methods };
-            app.route(&route.path.clone(), served(&context, &streams, route).guard(methods))
+            app.route(&path, served(&context, &streams, route).guard(methods))
         });
         app.wrap(headers).wrap(NormalizePath::trim())
     };
     let server = HttpServer::new(app).workers(WORKERS).worker_max_blocking_threads(HANDLERS_FOR_EACH_WORKER);
-    let ended =
-        actix_web::rt::System::new().block_on(async { server.shutdown_timeout(2).listen(listener)?.run().await });
+    let ended = actix_web::rt::System::new().block_on(async {
+        let server = match tls {
+            Some(Tls(acceptor)) => server.listen_openssl(listener, acceptor),
+            None => server.listen(listener),
+        };
+        server?.shutdown_timeout(2).run().await
+    });
     threads.shutdown_background();
     ended.map_err(|error| Error::unavailable(format!("the server stopped: {error}")))
 }
@@ -62,19 +72,20 @@ fn served(context: &Context, streams: &Handle, route: Route) -> actix_web::Route
     web::to(move |http: HttpRequest, payload: web::Payload| {
         let (shared, streams) = (Arc::clone(&shared), streams.clone());
         async move {
+            let settings = Arc::clone(&shared.0.settings);
             let reply = if shared.1.is_streamed {
                 let mut request = Request::new(&shared.0, &http, web::Bytes::new());
                 request.incoming = Incoming::of(payload);
                 let reply = streams.spawn_blocking(move || answer(request, &shared.1, false));
                 reply.await.map_err(actix_web::error::ErrorInternalServerError)?
             } else {
-                let body = payload.to_bytes_limited(MAX_BODY_BYTES).await.ok().transpose()?;
+                let body = payload.to_bytes_limited(shared.1.most_body_bytes).await.ok().transpose()?;
                 let (is_too_large, request) =
                     (body.is_none(), Request::new(&shared.0, &http, body.unwrap_or_default()));
                 web::block(move || answer(request, &shared.1, is_too_large)).await?
             };
             Ok::<HttpResponse, actix_web::Error>(
-                reply.map_err(actix_web::error::ErrorInternalServerError)?.into_response(),
+                reply.map_err(actix_web::error::ErrorInternalServerError)?.under(settings.base_path()).into_response(),
             )
         }
     })
@@ -84,7 +95,10 @@ fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Rep
     if is_too_large {
         return refusal(
             &request,
-            &Error::new(Fault::TooLarge, format!("the request is over the limit of {} MiB", MAX_BODY_BYTES >> 20)),
+            &Error::new(
+                Fault::TooLarge,
+                format!("the request is over the limit of {} MiB", route.most_body_bytes >> 20),
+            ),
         );
     }
     let handled = guard::admit(&mut request, route.gate).and_then(|()| match request.has_nul() {

@@ -1,7 +1,5 @@
 //! The API's handlers for transfers and inboxes.
 
-use percent_encoding::percent_decode_str;
-
 use super::request::Request;
 use crate::model::error::{Error, Result};
 use crate::transfers::history::{self, RecordedTransfer};
@@ -21,15 +19,9 @@ pub fn receive(request: &Request) -> Result<RecordedTransfer> {
     if is_a_form || request.header("content-encoding").is_some_and(|encoding| encoding != "identity") {
         return Err(Error::invalid("send the file's own bytes as the body, as `curl -T FILE` does"));
     }
-    // The router leaves `%2F`, `%2B` and `%25` as they are.
-    let name = percent_decode_str(request.segment("file")).decode_utf8_lossy();
-    if name.is_empty() {
-        return Err(Error::invalid(
-            "the file needs a name: add it to the URL, or end that with a slash so that `curl -T` does",
-        ));
-    }
+    let name = request.segment("file");
     let length = request.header("content-length").and_then(|length| length.parse().ok());
     let upload =
-        Upload { name: &name, length, claims: request.filter()?, peer: &request.peer, body: request.incoming.take()? };
+        Upload { name, length, claims: request.filter()?, peer: &request.peer, body: request.incoming.take()? };
     upload::receive(&request.context, &request.environment()?, request.segment("name"), upload)
 }

@@ -6,11 +6,12 @@ use std::path::Path;
 use petgraph::graph::DiGraph;
 
 /// From the top down. Modules on one line do not import each other, and `model` is below them all.
-const LAYERS: [&[&str]; 18] = [
+const LAYERS: [&[&str]; 19] = [
     &["cli"],
     &["web"],
     &["demo"],
     &["service"],
+    &["editing"],
     &["trace", "backout", "notify", "import"],
     &["releases"],
     &["arrivals", "custody", "usage"],
@@ -27,12 +28,14 @@ const LAYERS: [&[&str]; 18] = [
     &["sql", "crypto"],
 ];
 
-const SOLE_USERS: [(&str, &str); 14] = [
+const SOLE_USERS: [(&str, &str); 16] = [
     ("diesel", "repository"),
     ("actix_web", "web"),
     ("docx_rs", "releases"),
     ("clap", "cli"),
     ("git2", "project"),
+    ("toml_edit", "editing"),
+    ("jsonwebtoken", "crypto"),
     ("rusqlite", "warehouse"),
     ("tokio_postgres", "warehouse"),
     ("age", "crypto"),

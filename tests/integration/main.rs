@@ -35,6 +35,7 @@ mod secrets;
 mod signals;
 mod sources;
 mod stopping;
+mod team;
 mod transfers;
 mod usage;
 mod web;

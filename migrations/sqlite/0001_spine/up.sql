@@ -266,7 +266,29 @@ CREATE TABLE users (
     password_hash TEXT,
     created_by TEXT NOT NULL,
     created_at TIMESTAMP NOT NULL,
-    git_emails TEXT NOT NULL DEFAULT '[]'
+    git_emails TEXT NOT NULL DEFAULT '[]',
+    -- The OpenID provider's issuer, a space, and its identifier for the user.
+    subject TEXT UNIQUE,
+    is_disabled BOOLEAN NOT NULL DEFAULT FALSE
+);
+
+CREATE TABLE grants (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    user_name TEXT NOT NULL REFERENCES users (name),
+    role TEXT NOT NULL,
+    environment TEXT,
+    reason TEXT,
+    granted_by TEXT NOT NULL,
+    granted_at TIMESTAMP NOT NULL,
+    expires_at TIMESTAMP
+);
+CREATE INDEX grants_by_user ON grants (user_name);
+
+CREATE TABLE sign_in_tries (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    account TEXT NOT NULL,
+    network TEXT NOT NULL,
+    at TIMESTAMP NOT NULL
 );
 
 -- Sessions, API tokens and links. Only their SHA-256 is kept.
@@ -276,7 +298,7 @@ CREATE TABLE credentials (
     user_name TEXT REFERENCES users (name),
     created_at TIMESTAMP NOT NULL,
     expires_at TIMESTAMP,
-    -- For an inbox's token, which has no user: ENVIRONMENT/INBOX.
+    -- For an inbox's token, which has no user: ENVIRONMENT/INBOX. For a user's: its label and reach, as JSON.
     scope TEXT
 );
 
@@ -385,7 +407,9 @@ CREATE TABLE releases (
     created_at TIMESTAMP NOT NULL,
     modified_at TIMESTAMP NOT NULL,
     -- The columns that each load gives.
-    loads TEXT NOT NULL
+    loads TEXT NOT NULL,
+    -- For one that was imported: where it is from, and its test evidence.
+    origin TEXT
 );
 
 -- `binding` is a hash of what was approved. An approval counts only while that is the same.

@@ -78,6 +78,17 @@ pub enum Release {
         #[command(flatten)]
         consent: Consent,
     },
+    /// Write a release as one signed file, for an installation that has the environment of --env
+    Export {
+        version: Version,
+        /// [default: PROJECT-VERSION-ENVIRONMENT.release]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Check such a file against the trusted keys, and store its release
+    Import { file: PathBuf },
+    /// Print the public key that signs exports
+    Signer,
     /// Tick off a one-time step in the environment of --env
     Tick {
         version: Version,

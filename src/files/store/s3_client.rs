@@ -11,6 +11,7 @@ use url::Url;
 
 use super::server::Server;
 use super::web_client::{Answer, agent, text_of};
+use crate::files::impersonation::is_in_a_guise;
 use crate::model::error::{Error, Result};
 
 const SIGNATURE_LIFE: Duration = Duration::from_secs(3600);
@@ -42,7 +43,8 @@ impl Client {
             (Some(key), Some(secret), Some(token)) => {
                 Some(Credentials::new_with_token(key, secret.expose(), token.expose()))
             }
-            (None, None, _) => Credentials::from_env(),
+            // The server's own are not an environment's user's.
+            (None, None, _) => Credentials::from_env().filter(|_| !is_in_a_guise()),
             _ => return Err(Error::invalid("`access_key` and `secret_key` go together")),
         };
         let ca_file = settings.ca_file.as_deref().map(|path| server.local_file(path));

@@ -15,6 +15,7 @@ pub mod policy;
 pub mod schedule;
 pub mod settings;
 mod sieve;
+pub mod sign_on;
 pub mod signal;
 pub mod source;
 pub mod target;

@@ -1,5 +1,6 @@
 //! `backroom.toml`.
 
+use core::net::IpAddr;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -8,8 +9,8 @@ use chrono_tz::Tz;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
-use super::values::Span;
-use super::values::one_or_more;
+use super::sign_on::SignOn;
+use super::values::{Span, one_or_more};
 use crate::model::error::{Error, Result};
 use crate::model::name::{hint, nearest};
 use crate::model::period::{Period, Unit};
@@ -17,6 +18,8 @@ use crate::model::period::{Period, Unit};
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8420";
 /// Where a project keeps what does not belong in git.
 pub const STATE_FOLDER: &str = ".backroom";
+/// In that folder: the files from which loads were drafted in the browser.
+pub const SAMPLES: &str = "samples";
 pub const LOCAL_EXECUTOR: &str = "local";
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -29,9 +32,19 @@ pub struct Settings {
     pub environments: Vec<String>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub protected: Vec<String>,
+    /// Those that this installation runs. Empty is all.
+    #[serde(default, deserialize_with = "one_or_more")]
+    pub hosted: Vec<String>,
+    /// By environment: the operating-system user whose rights its jobs have.
+    #[serde(default)]
+    pub run_as: BTreeMap<String, String>,
     pub repository: Option<String>,
-    /// Where people reach the web app, for the links in notices.
+    /// Where people reach the web app.
     pub url: Option<String>,
+    /// The addresses whose `X-Forwarded-For` is believed. By default those of loopback.
+    pub proxies: Option<Vec<IpAddr>>,
+    pub oidc: Option<SignOn>,
+    pub git: Option<Remote>,
     /// Opens the arrival board to people who are not signed in.
     #[serde(default)]
     pub public_board: bool,
@@ -52,11 +65,14 @@ pub struct ReleaseRules {
     pub max_job_lines: usize,
     /// The tables and sources that a job reads or writes.
     pub max_job_tables: usize,
+    /// The SSH public keys of the installations whose releases may be imported.
+    #[serde(deserialize_with = "one_or_more")]
+    pub trusted_keys: Vec<String>,
 }
 
 impl Default for ReleaseRules {
     fn default() -> Self {
-        Self { authors_may_approve: false, max_job_lines: 300, max_job_tables: 25 }
+        Self { authors_may_approve: false, max_job_lines: 300, max_job_tables: 25, trusted_keys: Vec::new() }
     }
 }
 
@@ -76,6 +92,32 @@ impl Default for Housekeeping {
             keep_detail: Period::Of(2, Unit::Year),
             check_archives_every: Span(Duration::from_secs(30 * 24 * 3600)),
         }
+    }
+}
+
+/// The branch that the working folder follows.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Remote {
+    /// The name of one of the working folder's remotes, or a URL.
+    pub remote: String,
+    pub branch: String,
+    /// The branch that gets the working folder's own commits, if that is another.
+    pub push_to: Option<String>,
+    pub every: Span,
+    pub ssh_key: Option<PathBuf>,
+}
+
+impl Default for Remote {
+    fn default() -> Self {
+        let every = Span(Duration::from_secs(30));
+        Self { remote: "origin".to_owned(), branch: "main".to_owned(), push_to: None, every, ssh_key: None }
+    }
+}
+
+impl Remote {
+    pub fn push_to(&self) -> &str {
+        self.push_to.as_deref().unwrap_or(&self.branch)
     }
 }
 
@@ -118,9 +160,38 @@ impl Settings {
         self.environments.first().map_or("", String::as_str)
     }
 
-    /// The named environment, or else the first.
+    pub fn hosts(&self, environment: &str) -> bool {
+        self.hosted.is_empty() || self.hosted.iter().any(|name| name == environment)
+    }
+
+    /// In promotion order.
+    pub fn hosted_environments(&self) -> impl DoubleEndedIterator<Item = &String> {
+        self.environments.iter().filter(|name| self.hosts(name))
+    }
+
+    /// False for an installation that only takes releases from another.
+    pub fn has_a_working_folder(&self) -> bool {
+        self.hosts(self.first_environment())
+    }
+
+    pub fn takes_passwords(&self) -> bool {
+        self.oidc.as_ref().is_none_or(|oidc| oidc.passwords != Some(false))
+    }
+
+    /// The path of `url`, without a slash at its end.
+    pub fn base_path(&self) -> &str {
+        let place = self.url.as_deref().and_then(|url| Some(url.split_once("://")?.1)).unwrap_or_default();
+        place.find('/').map_or("", |start| place[start..].trim_end_matches('/'))
+    }
+
+    pub fn is_a_proxy(&self, address: IpAddr) -> bool {
+        let address = address.to_canonical();
+        self.proxies.as_ref().map_or(address.is_loopback(), |proxies| proxies.contains(&address))
+    }
+
+    /// The named environment, or else the first that is hosted here.
     pub fn environment(&self, name: Option<&str>) -> Result<String> {
-        let name = name.unwrap_or(self.first_environment());
+        let name = name.or(self.hosted_environments().next().map(String::as_str)).unwrap_or_default();
         if !self.environments.iter().any(|known| known == name) {
             return Err(Error::not_found(format!("unknown environment `{name}`{}", hint(name, &self.environments))));
         }

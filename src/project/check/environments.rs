@@ -45,7 +45,7 @@ fn check_settings(findings: &mut Findings<'_>) {
         findings.expect(place("environments", name), check_name("an environment", name));
         if settings.environments[..index].contains(name) {
             findings.error(place("environments", name), format!("the environment `{name}` is listed twice"));
-        } else if !project.environments.files.contains_key(name) {
+        } else if !project.environments.files.contains_key(name) && settings.has_a_working_folder() {
             findings.error(
                 place("environments", name),
                 format!("the environment `{name}` has no file environments/{name}.toml"),
@@ -61,6 +61,7 @@ fn check_settings(findings: &mut Findings<'_>) {
     for name in &settings.protected {
         findings.expect(place("protected", name), settings.environment(Some(name)));
     }
+    super::installation::check(findings);
     if let Some(repository) = &settings.repository {
         check_address(findings, SETTINGS_FILE, "repository", repository);
         if template::is_template(repository) {

@@ -6,6 +6,7 @@ mod ddl;
 mod environments;
 mod files;
 mod findings;
+mod installation;
 mod jobs;
 mod loads;
 mod marts;

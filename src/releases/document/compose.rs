@@ -13,6 +13,7 @@ use crate::model::definition::environment::DEFAULT_POOL;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
+use crate::model::release::Origin;
 use crate::model::wording::{count, distinct};
 use crate::project::ddl::DOWN;
 use crate::releases::approval::{self};
@@ -120,7 +121,12 @@ fn summary(candidate: &Candidate<'_>, document: &Document) -> Section {
         ("Documentation file name", format!("{}/release.html (also .md, .docx and .json)", document.folder())),
         (MODIFIED, document.last_modified.local(candidate.context.zone())),
     ];
-    let facts = Block::Facts(facts.into_iter().map(|(label, value)| (label.to_owned(), value)).collect());
+    let imported = candidate.release.origin().map(|Origin { handover, signer, sha256, imported_by, .. }| {
+        let (by, at) = (&handover.exported_by, handover.exported_at.local(candidate.context.zone()));
+        ("Imported", format!("By {imported_by}, from the file with the SHA-256 {sha256}, which {by} exported at {at} and {signer} signed. The batch IDs of its test evidence are those of that installation."))
+    });
+    let facts =
+        Block::Facts(facts.into_iter().chain(imported).map(|(label, value)| (label.to_owned(), value)).collect());
     Section::new(
         "Release",
         document.overrides.iter().cloned().chain(left_out(candidate)).map(Block::Warning).chain([facts]),
@@ -286,7 +292,7 @@ fn test_evidence(candidate: &Candidate<'_>) -> Section {
         let run = match candidate.evidence.get(job) {
             Some(run) => Cell {
                 text: format!("{run}{}", cell(candidate.set_by_hand.get(job))),
-                link: Some(format!("/runs/{run}")),
+                link: candidate.link_to_evidence(*run),
                 passed: None,
             },
             None if candidate.project.jobs.items[job].purge.is_some() => "Judged by its plan".into(),

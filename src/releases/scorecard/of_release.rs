@@ -12,6 +12,7 @@ use crate::model::secret::url_encoded;
 use crate::model::wording::{count, distinct};
 use crate::project::ddl::{down_of, path};
 use crate::releases::candidate::Candidate;
+use crate::releases::evidence;
 use crate::sql::script::split;
 use crate::warehouse::dialect::Dialect;
 
@@ -49,17 +50,13 @@ pub fn scorecard(candidate: &Candidate<'_>) -> Result<Scorecard> {
     checks.extend(reliability::checks(&subject)?);
     let measure = |job: &str| {
         let usual = |environment| availability::usual(&subject, environment, job, |run| Some(run.sample?.seconds));
+        let told = candidate.handover.as_ref().map(|handover| handover.tests.get(job).and_then(|test| test.seconds));
         match candidate.evidence.get(job) {
-            Some(run) => candidate.context.repository.read(|db| {
-                Ok(db
-                    .attempts_by_run([*run].into_iter())?
-                    .into_values()
-                    .flatten()
-                    .last()
-                    .map(|last| last.seconds(last.started_at)))
-            }),
+            Some(run) => told.map_or_else(|| evidence::seconds(candidate.context, *run), Ok),
             None if candidate.affected.contains_key(job) => Ok(None),
-            None => usual(candidate.target)?.map_or_else(|| usual(source), |seconds| Ok(Some(seconds))),
+            None => {
+                usual(candidate.target)?.or(told.flatten()).map_or_else(|| usual(source), |seconds| Ok(Some(seconds)))
+            }
         }
     };
     checks.extend(availability::checks(&subject, &measure)?);
@@ -85,7 +82,9 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
         .map(|placement| (placement.job(), placement.plan.nodes[0].step.run.as_str()))
         .chain(within)
         .collect();
+    let own_page = format!("/releases/{}?env={}", release.version, url_encoded(candidate.target));
     let start = |job: &str| match is_there {
+        _ if candidate.handover.is_some() => own_page.clone(),
         true => {
             format!("/runs/new?env={}&name={}", url_encoded(source), url_encoded(outermost.get(job).unwrap_or(&job)))
         }
@@ -95,7 +94,7 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
         match candidate.evidence.get(job) {
             Some(run) => Finding::good(
                 format!("{job} in batch ID {run}{}", cell(candidate.set_by_hand.get(job))),
-                format!("/runs/{run}"),
+                candidate.link_to_evidence(*run).unwrap_or(own_page.clone()),
             ),
             None => {
                 let place = candidate
@@ -111,7 +110,11 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
     });
     let mut check =
         TESTED.judge(findings, Finding::good("no job is affected", format!("/snapshots/{}", release.snapshot)));
-    let first = if is_there { "Run".to_owned() } else { format!("Promote the release to {source}, and run") };
+    let first = if is_there || candidate.handover.is_some() {
+        "Run".to_owned()
+    } else {
+        format!("Promote the release to {source}, and run")
+    };
     let untested = candidate
         .affected
         .keys()
@@ -119,7 +122,8 @@ fn tested(candidate: &Candidate<'_>) -> Result<Check> {
     let batches =
         distinct(untested.map(|job| outermost.get(job.as_str()).map_or(job.clone(), |batch| (*batch).to_owned())));
     let name = if let [only] = &batches[..] { only } else { "NAME" };
-    check.remedy = check.remedy.map(|_| format!("{first} each of these jobs, or a batch that has them: `backroom run {name} --env {source}`. One run is enough."));
+    let then = if candidate.handover.is_some() { " Then export and import the release again." } else { "" };
+    check.remedy = check.remedy.map(|_| format!("{first} each of these jobs, or a batch that has them: `backroom run {name} --env {source}`. One run is enough.{then}"));
     Ok(check)
 }
 

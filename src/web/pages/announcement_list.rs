@@ -5,9 +5,10 @@ use super::pager::Pager;
 use crate::arrivals::announcements::{self, Announcement, AnnouncementRequest, LONGEST_TEXT};
 use crate::arrivals::marts::{self, MartSummary};
 use crate::model::error::{Error, Result};
+use crate::web::form::Form;
 use crate::web::lists;
 use crate::web::reply::Reply;
-use crate::web::request::{Form, Request};
+use crate::web::request::Request;
 
 #[derive(Template)]
 #[template(path = "announcement_list.html")]
@@ -21,7 +22,7 @@ struct AnnouncementList<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    form(request, &Form(Vec::new()), None)
+    form(request, &Form::default(), None)
 }
 
 pub fn submit(request: &Request) -> Result<Reply> {

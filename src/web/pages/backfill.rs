@@ -5,8 +5,9 @@ use crate::model::error::{Error, Result};
 use crate::model::param::{Values, parse_date};
 use crate::model::role::Right;
 use crate::runs::backfill::{BackfillRequest, backfill};
+use crate::web::form::Form;
 use crate::web::reply::Reply;
-use crate::web::request::{Form, Request};
+use crate::web::request::Request;
 
 #[derive(Template)]
 #[template(path = "backfill.html")]

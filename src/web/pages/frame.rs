@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use crate::access::sessions::csrf_token;
+use crate::access::users;
 use crate::arrivals::board::is_public;
+use crate::editing::following;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
@@ -39,7 +41,8 @@ const SECTIONS: [(&str, &str); 17] = [
     ("Audit", "/audit"),
 ];
 /// Pages that belong to a section with another path.
-const ANNEXES: [(&str, &str); 10] = [
+const ANNEXES: [(&str, &str); 11] = [
+    ("/steps", "/batches"),
     ("/holds", "/policies"),
     ("/rollback", "/releases"),
     ("/snapshots", "/releases"),
@@ -104,7 +107,7 @@ impl<'a> Frame<'a> {
             false => self.request.address_with(&[("env", name), ("cursor", "")]),
         };
         let tab = |name: &String| Tab { label: name.clone(), href: href(name), is_current: *name == self.environment };
-        self.request.context.settings.environments.iter().map(tab).collect()
+        self.request.context.settings.hosted_environments().map(tab).collect()
     }
 
     /// Why this environment is not running the working folder, if it is not.
@@ -140,6 +143,54 @@ impl<'a> Frame<'a> {
 
     pub fn may(&self, right: Right) -> bool {
         self.request.context.may(right, Some(&self.environment))
+    }
+
+    pub fn may_edit(&self) -> bool {
+        self.may(Right::Edit)
+    }
+
+    pub fn may_manage_accounts(&self) -> bool {
+        self.request.context.may(Right::Administer, None)
+    }
+
+    pub fn may_see_accounts(&self) -> bool {
+        users::require_reading(&self.request.context).is_ok()
+    }
+
+    pub fn roles(&self) -> String {
+        let roles = self.request.context.actor.roles_in(Some(&self.environment));
+        roles.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn user(&self, name: &str) -> String {
+        self.link(&format!("/users/{}", url_encoded(name)))
+    }
+
+    /// `page` is `edit` or `history`.
+    pub fn of_file(&self, page: &str, path: &str) -> String {
+        links::of_file(&self.request.context, page, path)
+    }
+
+    /// Where the working folder has a mart, a policy or an environment.
+    pub fn file_of(&self, folder: &str, name: &str) -> Option<String> {
+        let project = self.has_a_working_folder().then(|| self.request.context.working().ok())??;
+        let files = [&project.marts.files, &project.policies.files, &project.environments.files];
+        files.into_iter().filter_map(|files| files.get(name)).find(|file| file.starts_with(folder)).cloned()
+    }
+
+    /// A path, in the first environment.
+    pub fn in_the_folder(&self, path: &str) -> String {
+        format!("{path}?env={}", url_encoded(self.request.context.settings.first_environment()))
+    }
+
+    pub fn has_a_working_folder(&self) -> bool {
+        self.request.is_signed_in && self.request.context.settings.has_a_working_folder()
+    }
+
+    /// Why the working folder is not following its branch, for those who edit.
+    pub fn git_trouble(&self) -> Option<String> {
+        let is_wanted = self.request.is_signed_in && self.request.path != "/git" && self.may_edit();
+        following::status(&self.request.context).ok().filter(|_| is_wanted)?.headline()
     }
 
     pub fn may_run(&self) -> bool {

@@ -7,9 +7,9 @@ use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::role::Right;
 use crate::repository::holds::Hold;
+use crate::web::form::Form;
 use crate::web::lists;
 use crate::web::reply::Reply;
-use crate::web::request::Form;
 use crate::web::request::Request;
 
 #[derive(Template)]
@@ -24,7 +24,7 @@ struct HoldList<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    form(request, &Form(Vec::new()), None)
+    form(request, &Form::default(), None)
 }
 
 pub fn submit(request: &Request) -> Result<Reply> {

@@ -9,9 +9,10 @@ use crate::model::error::{Error, Result};
 use crate::model::overrides::{Override, OverrideKind};
 use crate::model::role::Right;
 use crate::runs::overrides::{self, OverrideRequest};
+use crate::web::form::Form;
 use crate::web::lists;
 use crate::web::reply::Reply;
-use crate::web::request::{Form, Request};
+use crate::web::request::Request;
 
 #[derive(Template)]
 #[template(path = "override_list.html")]
@@ -27,7 +28,7 @@ struct OverrideList<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    form(request, &Form(Vec::new()), None)
+    form(request, &Form::default(), None)
 }
 
 pub fn submit(request: &Request) -> Result<Reply> {

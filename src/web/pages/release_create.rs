@@ -5,8 +5,9 @@ use crate::model::error::{Error, Result};
 use crate::model::release::Notes;
 use crate::model::role::Right;
 use crate::releases::create::{self, CreateRequest, Proposal};
+use crate::web::form::Form;
 use crate::web::reply::Reply;
-use crate::web::request::{Form, Request};
+use crate::web::request::Request;
 
 #[derive(Template)]
 #[template(path = "release_create.html")]
@@ -19,7 +20,7 @@ struct ReleaseCreate<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    form(request, &Form(Vec::new()), None)
+    form(request, &Form::default(), None)
 }
 
 pub fn submit(request: &Request) -> Result<Reply> {

@@ -2,10 +2,11 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::pager::Pager;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::release::MoveKind;
 use crate::model::secret::url_encoded;
 use crate::model::version::Version;
+use crate::releases::import;
 use crate::releases::overview::{self, Move, Release, Standing};
 use crate::web::lists;
 use crate::web::reply::Reply;
@@ -21,18 +22,33 @@ struct ReleaseList<'a> {
     releases: Vec<Release>,
     moves: Vec<Move>,
     pager: Pager,
+    problem: Option<&'a Error>,
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
+    page(request, None)
+}
+
+pub fn import(request: &Request) -> Result<Reply> {
+    import::require_right(&request.context)?;
+    match request.file().and_then(|(_, content)| import::import(&request.context, &content)) {
+        Ok(release) => Ok(Reply::see_other(format!("/releases/{}", release.version))),
+        Err(problem) => page(request, Some(&problem)),
+    }
+}
+
+fn page(request: &Request, problem: Option<&Error>) -> Result<Reply> {
     let ((moves, pager), mut releases) = (Pager::read(request, lists::moves)?, overview::releases(&request.context)?);
     releases.truncate(RELEASES_LISTED);
-    Reply::page(&ReleaseList {
+    let page = ReleaseList {
         frame: Frame::new(request, "Releases")?,
         environments: overview::environments(&request.context)?,
         releases,
         moves,
         pager,
-    })
+        problem,
+    };
+    Reply::form(&page, problem)
 }
 
 impl ReleaseList<'_> {
@@ -52,6 +68,11 @@ impl ReleaseList<'_> {
             .as_deref()
             .or(been.max_by_key(|name| self.environments.iter().position(|own| own.environment == *name)))
             .unwrap_or(&self.frame.environment)
+    }
+
+    fn may_import(&self) -> bool {
+        let context = &self.frame.request.context;
+        !context.settings.releases.trusted_keys.is_empty() && import::require_right(context).is_ok()
     }
 
     fn may_promote_to(&self, environment: &str) -> bool {

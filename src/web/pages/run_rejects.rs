@@ -52,7 +52,7 @@ pub fn correct(request: &Request) -> Result<Reply> {
     };
     match corrections::correct(&request.context, request.batch_id()?, &[wanted]) {
         Ok(_) => Ok(Reply::see_other(request.address_with(&[]))),
-        Err(problem) => page(request, Some(&problem)),
+        Err(problem) => page(request, Some(&problem)).or(Err(problem)),
     }
 }
 

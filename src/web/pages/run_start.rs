@@ -6,8 +6,9 @@ use crate::model::param::parse_date;
 use crate::model::role::Right;
 use crate::runs::parameters::{self, Settable};
 use crate::runs::start::{StartRequest, start};
+use crate::web::form::Form;
 use crate::web::reply::Reply;
-use crate::web::request::{Form, Request};
+use crate::web::request::Request;
 
 const PARAM_PREFIX: &str = "param.";
 

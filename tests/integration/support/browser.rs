@@ -60,6 +60,19 @@ impl Browser {
         });
     }
 
+    /// With the mouse.
+    pub fn drag(&self, from: &str, to: &str) {
+        let over = |selector| {
+            let origin = self.ask("/element", json!({ "using": "css selector", "value": selector }));
+            json!({ "type": "pointerMove", "origin": origin, "x": 0, "y": 0 })
+        };
+        let [down, up] = ["pointerDown", "pointerUp"].map(|kind| json!({ "type": kind, "button": 0 }));
+        self.ask(
+            "/actions",
+            json!({ "actions": [{ "type": "pointer", "id": "mouse", "actions": [over(from), down, over(to), up] }] }),
+        );
+    }
+
     /// A line break presses Enter.
     pub fn type_into(&self, selector: &str, keys: &str) {
         self.ask(&format!("{}/value", self.element(selector)), json!({ "text": keys }));

@@ -47,6 +47,10 @@ impl Client {
     }
 
     pub fn send(&self, method: &str, path: &str, body: &str) -> Answer {
+        self.send_bytes(method, path, body.as_bytes())
+    }
+
+    pub fn send_bytes(&self, method: &str, path: &str, body: &[u8]) -> Answer {
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None).build();
         let request =
             Request::builder().method(method).uri(format!("{}{}", self.base, path.trim_start_matches(&self.base)));
@@ -57,7 +61,11 @@ impl Client {
             _ => agent.run(request.body(body).unwrap()),
         };
         let (parts, mut body) = response.unwrap().into_parts();
-        Answer { status: parts.status.as_u16(), body: body.read_to_string().unwrap(), headers: parts.headers }
+        Answer {
+            status: parts.status.as_u16(),
+            body: String::from_utf8_lossy(&body.read_to_vec().unwrap()).into_owned(),
+            headers: parts.headers,
+        }
     }
 }
 
@@ -70,6 +78,15 @@ impl Answer {
 
     pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    pub fn cookies(&self) -> impl Iterator<Item = (String, String)> {
+        let pairs = self
+            .headers
+            .get_all("set-cookie")
+            .iter()
+            .filter_map(|line| line.to_str().ok()?.split(';').next()?.split_once('='));
+        pairs.map(|(name, value)| (name.to_owned(), value.to_owned()))
     }
 
     pub fn cookie(&self) -> &str {

@@ -222,19 +222,29 @@ fn vsftpd(home: &Path, port: u16, kind: Kind) -> Command {
 
 fn nginx(project: &Project, home: &Path, port: u16) -> Command {
     configure(home, "users", format!("etl:{}", project.sh(&format!("openssl passwd -apr1 '{PASSWORD}'"))));
+    let server = format!(
+        "listen 127.0.0.1:{port} ssl; ssl_certificate server.crt; ssl_certificate_key server.key;
+        root files; auth_basic files; auth_basic_user_file users;
+        dav_methods PUT DELETE; create_full_put_path on; client_max_body_size 0;
+        location = /moved.csv {{ return 302 http://127.0.0.1:{port}/a.csv; }}"
+    );
+    nginx_with(home, &server)
+}
+
+/// nginx with this `location`, for as long as it is kept.
+pub fn reverse_proxy(port: u16, location: &str) -> (Running, TempDir) {
+    let home = TempDir::new().unwrap();
+    let process = Running::start(&mut nginx_with(home.path(), &format!("listen 127.0.0.1:{port}; {location}")), "");
+    eventually("the proxy", || TcpStream::connect(("127.0.0.1", port)).ok());
+    (process, home)
+}
+
+fn nginx_with(home: &Path, server: &str) -> Command {
     let scratch: String =
         ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|kind| format!("{kind}_temp_path scratch;")).concat();
     let user = if Uid::effective().is_root() { "user root;" } else { "" };
     let settings = format!(
-        "{user} daemon off; master_process off; pid nginx.pid; events {{}}
-        http {{ access_log off; {scratch}
-            server {{
-                listen 127.0.0.1:{port} ssl; ssl_certificate server.crt; ssl_certificate_key server.key;
-                root files; auth_basic files; auth_basic_user_file users;
-                dav_methods PUT DELETE; create_full_put_path on; client_max_body_size 0;
-                location = /moved.csv {{ return 302 http://127.0.0.1:{port}/a.csv; }}
-            }}
-        }}"
+        "{user} daemon off; master_process off; pid nginx.pid; events {{}} http {{ access_log off; {scratch} server {{ {server} }} }}"
     );
     let mut command = program("nginx");
     command.args(["-e", "stderr", "-p"]).arg(home).arg("-c").arg(configure(home, "nginx.conf", settings));

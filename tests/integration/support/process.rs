@@ -40,6 +40,15 @@ impl Running {
         Self { child: command.stdin(stdin).stdout(out).stderr(err).spawn().unwrap(), stdout, stderr }
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Its standard error so far.
+    pub fn complaints(&self) -> String {
+        read(&self.stderr)
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }

@@ -1,24 +1,27 @@
-//! The project in git: what is committed, its history, the tags of releases and the commits of their documents.
+//! The working folder's own repository: what is committed, new commits, and the tags of releases.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use git2::build::TreeUpdateBuilder;
-use git2::{FileMode, ObjectType, Oid, Repository, Signature, Tree, TreeWalkMode, TreeWalkResult};
+use git2::{FileMode, ObjectType, Oid, Repository, RepositoryState, Signature, Tree, TreeWalkMode, TreeWalkResult};
 
-use super::snapshot::{belongs, of_files, tops};
 use crate::crypto::digest::sha256;
+use crate::model::definition::settings::STATE_FOLDER;
 use crate::model::error::{Error, Result};
 use crate::model::release::Commit;
 use crate::model::snapshot::{Snapshot, SnapshotFile};
 use crate::model::version::Version;
+use crate::project::snapshot::{belongs, of_files, tops};
 
 const FILES_NAMED: usize = 10;
 
 pub struct Git {
-    repository: Repository,
+    pub(super) repository: Repository,
+    pub(super) folder: PathBuf,
     /// The project's folder within the work tree.
-    prefix: PathBuf,
+    pub(super) prefix: PathBuf,
 }
 
 /// Who a tag or a commit is by, where git's own settings name nobody.
@@ -36,7 +39,9 @@ impl From<git2::Error> for Error {
 impl Git {
     pub fn open(folder: &Path) -> Result<Self> {
         let not_kept = |cause: &str| {
-            Error::conflict(format!("a release needs the project in git ({cause}); run `git init`, and commit it"))
+            Error::conflict(format!(
+                "releases and editing need the project in git ({cause}); run `git init`, and commit it"
+            ))
         };
         let repository = Repository::discover(folder).map_err(|error| not_kept(error.message()))?;
         let top = repository.workdir().and_then(|top| top.canonicalize().ok());
@@ -44,14 +49,44 @@ impl Git {
             .and_then(|top| Some(folder.strip_prefix(top).ok()?.to_owned()))
             .ok_or_else(|| not_kept("it has no work tree"))?;
         repository.head().map_err(|_| not_kept("nothing is committed"))?;
-        Ok(Self { repository, prefix })
+        Ok(Self { repository, folder: folder.to_owned(), prefix })
     }
 
-    /// The last commit and its snapshot, if the working folder differs from that in nothing but line ends.
-    pub fn committed(&self, working: &Snapshot) -> Result<(String, Snapshot)> {
-        let head = self.repository.head()?.peel_to_commit()?;
+    /// While it is kept, no other thread or process of Backroom changes the working folder.
+    pub fn take_turn(&self) -> Result<File> {
+        let turn = self.lock("folder")?;
+        match self.repository.state() {
+            RepositoryState::Clean => Ok(turn),
+            _ => Err(Error::conflict("git is in the middle of a merge or a rebase on the server; finish that first")),
+        }
+    }
+
+    pub fn lock(&self, name: &str) -> Result<File> {
+        let folder = self.folder.join(STATE_FOLDER);
+        let path = folder.join(format!("{name}.lock"));
+        let file = std::fs::create_dir_all(folder).and_then(|()| File::create(&path));
+        file.and_then(|file| file.lock().map(|()| file)).map_err(Error::file("lock", &path))
+    }
+
+    pub fn ensure_on(&self, branch: &str) -> Result<()> {
+        let head = self.repository.head()?;
+        let own = String::from_utf8_lossy(head.shorthand_bytes());
+        (own == branch)
+            .then_some(())
+            .ok_or_else(|| Error::conflict(format!("the working folder is on `{own}`; check `{branch}` out there")))
+    }
+
+    pub fn head_commit(&self) -> Result<String> {
+        Ok(self.head()?.id().to_string())
+    }
+
+    pub(super) fn head(&self) -> Result<git2::Commit<'_>> {
+        Ok(self.repository.head()?.peel_to_commit()?)
+    }
+
+    pub(super) fn snapshot_of(&self, top: &Tree<'_>) -> Result<Snapshot> {
         let mut entries = Vec::new();
-        if let Some(tree) = self.own_part(&head.tree()?) {
+        if let Some(tree) = self.own_part(top) {
             tree.walk(TreeWalkMode::PreOrder, |folder, entry| {
                 let path = format!("{folder}{}", String::from_utf8_lossy(entry.name_bytes()));
                 if entry.kind() == Some(ObjectType::Blob) && belongs(&path) {
@@ -77,6 +112,13 @@ impl Git {
                 },
             );
         }
+        of_files(files)
+    }
+
+    /// The last commit and its snapshot, if the working folder differs from that in nothing but line ends.
+    pub fn committed(&self, working: &Snapshot) -> Result<(String, Snapshot)> {
+        let head = self.head()?;
+        let files = self.snapshot_of(&head.tree()?)?.files;
         let plain = |files: &BTreeMap<String, SnapshotFile>, path: &String| {
             files.get(path).map(|file| file.content.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<_>>())
         };
@@ -160,29 +202,35 @@ impl Git {
         }
     }
 
-    /// Commits these files of the working folder and nothing else, whatever else is staged or ignored.
-    pub fn commit(&self, files: &[(String, Vec<u8>)], message: &str, signer: &Signer<'_>) -> Result<()> {
-        let (head, mut update, mut index) =
-            (self.repository.head()?.peel_to_commit()?, TreeUpdateBuilder::new(), self.repository.index()?);
-        for (path, content) in files {
-            update.upsert(self.prefix.join(path), self.repository.blob(content)?, FileMode::Blob);
-            index.add_path(&self.prefix.join(path))?;
+    /// Commits these files as the working folder has them, or lacks them, and nothing else, whatever else is staged or
+    /// ignored. None if the last commit has them so.
+    pub fn commit(&self, files: &[&str], message: &str, signer: &Signer<'_>) -> Result<Option<String>> {
+        let (head, mut update, mut index) = (self.head()?, TreeUpdateBuilder::new(), self.repository.index()?);
+        index.read(false)?;
+        for (file, path) in files.iter().map(|file| (file, self.prefix.join(file))) {
+            let is_there = self.folder.join(file).exists();
+            if is_there { index.add_path(&path) } else { index.remove_path(&path) }?;
+            match index.get_path(&path, 0) {
+                Some(entry) if entry.mode == u32::from(FileMode::BlobExecutable) => {
+                    update.upsert(path, entry.id, FileMode::BlobExecutable)
+                }
+                Some(entry) => update.upsert(path, entry.id, FileMode::Blob),
+                None if head.tree()?.get_path(&path).is_ok() => update.remove(path),
+                None => continue,
+            };
         }
-        let (tree, signature) = (
-            self.repository.find_tree(update.create_updated(&self.repository, &head.tree()?)?)?,
-            self.signature(signer)?,
-        );
+        let tree = self.repository.find_tree(update.create_updated(&self.repository, &head.tree()?)?)?;
         index.write()?;
-        if tree.id() != head.tree_id() {
-            self.repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[&head])?;
+        if tree.id() == head.tree_id() {
+            return Ok(None);
         }
-        Ok(())
+        let signature = self.signature(signer)?;
+        Ok(Some(self.repository.commit(Some("HEAD"), &signature, &signature, message, &tree, &[&head])?.to_string()))
     }
 
     /// Commits all that has changed in the snapshot's folders.
     pub fn commit_definitions(&self, message: &str, signer: &Signer<'_>) -> Result<()> {
-        let (head, mut index, signature) =
-            (self.repository.head()?.peel_to_commit()?, self.repository.index()?, self.signature(signer)?);
+        let (head, mut index, signature) = (self.head()?, self.repository.index()?, self.signature(signer)?);
         index.add_all(tops().map(|top| self.prefix.join(top)), git2::IndexAddOption::DEFAULT, None)?;
         index.write()?;
         let tree = self.repository.find_tree(index.write_tree()?)?;
@@ -197,7 +245,7 @@ impl Git {
         commit.parent_count() == 2 && unaided().is_ok_and(|tree| tree == commit.tree_id())
     }
 
-    fn signature(&self, Signer { name, email }: &Signer<'_>) -> Result<Signature<'static>> {
+    pub(super) fn signature(&self, Signer { name, email }: &Signer<'_>) -> Result<Signature<'static>> {
         Ok(match email {
             Some(email) => Signature::now(name, email),
             None => self

@@ -1,0 +1,6 @@
+//! The project in git.
+
+pub mod local;
+pub mod merging;
+mod remote;
+pub mod revisions;
