@@ -77,10 +77,18 @@ pub fn token(call: &Invocation, command: Token) -> Result<Verdict> {
         Token::List => {
             call.answer_with_table(&tokens::list(&context)?, "No tokens. `backroom token create USER` makes one.")
         }
-        Token::Create { user, scopes, environments, expires, label } => {
+        Token::Create { user, scopes, mut environments, expires, label } => {
+            environments.extend(call.0.env.clone().filter(|name| !environments.contains(name)));
             let new =
                 tokens::create(&context, &TokenRequest { user: Some(user), label, scopes, environments, expires })?;
-            note(format!("The token {} cannot be shown again.", new.about.id));
+            let about = &new.about;
+            let end = about.expires_at.map_or("never".to_owned(), |at| at.local(context.zone()));
+            note(format!(
+                "The token {} cannot be shown again. Scopes: {}. Environments: {}. Expires: {end}.",
+                about.id,
+                about.scopes(),
+                about.environments()
+            ));
             call.answer(&new, |new| new.token.clone())
         }
         Token::Revoke { id } => call.answer(&tokens::revoke(&context, &id)?, |_| format!("The token {id} is revoked.")),

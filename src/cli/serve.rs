@@ -30,7 +30,7 @@ pub fn serve(call: &Invocation, Serve { listen: address, tls_cert, tls_key }: Se
         invitations::invite_first_admin(&context)?.map(|link| format!("{url}{base}{}", links::invitation(&link)));
     call.answer(&json!({ "url": url, "link": link }), |_| {
         let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
-        format!("Serving {} at {url}\n{}", context.settings.name, first.unwrap_or_default())
+        format!("Serving {} at {url}{base}\n{}", context.settings.name, first.unwrap_or_default())
     })?;
     run_server(context, (listener, tls), &url)
 }

@@ -21,6 +21,8 @@ const LONGEST_NAME: usize = 100;
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct Hints {
     pub encoding: Option<String>,
+    /// Lines above the header.
+    pub skip_lines: Option<u32>,
     /// Of a workbook.
     pub sheet: Option<String>,
     /// The XML element, or the copybook's record, that is one row.
@@ -41,7 +43,8 @@ pub struct Draft {
 
 pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints: Hints) -> Result<Draft> {
     context.require(Right::Edit, None)?;
-    let (place, Hints { encoding, sheet, record, copybook }) = (Place::for_new(context, Kind::Job, job)?, hints);
+    let (place, Hints { encoding, skip_lines, sheet, record, copybook }) =
+        (Place::for_new(context, Kind::Job, job)?, hints);
     if context.working()?.is_runnable(place.name()) {
         return Err(Error::conflict(format!("the project already has a `{}`", place.name())));
     }
@@ -56,7 +59,7 @@ pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints
         let made = fs::create_dir_all(folder.with_file_name("")).and_then(|()| fs::create_dir(&folder));
         made.and_then(|()| fs::write(&path, content)).map_err(Error::file("write", &path))
     })?;
-    let known = LoadSource { encoding, sheet, record, ..LoadSource::default() };
+    let known = LoadSource { encoding, skip_lines: skip_lines.unwrap_or(0), sheet, record, ..LoadSource::default() };
     let proposal =
         sample::propose(&context.folder, place.name(), (&path, copybook.as_deref()), known).map_err(|error| {
             remove(context, place.name());

@@ -10,7 +10,9 @@ use super::{comments, keys, texts};
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;
+use crate::model::plan::Plan;
 use crate::model::role::Right;
+use crate::project::contents::Project;
 
 const STEPS: &str = "steps";
 const AFTER: &str = "after";
@@ -30,7 +32,8 @@ pub(super) struct Steps(Vec<Table>);
 /// It is applied to the batches as they are now, so it overwrites nothing.
 pub fn move_step(context: &Context, from: &str, step: &str, MoveRequest { to, before }: &MoveRequest) -> Result<Saved> {
     context.require(Right::Edit, None)?;
-    let files = &context.working()?.batches.files;
+    let project = context.working()?;
+    let files = &project.batches.files;
     let open = |name: &str| {
         let path = files
             .get(name)
@@ -52,7 +55,11 @@ pub fn move_step(context: &Context, from: &str, step: &str, MoveRequest { to, be
         steps.put(&mut left);
         return saving::save(context, &[edit(source, &left, &[])], Some(&format!("Move {step} within {from}")));
     }
+    if steps.0.is_empty() {
+        return Err(Error::invalid(format!("`{step}` is the only step of `{from}`, and a batch needs one")));
+    }
     let (mut others, mut notes) = (Steps::of(&grown), steps.bridge(&moved));
+    notes.extend(lost_by_tables(&project, (from, to), step));
     let (kept, lost): (Vec<String>, Vec<String>) =
         waits_of(&moved).into_iter().partition(|name| others.names().contains(name));
     if !lost.is_empty() {
@@ -68,6 +75,24 @@ pub fn move_step(context: &Context, from: &str, step: &str, MoveRequest { to, be
     }
     let message = format!("Move {step} from {from} to {to}\n\n{}", notes.join("\n"));
     saving::save(context, &[edit(target, &grown, &[]), edit(source, &left, &gone)], Some(&message))
+}
+
+/// The waits that come from tables hold only among the jobs of one run.
+fn lost_by_tables(project: &Project, (from, to): (&str, &str), step: &str) -> Vec<String> {
+    let has_both = |plan: Plan| [from, to].iter().all(|name| plan.nodes.iter().any(|node| node.step.run == *name));
+    let stay_together = project.batches.items.keys().filter_map(|name| project.try_plan(name).ok()).any(has_both);
+    let Some(plan) = project.try_plan(from).ok().filter(|_| !stay_together) else { return Vec::new() };
+    let leaves = |node: usize| plan.lineage(node).any(|holder| plan.nodes[holder].path == step);
+    let mut notes = Vec::new();
+    for (index, reader) in plan.nodes.iter().enumerate() {
+        for need in reader.needs.iter().filter(|need| leaves(need.node) != leaves(index)) {
+            let (reader, writer) = (reader.name(), plan.nodes[need.node].name());
+            notes.extend(
+                need.table.iter().map(|table| format!("{reader} no longer waits for {writer}, which writes {table}.")),
+            );
+        }
+    }
+    notes
 }
 
 impl Steps {

@@ -4,6 +4,7 @@ use crate::files::{cells, numbers};
 use crate::model::column::{ColumnType, MAX_PRECISION};
 use crate::model::definition::source::Column;
 use crate::model::layout::Layout;
+use crate::model::wording::{count, excerpt};
 
 pub const NULL_WORDS: [&str; 7] = ["NULL", "null", "N/A", "n/a", "NA", "#N/A", "\\N"];
 const DAYS: [[&str; 3]; 6] = [
@@ -83,8 +84,20 @@ pub fn column(name: &str, values: &[&str], layout: &Layout) -> (Column, Option<S
             );
             (of(ColumnType::Decimal { precision: 15, scale: 3 }), Some(doubt))
         }
-        _ => (of(ColumnType::Text), None),
+        _ => (of(ColumnType::Text), stray_text(name, values, layout)),
     }
+}
+
+/// Among numbers, a rare text is a row of units or totals, or a fault.
+fn stray_text(name: &str, values: &[&str], layout: &Layout) -> Option<String> {
+    let is_text = |text: &&&str| cells::parse(text, (ColumnType::Float, None), layout).is_err();
+    let strays: Vec<&&str> = values.iter().filter(is_text).collect();
+    let first = strays.first().filter(|_| strays.len() * 4 <= values.len())?;
+    Some(format!(
+        "`{name}` is text only because of {} such as `{}`; if it is a number, give it that type",
+        count(strays.len() as i64, "value"),
+        excerpt(first)
+    ))
 }
 
 /// With room for larger values than the sample has.

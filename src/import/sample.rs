@@ -19,6 +19,7 @@ use crate::model::name::check_name;
 use crate::model::wording::count;
 
 const MOST_VALUES: usize = 2_000_000;
+const TOTALS: [&str; 5] = ["total", "total:", "totals", "grand total", "sum"];
 const SECOND_GUESS: &str = "windows-1252";
 
 #[derive(Debug, Serialize)]
@@ -90,7 +91,12 @@ pub fn propose(
         doubts.extend(word.map(|word| format!("`nulls` makes NULL of `{word}` in the text of `{}` too", column.name)));
     }
     if columns.len() == 1 && source.format_of(&source.file) == Format::Csv {
-        doubts.push("the file seems to have one column; if they have fixed widths, give each its `width`".to_owned());
+        doubts.push(
+            "the file seems to have one column; if they have fixed widths, give each its `width`, and if lines stand above the header, set `skip_lines`".to_owned(),
+        );
+    }
+    if sampled.values.iter().filter_map(|values| values.last()).any(|last| TOTALS.contains(&&*last.to_lowercase())) {
+        doubts.push("the last row looks like a row of totals; leave it out in a `query`".to_owned());
     }
 
     let definition = definition_of(name, &source, &columns, &doubts);
@@ -179,6 +185,7 @@ fn definition_of(name: &str, source: &LoadSource, columns: &[Column], doubts: &[
         ("encoding", own(&source.encoding)),
         ("sheet", own(&source.sheet)),
         ("record", own(&source.record)),
+        ("skip_lines", (source.skip_lines > 0).then(|| source.skip_lines.into())),
         ("header", source.header.map(Value::from)),
         ("delimiter", own(&source.delimiter)),
         ("decimal_mark", mark(source.decimal_mark)),

@@ -183,9 +183,13 @@ impl<'a> Candidate<'a> {
             .settings
             .executor_for(environment, DEFAULT_POOL)
             .and_then(|(_, executor)| executor.project_dir.as_ref());
-        about
-            .find(|(key, _)| key.ends_with("program_location"))
-            .map_or_else(|| elsewhere.unwrap_or(&self.context.folder).display().to_string(), |(_, text)| text.clone())
+        match about.find(|(key, _)| key.ends_with("program_location")) {
+            Some((_, text)) => text.clone(),
+            None if !self.context.settings.hosts(environment) => {
+                "the project's folder on its own installation".to_owned()
+            }
+            None => elsewhere.unwrap_or(&self.context.folder).display().to_string(),
+        }
     }
 
     pub fn steps(&self) -> Vec<String> {

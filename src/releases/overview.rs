@@ -289,7 +289,7 @@ impl Tabular for Standing {
         let held = self.held_by.as_ref().map(|open| format!("{} {}", open.kind, open.outcome()));
         vec![
             self.environment.clone(),
-            cell(self.live.as_ref()),
+            if self.hosted { cell(self.live.as_ref()) } else { "(on another installation)".to_owned() },
             cell(held),
             self.steps_left.iter().map(Version::as_str).collect::<Vec<_>>().join(" "),
         ]

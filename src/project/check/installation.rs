@@ -1,9 +1,12 @@
 //! Checks what `backroom.toml` says of this installation: its environments, its sign-in and its git remote.
 
+use std::path::Path;
+
 use super::findings::{Findings, at};
 use crate::crypto::signing::public_keys;
-use crate::model::connection::redacted;
+use crate::model::connection::{Address, redacted};
 use crate::model::definition::notify::is_web_address;
+use crate::model::definition::settings::STATE_FOLDER;
 use crate::project::snapshot::SETTINGS_FILE;
 
 pub fn check(findings: &mut Findings<'_>) {
@@ -15,6 +18,7 @@ pub fn check(findings: &mut Findings<'_>) {
     for (key, name) in settings.hosted.iter().map(|name| ("hosted".to_owned(), name)).chain(of_users).chain(of_roles) {
         findings.expect(place(&key).mentioning(name), settings.environment(Some(name)));
     }
+    check_job_users(findings);
     for key in &settings.releases.trusted_keys {
         if public_keys(key).is_err() {
             findings.error(
@@ -34,5 +38,26 @@ pub fn check(findings: &mut Findings<'_>) {
             place("git.remote"),
             "this password goes into git and into every snapshot; set BACKROOM_GIT_TOKEN instead",
         );
+    }
+}
+
+fn check_job_users(findings: &mut Findings<'_>) {
+    let project = findings.project;
+    let run_as = &project.settings.run_as;
+    for name in project.settings.hosted_environments().filter(|name| !run_as.is_empty() && !run_as.contains_key(*name))
+    {
+        findings.warn(at(SETTINGS_FILE, "run_as"), format!("`{name}` has no user here, so its jobs run as root"));
+    }
+    for (name, file, environment) in project.environments.iter() {
+        let Some(user) = run_as.get(name) else { continue };
+        for (connection, text) in &environment.connections.databases {
+            if matches!(Address::parse(text, Path::new("")), Ok(Address::Sqlite(path)) if path.starts_with(STATE_FOLDER))
+            {
+                findings.warn(
+                    at(file, format!("connections.{connection}")),
+                    format!("`run_as` closes {STATE_FOLDER}/ to the user `{user}`; move this database to a folder that is theirs"),
+                );
+            }
+        }
     }
 }

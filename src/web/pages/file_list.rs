@@ -64,11 +64,13 @@ fn begin(request: &Request, sent: &Form) -> Result<Reply> {
 fn from_a_sample(request: &Request, sent: &Form) -> Result<Reply> {
     let ((name, content), [encoding, sheet, record, copybook]) =
         (request.file()?, ["encoding", "sheet", "record", "copybook"].map(|field| sent.filled(field)));
+    let skip_lines = sent.filled("skip_lines").map(|text| text.trim().parse()).transpose();
+    let skip_lines = skip_lines.map_err(|_| Error::invalid("the lines above the header are a whole number"))?;
     let draft = samples::draft(
         &request.context,
         sent.get("load"),
         (&name, &content),
-        Hints { encoding, sheet, record, copybook },
+        Hints { encoding, skip_lines, sheet, record, copybook },
     )?;
     file_edit::show_draft(request, draft)
 }

@@ -31,7 +31,10 @@ pub fn show(request: &Request) -> Result<Reply> {
 
 pub fn import(request: &Request) -> Result<Reply> {
     import::require_right(&request.context)?;
-    match request.file().and_then(|(_, content)| import::import(&request.context, &content)) {
+    let imported = request
+        .file()
+        .and_then(|(name, content)| import::import(&request.context, &content).map_err(|error| error.within(name)));
+    match imported {
         Ok(release) => Ok(Reply::see_other(format!("/releases/{}", release.version))),
         Err(problem) => page(request, Some(&problem)),
     }

@@ -63,6 +63,7 @@ fn a_token_has_scopes_and_an_end(project: &Project) {
     assert_eq!(reach(""), [true, true, true, true, true, false]);
     assert_eq!(reach("--scope read"), [true, true, false, false, false, false]);
     assert_eq!(reach("--scope run --only-in dev"), [true, false, true, false, false, false]);
+    assert_eq!(reach("--scope run --env dev"), [true, false, true, false, false, false]);
     assert_eq!(reach("--scope report"), [false, false, false, false, true, false]);
     let brief = with(text(&project.ok("token create operator --expires 1s")["token"]));
     eventually("the token's end", || (brief.get("/api/v1/runs").status == 401).then_some(()));

@@ -205,6 +205,36 @@ fn a_step_moves_with_its_keys_and_comments_and_what_waited_for_it_keeps_its_orde
 }
 
 #[test]
+fn a_move_names_the_waits_for_tables_that_it_ends() {
+    let project = Project::new();
+    project.markers(&["other"]);
+    project.shell("fill", "writes = 't'", "true").shell("use", "reads = 't'", "true");
+    project.write("batches/daily.toml", "steps = [{ run = 'fill' }, { run = 'use' }]");
+    project.write("batches/weekly.toml", "steps = [{ run = 'other' }]");
+    commit_all(&project);
+    let server = Server::start(&project);
+    let developer = server.with_token("developer");
+    let shift = |step: &str| {
+        developer.send_json("POST", &format!("/api/v1/batches/daily/steps/{step}/move"), &json!({ "to": "weekly" }))
+    };
+    assert_has(text(&shift("fill").is(200).json()["message"]), "use no longer waits for fill, which writes t.");
+    assert_has(&shift("use").is(400).body, "the only step of `daily`");
+}
+
+#[test]
+fn a_draft_doubts_a_row_of_totals_and_can_be_told_of_lines_above_the_header() {
+    let project = Project::new();
+    commit_all(&project);
+    let server = Server::start(&project);
+    let sample = "# Exported\nid,amount\n1,5\n2,5\n3,5\nTotal,15\n";
+    let draft = server.with_token("developer").send("POST", "/api/v1/samples/sales/s.csv?skip_lines=1", sample);
+    let draft = draft.is(200).json();
+    for part in ["skip_lines = 1", "`id` is text only because of 1 value such as `Total`", "a row of totals"] {
+        assert_has(text(&draft["text"]), part);
+    }
+}
+
+#[test]
 fn a_load_is_drafted_from_a_sample_and_previewed_without_being_saved() {
     let project = Project::new();
     commit_all(&project);

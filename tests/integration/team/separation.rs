@@ -92,7 +92,7 @@ fn what_the_server_does_for_dev_has_no_more_rights_than_its_jobs() {
     assert_eq!(project.ok("run load")["rows_rejected"], 1);
     assert_has(&developer.get("/api/v1/runs/1/rejects").is(200).body, r#""line":3"#);
     project.ok("run plant");
-    assert_has(&developer.get("/runs/1/rejects?format=jsonl").body, "Permission denied");
+    assert_has(&developer.get("/api/v1/runs/1/rejects").body, "Permission denied");
     assert_has(text(&project.fails("run ask")["error"]), "repository.db");
     assert_eq!(project.wait_for_file("dev/notified"), "nobody\n");
     assert_has(&developer.send("PUT", "/api/v1/inbox/drop/a.sh", "true").body, "Permission denied");
@@ -136,6 +136,9 @@ fn serve_warns_until_dev_has_a_user_of_its_own_who_cannot_change_the_project() {
     assert_has(&warnings(&project), "the user `nobody` can change");
     project.sh("chmod o-w jobs");
     assert_has(&warnings(&project), "jobs in `test` run as the server's own user");
+    let advice = project.ok("check").to_string();
+    assert_has(&advice, "`test` has no user here, so its jobs run as root");
+    assert_has(&advice, "closes .backroom/ to the user `daemon`");
     settings(&project, "test = 'nobody'");
-    assert!(!warnings(&project).contains("warning"));
+    assert!(!warnings(&project).contains("trust boundary"));
 }
