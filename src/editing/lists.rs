@@ -58,6 +58,7 @@ pub fn pack(entries: Vec<Entry>, old: Option<&Array>) -> Array {
         line_end = beside.map_or("\n".to_owned(), |comment| format!(" {comment}\n"));
     }
     list.set_trailing_comma(true);
-    list.set_trailing(line_end);
+    let below = old.and_then(|old| old.trailing().as_str()?.split_once('\n')).map_or("", |(_, below)| below);
+    list.set_trailing(line_end + below);
     list
 }

@@ -179,7 +179,7 @@ mod tests {
     #[test]
     fn whatever_it_reads_the_careful_readers_read_alike() {
         let (mut random, mut read) = (ChaCha8Rng::seed_from_u64(11), 0);
-        for _ in 0..40_000 {
+        for _ in 0..60_000 {
             let mut text = ["-120.50", "7", "1234567.89", "999999999999999999", "2024-02-29", "1969-12-31 23:59:59.25"]
                 .choose(&mut random)
                 .unwrap()
