@@ -41,7 +41,9 @@ fn neither_its_creator_nor_an_author_nor_an_admin_approves_it(project: &Project)
     shop.approve("1.1").refused(1, "created release 1.1");
     project.call("release approve 1.1 --env prod").refused(1, "may not approve");
     let developer = project.token("developer");
-    project.call_with(PROMOTE, "", |call| call.env("BACKROOM_TOKEN", &developer)).refused(1, "may not promote");
+    project
+        .call_with(PROMOTE, "", |call| call.env("BACKROOM_TOKEN", &developer))
+        .refused(1, "may not import or promote");
 
     project.ok("user create second --role release-manager --email second@example.com");
     let token = project.ok("token create second");
