@@ -22,7 +22,7 @@ fn git(project: &Project, arguments: &str) -> String {
     project.sh(&format!("{GIT} {arguments}")).trim().to_owned()
 }
 
-fn commit_all(project: &Project) {
+pub fn commit_all(project: &Project) {
     project.write(".gitignore", ".backroom\n*.db*\nremote.git\nclone\n");
     git(project, "init --quiet --initial-branch main");
     git(project, "add --all");

@@ -23,6 +23,7 @@ fn every_link_leads_somewhere_and_users_text_stays_text() {
     project.write("marts/größe.toml", format!("title = '''{MARKUP}'''\ntables = 't'\npromised_by = '07:00'"));
     project.call_with("announcement post", "", |call| call.arg(MARKUP)).exited(0);
     project.write("ready", "").ok("run all");
+    crate::team::commit_all(&project);
     let server = Server::start(&project);
     let user = server.signed_in("admin");
     let (mut seen, mut open) = (BTreeSet::new(), vec!["/runs".to_owned()]);
