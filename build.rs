@@ -18,6 +18,8 @@ fn main() {
         ("has_oidc_provider", "BACKROOM_TEST_NODE_PACKAGES"),
         ("has_file_servers", "BACKROOM_TEST_FILE_SERVERS"),
         ("has_s3_server", "BACKROOM_TEST_SEAWEEDFS"),
+        ("has_kubernetes", "BACKROOM_TEST_KUBERNETES"),
+        ("has_postgres_programs", "BACKROOM_TEST_POSTGRES_PROGRAMS"),
     ];
     for (flag, variable) in parts {
         println!("cargo::rerun-if-env-changed={variable}");

@@ -5,6 +5,7 @@ mod definitions;
 pub mod job_users;
 mod refusals;
 mod rights;
+pub mod station;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
@@ -16,6 +17,7 @@ use definitions::Parsed;
 use job_users::JobUsers;
 use nix::unistd::{Uid, User};
 use serde_json::{Value, json};
+use station::Station;
 
 use crate::model::connection::Address;
 use crate::model::definition::settings::STATE_FOLDER;
@@ -41,6 +43,7 @@ pub struct Context {
     pub is_server: bool,
     /// Rung when a run has been queued for this process's dispatcher.
     pub bell: Arc<Bell>,
+    pub station: Arc<Station>,
     parsed: Arc<Mutex<Parsed>>,
     job_users: Arc<JobUsers>,
 }
@@ -70,6 +73,10 @@ pub fn login_name() -> String {
     User::from_uid(Uid::current()).ok().flatten().map_or_else(|| Uid::current().to_string(), |user| user.name)
 }
 
+pub fn host_name() -> String {
+    nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
+}
+
 impl Context {
     /// Acts as the operating-system user, who holds the repository and so is an admin.
     pub fn open(folder: &Path) -> Result<Self> {
@@ -91,6 +98,7 @@ impl Context {
             actor: system_user(),
             is_server: false,
             bell: Arc::default(),
+            station: Arc::default(),
             parsed: Arc::default(),
             job_users,
         })
@@ -136,6 +144,7 @@ impl Context {
     pub fn change<T>(&self, action: Action<'_>, work: impl FnOnce(&mut Change<'_, '_>) -> Result<T>) -> Result<T> {
         self.require(action.right, action.environment)?;
         self.repository.write(|db| {
+            db.ensure_not_moved()?;
             let mut change = Change { db, object: action.object.to_owned(), detail: json!({}) };
             let value = work(&mut change)?;
             change.db.append_audit(

@@ -8,6 +8,7 @@ mod archive;
 mod arrivals;
 mod audit;
 mod backout;
+mod backup;
 mod cli;
 mod context;
 mod crypto;

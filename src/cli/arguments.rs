@@ -3,6 +3,7 @@
 pub mod board;
 pub mod keeping;
 pub mod mending;
+pub mod operating;
 pub mod releasing;
 pub mod team;
 pub mod tracing;
@@ -188,7 +189,15 @@ pub enum Command {
     Audit(tracing::Audit),
     /// A warehouse's record of what was committed
     #[command(subcommand)]
-    Ledger(Ledger),
+    Ledger(operating::Ledger),
+    /// Back up the repository and the keys, or restore them
+    #[command(subcommand)]
+    Backup(operating::Backup),
+    /// Move the repository to another database
+    #[command(subcommand)]
+    Repository(operating::Repository),
+    /// Check connections, ledgers, keys, executors, disk space and clocks
+    Doctor,
     /// Carry out one order from standard input, and report on standard output
     Runner,
     /// Print a JSON Schema of the runner's protocol, or the API's OpenAPI document
@@ -310,12 +319,6 @@ pub enum Key {
     Rotate,
     /// Also open files with an SSH private key or an age identity, read from standard input
     Import,
-}
-
-#[derive(Subcommand)]
-pub enum Ledger {
-    /// Go on with a ledger that is ahead of the repository or behind it, as after a restore
-    Accept { connection: String },
 }
 
 #[derive(Clone, Copy, ValueEnum)]

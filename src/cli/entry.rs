@@ -13,7 +13,7 @@ use super::{
     accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
     serve, transfers,
 };
-use super::{archives, backout, purging, rejects};
+use super::{archives, backout, operations, purging, rejects};
 use super::{lineage, trace, usage};
 use crate::context::Context;
 use crate::model::error::Error;
@@ -98,7 +98,10 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Grant(command) => accounts::grant(call, command),
         Command::Git(command) => project::git(call, command),
         Command::Audit(command) => audit::audit(call, command),
-        Command::Ledger(command) => runs::ledger(call, command),
+        Command::Ledger(command) => operations::ledger(call, command),
+        Command::Backup(command) => operations::backup(call, command),
+        Command::Repository(command) => operations::repository(call, command),
+        Command::Doctor => operations::doctor(call),
         Command::Runner => std::process::exit(runner::obey::obey_standard_input().into()),
         Command::Schema { of } => print_json(&match of {
             Schema::Order => schemars::schema_for!(Order).to_value(),

@@ -16,6 +16,7 @@ mod invocation;
 mod lineage;
 mod monitor;
 mod notices;
+mod operations;
 mod parameters;
 mod progress;
 mod project;

@@ -1,14 +1,13 @@
-//! `run`, `backfill`, `restart`, `cancel` and `ledger`. Each embeds a dispatcher that takes only its own run.
+//! `run`, `backfill`, `restart` and `cancel`. Each embeds a dispatcher that takes only its own run.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use serde_json::json;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use super::arguments::unattended::Backfill;
-use super::arguments::{Ledger, Restart, Run};
+use super::arguments::{Restart, Run};
 use super::invocation::{Invocation, Verdict};
 use super::progress::Progress;
 use super::run_text;
@@ -25,7 +24,7 @@ use crate::runs::backfill::BackfillRequest;
 use crate::runs::restart::RestartRequest;
 use crate::runs::start::{Proposal, start_proposed};
 use crate::runs::start::{StartRequest, start};
-use crate::runs::{self, history, ledgers};
+use crate::runs::{self, history};
 use crate::service::watch;
 
 const REDRAW: Duration = Duration::from_millis(200);
@@ -140,15 +139,6 @@ pub fn cancel(call: &Invocation, id: BatchId) -> Result<Verdict> {
         }
         std::thread::sleep(REDRAW / 4);
     }
-}
-
-pub fn ledger(call: &Invocation, Ledger::Accept { connection }: Ledger) -> Result<Verdict> {
-    let (context, environment) = call.open()?;
-    let highest = ledgers::accept(&context, &environment, &connection)?;
-    call.answer(&json!({ "connection": connection, "highest_batch_id": highest }), |_| match highest {
-        Some(id) => format!("Accepted the ledger of `{connection}`. New batch IDs are above {id}."),
-        None => format!("Accepted the ledger of `{connection}`, which is empty."),
-    })
 }
 
 /// The first Ctrl-C sets the flag. A second ends the process.

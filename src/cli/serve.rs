@@ -2,37 +2,47 @@
 
 use std::net::{SocketAddr, TcpListener};
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::arguments::team::Serve;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::ending;
+use super::runs::catch_interrupts;
 use super::terminal::note;
 use crate::access::invitations;
 use crate::context::Context;
 use crate::demo;
 use crate::model::definition::settings::DEFAULT_ADDRESS;
 use crate::model::error::{Error, Fault, Result};
-use crate::service::{boundaries, duties};
+use crate::service::boundaries;
+use crate::service::duties::Duties;
 use crate::web::tls::Tls;
 use crate::web::{links, server};
 
-pub fn serve(call: &Invocation, Serve { listen: address, tls_cert, tls_key }: Serve) -> Result<Verdict> {
+const A_DEMOS_DRAIN: Duration = Duration::from_secs(5);
+
+pub fn serve(
+    call: &Invocation,
+    Serve { listen: address, tls_cert, tls_key, drain_timeout, no_working_folder }: Serve,
+) -> Result<Verdict> {
     let context = Context::open(call.folder())?;
     context.settings.environment(call.0.env.as_deref())?;
     let tls = tls_cert.zip(tls_key).map(|(chain, key)| Tls::read(&chain, &key)).transpose()?;
     let (listener, url) = listen(&address, tls.is_some())?;
     boundaries::warnings(&context)?.into_iter().for_each(|warning| note(format!("warning: {warning}")));
-    let context = duties::start(context, &url)?;
+    let (interrupted, duties) = (catch_interrupts()?, Duties::start(context, &url, !no_working_folder)?);
+    let context = &duties.context;
     let base = context.settings.base_path();
-    let link =
-        invitations::invite_first_admin(&context)?.map(|link| format!("{url}{base}{}", links::invitation(&link)));
+    let link = invitations::invite_first_admin(context)?.map(|link| format!("{url}{base}{}", links::invitation(&link)));
     call.answer(&json!({ "url": url, "link": link }), |_| {
         let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
         format!("Serving {} at {url}{base}\n{}", context.settings.name, first.unwrap_or_default())
     })?;
-    run_server(context, (listener, tls), &url)
+    run_server(&duties, (listener, tls), interrupted, drain_timeout)
 }
 
 pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address: Option<String>) -> Result<Verdict> {
@@ -62,9 +72,9 @@ pub fn demo(call: &Invocation, folder: Option<PathBuf>, no_serve: bool, address:
             format!("The demo is loaded. `backroom demo {}` serves it.", folder.display())
         });
     };
-    let context = duties::start(context, &url)?;
+    let (interrupted, duties) = (catch_interrupts()?, Duties::start(context, &url, true)?);
     let [link, approver_link] =
-        demo::setup::sign_in_links(&context)?.map(|link| format!("{url}{}", links::entry(&link)));
+        demo::setup::sign_in_links(&duties.context)?.map(|link| format!("{url}{}", links::entry(&link)));
     call.answer(&json!({ "project": project, "url": url, "link": link, "approver_link": approver_link }), |_| {
         format!(
             "This link signs you in. Ctrl-C stops the demo.
@@ -73,12 +83,23 @@ This one signs you in as a release manager, who can approve a release:
 {approver_link}"
         )
     })?;
-    run_server(context, (listener, None), &url)
+    run_server(&duties, (listener, None), interrupted, A_DEMOS_DRAIN)
 }
 
-fn run_server(context: Context, (listener, tls): (TcpListener, Option<Tls>), url: &str) -> Result<Verdict> {
-    server::serve(context.clone(), listener, tls)?;
-    duties::take_leave(&context, url).map(|()| Verdict::Done)
+fn run_server(
+    duties: &Duties,
+    (listener, tls): (TcpListener, Option<Tls>),
+    interrupted: Arc<AtomicBool>,
+    drain_timeout: Duration,
+) -> Result<Verdict> {
+    let draining = duties.clone();
+    server::serve(duties.context.clone(), listener, tls, move || {
+        while !interrupted.load(Ordering::Relaxed) {
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        draining.drain(drain_timeout);
+    })?;
+    duties.take_leave().map(|()| Verdict::Done)
 }
 
 /// A bare port is on loopback.

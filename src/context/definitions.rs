@@ -7,6 +7,7 @@ use super::Context;
 use crate::files::impersonation::regain;
 use crate::model::error::{Error, Result};
 use crate::project::contents::Project;
+use crate::project::git::local::Git;
 use crate::project::{check, snapshot};
 
 const PROJECTS_KEPT: usize = 10;
@@ -20,8 +21,22 @@ pub struct Parsed {
 }
 
 impl Context {
-    /// The working folder as it is now, with whatever problems it has.
+    /// The working folder's history, for whatever changes or reads it.
+    pub fn git(&self) -> Result<Git> {
+        self.ensure_the_folder_is_here().and_then(|()| Git::open(&self.folder))
+    }
+
+    pub fn ensure_the_folder_is_here(&self) -> Result<()> {
+        self.station.lack_of_folder().map_or(Ok(()), |why| Err(Error::conflict(why)))
+    }
+
+    /// The working folder as it is now, with whatever problems it has. Another server's is as that has last adopted it.
     pub fn working(&self) -> Result<Arc<Project>> {
+        let elsewhere = self.station.lack_of_folder().map(|_| self.adopted(self.settings.first_environment()));
+        elsewhere.transpose()?.flatten().map_or_else(|| self.own_folder(), Ok)
+    }
+
+    fn own_folder(&self) -> Result<Arc<Project>> {
         let _own_rights = regain();
         let fingerprint = snapshot::fingerprint(&self.folder)?;
         if let Some((_, project)) = self.parsed().working.as_ref().filter(|(known, _)| Some(*known) == fingerprint) {
@@ -113,6 +128,10 @@ impl Context {
     fn remembered(&self, id: &str, read: impl FnOnce() -> Result<Project>) -> Result<Arc<Project>> {
         let known = self.parsed().recent.iter().find(|project| project.snapshot.id == id).cloned();
         let project = known.map_or_else(|| read().map(Arc::new), Ok)?;
+        // One of which only the ID is known may yet be stored.
+        if project.snapshot.files.is_empty() {
+            return Ok(project);
+        }
         let recent = &mut self.parsed().recent;
         recent.retain(|other| other.snapshot.id != id);
         recent.push_front(Arc::clone(&project));

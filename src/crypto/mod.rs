@@ -6,6 +6,7 @@ pub mod encrypting;
 pub mod id_token;
 pub mod key;
 pub mod keyring;
+pub mod passphrase;
 pub mod password;
 mod payload;
 pub mod recipients;

@@ -67,7 +67,9 @@ fn ensure_free(context: &Context, archive: &RecordedArchive) -> Result<()> {
             archive.kept_until()
         )));
     }
-    let recorded = context.repository.read(|db| db.holds_in_force(&archive.environment))?;
+    let recorded = context
+        .repository
+        .read(|db| db.ensure_no_standstill().and_then(|()| db.holds_in_force(&archive.environment)))?;
     in_warehouse(context, &archive.environment, &deposit.connection, |warehouse| {
         for table in tables_in(context, archive) {
             let in_repository = recorded.iter().filter(|hold| hold.table.may_be(&table)).map(|hold| hold.name.clone());

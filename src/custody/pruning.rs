@@ -22,6 +22,7 @@ pub struct Pruned {
 
 pub fn prune(context: &Context) -> Result<Pruned> {
     context.require(Right::Administer, None)?;
+    context.repository.read(|db| db.ensure_no_standstill())?;
     let (rules, today) = (&context.settings.housekeeping, context.today());
     let all = |keep: Period, some: fn(&mut Db<'_>, Moment) -> Result<usize>| {
         let (Some(day), mut total) = (keep.before(today), 0) else { return Ok(0) };

@@ -10,7 +10,6 @@ use crate::dispatch::dispatcher;
 use crate::model::error::{Error, Result};
 use crate::model::release::Notes;
 use crate::model::role::{Actor, Role};
-use crate::project::git::local::Git;
 use crate::releases::create::{self, CreateRequest};
 use crate::releases::promotion::{self, PromoteRequest};
 use crate::releases::switch::{self, Onlooker};
@@ -54,8 +53,7 @@ pub fn second(dev: &Running<'_>, date: NaiveDate) -> Result<()> {
     ddl::create(context, dev.environment, Some("add shortfall"))?;
     ddl::apply(context, dev.environment)?.iter().try_for_each(|run| ensure_done(run))?;
     ensure_done(&dev.run("store_counts", date)?)?;
-    Git::open(&context.folder)?
-        .commit_definitions("CHG-1002: Say how much must be ordered\n", &create::signer(context)?)?;
+    context.git()?.commit_definitions("CHG-1002: Say how much must be ordered\n", &create::signer(context)?)?;
     release(context, SECOND, "", "Buyers asked for the shortfall, so that they need not work it out.")?;
     promote(context, "test", SECOND)
 }

@@ -3,11 +3,11 @@
 //! An attempt that stops without a clear result may have committed, or may be about to. So before it is called
 //! lost, cancelled or timed out, a fence order ends its processes and asks the ledger.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::executor::{Heard, Listener, execute};
+use super::executor::{adopt, execute};
+use super::hearing::{Heard, Listener, Wish};
 use super::journal::Journal;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
@@ -16,18 +16,24 @@ use crate::model::order::Order;
 use crate::model::report::{Counts, Outcome, Status};
 use crate::model::state::Stream;
 use crate::repository::attempts::Measures;
-use crate::runs::orders::Executor;
+use crate::runs::executor::Executor;
 
 const FENCE_TRIES: u32 = 3;
 const FENCE_TIMEOUT: Duration = Duration::from_secs(90);
+const TIME_TO_CATCH_UP: Duration = Duration::from_secs(5);
+
+/// What a driver wants of one of its attendants.
+#[derive(Clone)]
+pub struct SharedWish(Arc<Mutex<Wish>>);
 
 pub struct Attendant {
     context: Context,
     executor: Executor,
     order: Order,
     journal: Journal,
-    stop: Arc<AtomicBool>,
-    deadline: Option<Instant>,
+    wish: SharedWish,
+    began: Instant,
+    time_allowed: Option<Duration>,
     /// Why the runner was asked to stop, once it has been.
     stopped_for: Option<End>,
     /// While a fence runs, whose measures are not the attempt's.
@@ -56,39 +62,72 @@ pub struct Ending {
     pub journal: Journal,
 }
 
+impl SharedWish {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(Wish::GoOn)))
+    }
+
+    pub fn set(&self, wish: Wish) {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = wish;
+    }
+
+    fn get(&self) -> Wish {
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl Attendant {
-    pub fn new(context: &Context, root: BatchId, executor: Executor, order: Order, stop: Arc<AtomicBool>) -> Self {
+    pub fn new(context: &Context, root: BatchId, executor: Executor, order: Order, wish: SharedWish) -> Self {
         let journal = Journal::new(root, order.batch_id, order.attempt);
         Self {
             context: context.clone(),
+            time_allowed: executor.timeout,
             executor,
             order,
             journal,
-            stop,
-            deadline: None,
+            wish,
+            began: Instant::now(),
             stopped_for: None,
             measures: None,
         }
     }
 
-    pub fn run(mut self, timeout: Option<Duration>) -> Ending {
-        self.deadline = timeout.map(|timeout| Instant::now() + timeout);
+    pub fn run(mut self) -> Ending {
         let heard = self.execute(&self.order.clone());
-        let end = match heard.status() {
-            Some(Status::Succeeded | Status::Warned) => End::Done,
-            Some(Status::Failed) if self.stopped_for.is_none() => End::Failed(heard.error()),
-            _ => {
-                let end = self.stopped_for.take().unwrap_or_else(|| End::Lost(heard.error()));
-                return self.fence(end, heard.measures);
-            }
-        };
-        self.conclude(end, heard.outcome, heard.measures)
+        let lost = End::Lost(heard.error());
+        self.judge(heard, lost)
     }
 
-    /// For an attempt that an earlier dispatcher started.
-    pub fn recover(mut self, measures: Measures) -> Ending {
+    /// For an attempt that an earlier dispatcher started, `age` ago.
+    pub fn recover(mut self, known: Measures, age: Duration) -> Ending {
         self.log(Stream::Backroom, "the dispatcher of this attempt has gone; another has taken over".into());
-        self.fence(End::Abandoned, measures)
+        self.time_allowed =
+            self.time_allowed.map(|timeout| if known.host.is_some() { timeout.saturating_sub(age) } else { timeout });
+        // One that has ended meanwhile is heard out, however late that is.
+        self.time_allowed = self.time_allowed.map(|left| left.max(TIME_TO_CATCH_UP));
+        let (executor, folder, order) = (self.executor.clone(), self.context.folder.clone(), self.order.clone());
+        match adopt(&executor, &folder, &order, known.clone(), &mut self) {
+            // A runner that has not started has lost its order with that dispatcher.
+            Some(heard) if heard.measures.host.is_some() && heard.measures.last_report > known.last_report => {
+                let lost = End::Lost(heard.error());
+                self.judge(heard, lost)
+            }
+            _ => self.judge(Heard { measures: known, ..Heard::default() }, End::Abandoned),
+        }
+    }
+
+    /// `unexplained` is the end of one that has stopped unasked, without a result.
+    fn judge(mut self, heard: Heard, unexplained: End) -> Ending {
+        let end = match (heard.status(), self.stopped_for.take()) {
+            (Some(Status::Succeeded | Status::Warned), _) => End::Done,
+            (Some(Status::Failed | Status::Fenced), None) => End::Failed(heard.error()),
+            // It never had its order.
+            (Some(Status::Fenced), Some(end)) => end,
+            // It is the next dispatcher's to settle.
+            (_, Some(End::Abandoned)) => End::Abandoned,
+            (_, stopped_for) => return self.fence(stopped_for.unwrap_or(unexplained), heard.measures),
+        };
+        self.conclude(end, heard.outcome, heard.measures)
     }
 
     fn fence(mut self, end: End, mut measures: Measures) -> Ending {
@@ -97,7 +136,7 @@ impl Attendant {
         let mut trouble = String::new();
         for tries in 0..FENCE_TRIES {
             std::thread::sleep(Duration::from_millis(500) * tries);
-            (self.deadline, self.stopped_for) = (Some(Instant::now() + FENCE_TIMEOUT), None);
+            (self.began, self.time_allowed, self.stopped_for) = (Instant::now(), Some(FENCE_TIMEOUT), None);
             let heard = self.execute(&self.order.fence());
             match heard.status() {
                 Some(Status::Fenced) => {
@@ -138,13 +177,23 @@ impl Listener for Attendant {
         self.journal.transfers.insert(position, transfer);
     }
 
-    fn tick(&mut self, measures: &Measures) -> bool {
+    fn tick(&mut self, measures: &Measures) -> Wish {
         self.journal.write_if_due(&self.context.repository, self.measures.as_ref().unwrap_or(measures));
-        let cancelled = self.measures.is_none() && self.stop.load(Ordering::Relaxed);
-        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        if self.stopped_for.is_none() && (cancelled || late) {
-            self.stopped_for = Some(if cancelled { End::Cancelled } else { End::TimedOut });
+        // The wait for a pod has a limit of its own.
+        if self.executor.kubernetes.is_some() && measures.host.is_none() {
+            self.began = Instant::now();
         }
-        self.stopped_for.is_some()
+        let is_late = self.time_allowed.is_some_and(|allowed| self.began.elapsed() >= allowed);
+        let wanted = match self.wish.get() {
+            Wish::Stop if self.measures.is_none() => Some(End::Cancelled),
+            Wish::Leave if self.measures.is_none() => Some(End::Abandoned),
+            _ => is_late.then_some(End::TimedOut),
+        };
+        self.stopped_for = self.stopped_for.take().or(wanted);
+        match self.stopped_for {
+            None => Wish::GoOn,
+            Some(End::Abandoned) => Wish::Leave,
+            Some(_) => Wish::Stop,
+        }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::executor::Deaf;
-use super::executor::{Heard, execute};
+use super::executor::execute;
+use super::hearing::{Deaf, Heard};
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;

@@ -2,16 +2,16 @@
 
 use std::collections::HashMap;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 pub use super::driver::drive;
-use crate::context::Context;
+use crate::context::{Context, host_name};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::repository::db::Db;
-use crate::repository::leases::Lease;
+use crate::repository::leases::{LEASE_TIME, Lease};
 
 const POLL: Duration = Duration::from_millis(200);
 /// Each has a thread. Runs beyond these wait in the queue.
@@ -19,18 +19,24 @@ const MAX_RUNS_AT_ONCE: usize = 1000;
 
 /// How this process signs its leases.
 pub fn name() -> String {
-    format!("process {} on {}", std::process::id(), nix::unistd::gethostname().unwrap_or_default().to_string_lossy())
+    format!("process {} on {}", std::process::id(), host_name())
 }
 
 /// Each gives the run that follows its own in a backfill.
 type Drivers = HashMap<BatchId, JoinHandle<Option<Lease>>>;
 
 pub fn dispatch_forever(context: &Context) -> ! {
-    let mut drivers = Drivers::new();
+    let (mut drivers, mut troubled_at, mut busy) = (Drivers::new(), None, None);
     loop {
         let ended = drivers.extract_if(|_, driver| driver.is_finished());
         let mut leases: Vec<Lease> = ended.filter_map(|(_, driver)| driver.join().ok()?).collect();
-        leases.extend(take_free(context, &drivers).inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default());
+        if let Some(taken_on) = context.station.take_on_work() {
+            busy.replace(taken_on);
+            let taken = take_free(context, &drivers, &mut troubled_at);
+            leases.extend(taken.inspect_err(|error| tracing::warn!("{error}")).unwrap_or_default());
+        } else if drivers.is_empty() && leases.is_empty() {
+            busy.take();
+        }
         for lease in leases {
             let context = context.clone();
             drivers.insert(lease.run, std::thread::spawn(move || drive_and_log(&context, &lease)));
@@ -39,8 +45,15 @@ pub fn dispatch_forever(context: &Context) -> ! {
     }
 }
 
-fn take_free(context: &Context, drivers: &Drivers) -> Result<Vec<Lease>> {
-    let free = context.repository.read(|db| db.free_leases())?.into_iter().map(|lease| lease.run);
+fn take_free(context: &Context, drivers: &Drivers, troubled_at: &mut Option<Instant>) -> Result<Vec<Lease>> {
+    let began = Instant::now();
+    let free = context.repository.read(|db| if db.standstill()?.is_some() { Ok(Vec::new()) } else { db.free_leases() });
+    if free.is_err() || began.elapsed() > LEASE_TIME / 4 {
+        *troubled_at = Some(Instant::now());
+    }
+    // After an outage every lease has run out, and its holder gets the time to renew it.
+    let is_calm = troubled_at.is_none_or(|at| at.elapsed() > LEASE_TIME);
+    let free = free?.into_iter().filter(|lease| is_calm || lease.holder.is_none()).map(|lease| lease.run);
     let runs: Vec<BatchId> =
         free.filter(|run| !drivers.contains_key(run)).take(MAX_RUNS_AT_ONCE.saturating_sub(drivers.len())).collect();
     if runs.is_empty() {
@@ -50,7 +63,8 @@ fn take_free(context: &Context, drivers: &Drivers) -> Result<Vec<Lease>> {
 }
 
 fn drive_and_log(context: &Context, lease: &Lease) -> Option<Lease> {
-    let ended = drive(context, lease).inspect(|_| tracing::info!("run {} has ended", lease.run));
+    let how = || if context.station.is_draining() { "has ended, or is left to another server" } else { "has ended" };
+    let ended = drive(context, lease).inspect(|_| tracing::info!("run {} {}", lease.run, how()));
     ended.inspect_err(|error| tracing::warn!("run {}: {error}", lease.run)).unwrap_or_default()
 }
 
@@ -69,6 +83,7 @@ fn take_if_free(context: &Context, db: &mut Db<'_>, run: BatchId) -> Result<Opti
     if !is_free(db, &lease)? {
         return Ok(None);
     }
+    db.ensure_no_standstill()?;
     if let Some(silent) = &lease.holder {
         let environment = db.run(run)?.environment;
         db.append_audit(

@@ -5,21 +5,21 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::attendant::{Attendant, End, Ending};
+use super::attendant::{Attendant, End, Ending, SharedWish};
 use super::crowd::Place;
 use super::gates::Gates;
+use super::hearing::Wish;
 use super::journal::Journal;
 use super::tree::Tree;
 use crate::context::Context;
 use crate::model::error::{Error, Fault, Result};
-use crate::model::state::RunState;
+use crate::model::state::{RunKind, RunState};
 use crate::project::contents::Project;
-use crate::repository::attempts::{Measures, Slot};
+use crate::repository::attempts::Slot;
 use crate::repository::db::Db;
 use crate::repository::leases::{LEASE_TIME, Lease};
 use crate::runs::backfill;
@@ -51,7 +51,9 @@ struct Driver<'a, W> {
 type NodeEnding = (usize, Ending);
 
 struct Attended {
-    stop: Arc<AtomicBool>,
+    wish: SharedWish,
+    /// Whether its runner goes on without this process.
+    can_be_left: bool,
     thread: JoinHandle<()>,
     /// The warehouse whose ledger gets a row if the attempt succeeds.
     location: Option<String>,
@@ -63,6 +65,7 @@ struct Turn {
     to_stop: Vec<usize>,
     waiting: bool,
     successor: Option<Lease>,
+    has_let_go: bool,
 }
 
 /// Gives the run that follows this one in a backfill, which has the same holder.
@@ -94,7 +97,7 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
         channel,
     };
     let outcome = driver.run();
-    driver.stop_all();
+    driver.leave_all();
     outcome
 }
 
@@ -109,7 +112,7 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
                 turn.as_ref().map_or(0, |turn| self.endings.len().saturating_sub(turn.launches.len())),
             );
             let pause = match turn {
-                Ok(turn) if self.tree.runs[0].state.is_finished() => return Ok(turn.successor),
+                Ok(turn) if self.tree.runs[0].state.is_finished() || turn.has_let_go => return Ok(turn.successor),
                 Ok(turn) => {
                     (last_good, in_step) = (Instant::now(), true);
                     // After a long freeze the run may be somebody else's. If not, the next turn recovers these claims.
@@ -148,8 +151,22 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         if self.tree.runs[0].state.is_finished() {
             db.close_lease(self.lease.run)?;
             turn.successor = backfill::go_on(db, self.project, &self.tree.runs[0])?;
+        } else if self.is_draining() && turn.launches.is_empty() && !self.is_needed() {
+            db.assign_lease(self.lease.run, None)?;
+            turn.has_let_go = true;
         }
         Ok(turn)
+    }
+
+    /// A promotion waits for its own DDL, so that goes on.
+    fn is_draining(&self) -> bool {
+        self.book.context.station.is_draining() && self.tree.runs[0].kind != RunKind::Ddl
+    }
+
+    /// Whether some attempt would be lost without this process.
+    fn is_needed(&self) -> bool {
+        let has_ended = |node: &usize| self.endings.iter().any(|(ended, _)| ended == node);
+        self.attended.iter().any(|(node, attended)| !attended.can_be_left && !has_ended(node))
     }
 
     fn check_lease(&self, db: &mut Db<'_>) -> Result<Lease> {
@@ -197,7 +214,8 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         turn.to_stop = decision.to_stop;
         let mut taken = if decision.ready.is_empty() { Vec::new() } else { db.taken_slots()? };
         let mut failed = false;
-        for node in decision.ready {
+        let is_draining = self.is_draining();
+        for node in decision.ready.into_iter().filter(|_| !is_draining) {
             match self.take_slot(db, node, &taken)? {
                 None => {
                     turn.waiting = true;
@@ -253,13 +271,7 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         (run.params.0, run.error, run.note, run.not_before) =
             (std::mem::take(&mut prepared.recorded), None, None, None);
         run.overrides.0 = std::mem::take(&mut prepared.overrides);
-        prepared.order.attempt = run.attempts;
-        if run.attempts > 1 {
-            prepared.order.transferred = db.transfers_of(run.id)?.into_iter().map(|row| row.content.0).collect();
-        }
-        if let Some((warehouse, location)) = prepared.order.warehouse.as_mut().zip(prepared.location.as_ref()) {
-            warehouse.expected = Some(db.expected_ledger(location)?);
-        }
+        prepared.complete(db, run)?;
         let waited = self.slotless.remove(&node).map_or(Duration::ZERO, |since| since.elapsed());
         db.insert_attempt(run, &prepared.slot, &prepared.executor.name, waited)?;
         self.tree.enter(db, node, RunState::Running)
@@ -274,8 +286,7 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
             return Duration::ZERO;
         }
         for (node, prepared) in turn.launches {
-            let timeout = self.book.project.jobs.items.get(&prepared.order.job).and_then(|job| job.timeout);
-            self.attend(node, prepared, move |attendant| attendant.run(timeout.map(|timeout| timeout.0)));
+            self.attend(node, prepared, Attendant::run);
         }
         let is_orphan = |node: &usize| {
             self.tree.runs[*node].state == RunState::Running
@@ -286,20 +297,25 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
             self.recover(node);
         }
         for attended in turn.to_stop.iter().filter_map(|node| self.attended.get(node)) {
-            attended.stop.store(true, Ordering::Relaxed);
+            attended.wish.set(Wish::Stop);
         }
         self.place.rest(turn.waiting.then(|| Box::new(self.wake.clone()) as _))
     }
 
-    /// Ends an attempt that was claimed by a dispatcher, or in a turn, that did not see it through.
+    /// Adopts or ends an attempt that was claimed by a dispatcher, or in a turn, that did not see it through.
     fn recover(&mut self, node: usize) {
         let (root, run, attempt) = (self.lease.run, self.tree.runs[node].id, self.tree.runs[node].attempts);
-        let attempts = self.book.context.repository.read(|db| db.attempts(root)).unwrap_or_default();
-        let measures = attempts.iter().rfind(|row| row.run == run).map_or_else(Measures::default, |row| row.measures());
+        let repository = &self.book.context.repository;
+        let last = repository
+            .read(|db| Ok((db.attempts_by_run([run].into_iter())?.into_values().flatten().last(), db.now()?)));
+        // If the repository is away, the next turn tries again.
+        let Ok((last, now)) = last else { return };
+        let (measures, age) = last.map(|row| (row.measures(), now.since(row.started_at))).unwrap_or_default();
         match self.prepare(node) {
             Ok(mut prepared) => {
-                prepared.order.attempt = attempt;
-                self.attend(node, prepared, move |attendant| attendant.recover(measures));
+                if repository.read(|db| prepared.complete(db, &self.tree.runs[node])).is_ok() {
+                    self.attend(node, prepared, move |attendant| attendant.recover(measures, age));
+                }
             }
             Err(error) => {
                 let end =
@@ -317,16 +333,17 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
     }
 
     fn attend(&mut self, node: usize, prepared: Prepared, work: impl FnOnce(Attendant) -> Ending + Send + 'static) {
-        let (stop, sender) = (Arc::new(AtomicBool::new(false)), self.channel.0.clone());
+        let (wish, sender, can_be_left) =
+            (SharedWish::new(), self.channel.0.clone(), prepared.executor.kubernetes.is_some());
         let attendant =
-            Attendant::new(self.book.context, self.lease.run, prepared.executor, prepared.order, Arc::clone(&stop));
+            Attendant::new(self.book.context, self.lease.run, prepared.executor, prepared.order, wish.clone());
         let thread = std::thread::spawn(move || drop(sender.send(Some((node, work(attendant))))));
-        self.attended.insert(node, Attended { stop, thread, location: prepared.location });
+        self.attended.insert(node, Attended { wish, can_be_left, thread, location: prepared.location });
     }
 
-    /// Leaves no attempt running when the driver gives up. What they report is the next holder's to find out.
-    fn stop_all(self) {
-        self.attended.values().for_each(|attended| attended.stop.store(true, Ordering::Relaxed));
+    /// For when the driver gives up. What its attempts have come to is the next holder's to find out.
+    fn leave_all(self) {
+        self.attended.values().for_each(|attended| attended.wish.set(Wish::Leave));
         self.attended.into_values().for_each(|attended| drop(attended.thread.join()));
     }
 }

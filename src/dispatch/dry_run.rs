@@ -3,8 +3,8 @@
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::executor::Deaf;
 use super::executor::execute;
+use super::hearing::Deaf;
 use super::{estimate, preview};
 use crate::context::Context;
 use crate::crypto::digest::nonce;

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::executor::Deaf;
-use super::executor::Heard;
 use super::executor::execute;
+use super::hearing::{Deaf, Heard};
 use crate::context::Context;
 use crate::crypto::digest::nonce;
 use crate::model::batch_id::BatchId;

@@ -13,12 +13,9 @@ use crate::model::listing::cell;
 use crate::model::overrides::OverrideKind;
 use crate::model::state::{RunKind, RunState, Stream};
 use crate::repository::db::Db;
-use crate::repository::leases::OpenRun;
+use crate::repository::leases::{ABANDONED_AFTER, OpenRun};
 use crate::repository::logs::NewLine;
 use crate::runs::orders::OrderBook;
-
-/// A server would have taken over a run whose lease has been over for this long. Without one, nothing runs it.
-const ABANDONED_AFTER: Duration = Duration::from_secs(3);
 
 pub struct Gates<'a, W> {
     book: OrderBook<'a>,

@@ -1,7 +1,7 @@
 //! Has a runner find what a purge or a back-out would take. It gives out no batch ID, and records nothing.
 
-use super::executor::Deaf;
 use super::executor::execute;
+use super::hearing::Deaf;
 use crate::crypto::digest::nonce;
 use crate::model::backout::Reversal;
 use crate::model::batch_id::BatchId;

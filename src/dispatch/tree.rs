@@ -20,7 +20,7 @@ use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
 use crate::repository::runs::RunRow;
 use crate::runs::orders::OrderBook;
-use crate::runs::{aftermath, observation};
+use crate::runs::{self, observation};
 
 pub struct Tree<'a> {
     book: OrderBook<'a>,
@@ -141,13 +141,7 @@ impl<'a> Tree<'a> {
         let run = &mut self.runs[node];
         journal.write(db, measures)?;
         db.finish_attempt(run.id, *attempt, attempt_state, error.as_deref())?;
-        db.record_lineage(run.id, outcome)?;
-        db.record_assay(run.id, outcome)?;
-        outcome.reversal.iter().try_for_each(|reversal| aftermath::record(db, self.book.project, run, reversal))?;
-        if *end == End::Done && run.kind != RunKind::Load && !(outcome.reads.is_empty() && outcome.targets.is_empty()) {
-            db.refresh_stale(run)?;
-        }
-        outcome.receipt.iter().try_for_each(|receipt| db.record_receipt(run, receipt))?;
+        runs::outcome::record(db, self.book.project, run, outcome, *end == End::Done)?;
         if *end != End::Done {
             db.fail_open_transfers(run.id, error.as_deref().unwrap_or(&cancellation))?;
         }
@@ -156,9 +150,6 @@ impl<'a> Tree<'a> {
                 NewLine { at: db.now()?, stream: Stream::Backroom, text: format!("attempt {attempt} failed: {text}") };
             db.append_log(run.root, run.id, *attempt, &[line])?;
         }
-        (run.rows_read, run.rows_written, run.rows_rejected) =
-            (outcome.counts.rows_read, outcome.counts.rows_written, outcome.counts.rows_rejected);
-        (run.outputs.0, run.note) = (outcome.outputs.clone(), outcome.note.clone());
         // The death of a dispatcher is no fault of the job's, so it uses up no retry.
         run.failures += i32::from(error.is_some() && *end != End::Abandoned);
 

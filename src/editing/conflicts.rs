@@ -55,7 +55,7 @@ pub enum Choice {
 pub fn show(context: &Context) -> Result<Conflicts> {
     context.require(Right::Edit, None)?;
     following::remote(context)?;
-    let (base, found) = find(&Git::open(&context.folder)?);
+    let (base, found) = find(&context.git()?);
     let clash = |conflict: Conflict| {
         let (place, Conflict { path, base, ours, theirs }) =
             (editable(context, &conflict).map(|(place, _)| place), conflict);
@@ -78,7 +78,7 @@ pub fn show(context: &Context) -> Result<Conflicts> {
 
 pub fn resolve(context: &Context, resolution: &Resolution) -> Result<Status> {
     context.require(Right::Edit, None)?;
-    let (remote, git, status) = (following::remote(context)?, Git::open(&context.folder)?, following::status(context)?);
+    let (remote, git, status) = (following::remote(context)?, context.git()?, following::status(context)?);
     let (exchange, turn) = (git.lock("exchange")?, git.take_turn()?);
     git.ensure_on(&remote.branch)?;
     let (base, found) = find(&git);

@@ -72,6 +72,10 @@ pub fn status(context: &Context) -> Result<Status> {
 pub fn follow_while_served(context: &Context) {
     let mut last = None;
     while let Some(remote) = &context.settings.git {
+        if !context.station.owns_the_working_folder() {
+            std::thread::sleep(SHORTEST_REST);
+            continue;
+        }
         let trouble = sync(context, false).map_or_else(|error| Some(error.message), |status| status.problem);
         if let Some(trouble) = trouble.as_ref().filter(|_| trouble != last) {
             tracing::warn!("the working folder is not in step with `{}`: {trouble}", remote.branch);
@@ -88,7 +92,7 @@ pub(super) fn wake() {
 /// `accept` is for the command line alone: nothing in the service may change `backroom.toml`.
 pub fn sync(context: &Context, accept: bool) -> Result<Status> {
     context.require(if accept { Right::Administer } else { Right::Edit }, None)?;
-    let (remote, git) = (remote(context)?, Git::open(&context.folder)?);
+    let (remote, git) = (remote(context)?, context.git()?);
     let _one_exchange = git.lock("exchange")?;
     let mut status =
         Status { problem: None, state: State::InStep, checked_at: Some(Utc::now().into()), ..status(context)? };

@@ -11,7 +11,6 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::role::Right;
-use crate::project::git::local::Git;
 use crate::project::git::revisions::{Revision, merged_text, version_of};
 use crate::releases::hard_coded::hide_passwords;
 
@@ -33,7 +32,7 @@ pub struct Entry {
 
 /// Newest first.
 pub fn list(context: &Context, path: &str) -> Result<Vec<Entry>> {
-    let (place, git) = (Place::of(context, path)?, Git::open(&context.folder)?);
+    let (place, git) = (Place::of(context, path)?, context.git()?);
     let (committed, now, revisions) =
         (git.committed_file(path)?, place.content(context)?, git.revisions(path, MOST_REVISIONS)?);
     if revisions.is_empty() && now.is_none() {
@@ -64,8 +63,7 @@ pub fn list(context: &Context, path: &str) -> Result<Vec<Entry>> {
 /// The file as it is now, with the text that it had after this commit.
 pub fn reopen(context: &Context, path: &str, commit: &str) -> Result<Opened> {
     let opened = texts::open(context, path)?;
-    let found =
-        Git::open(&context.folder)?.revisions(path, MOST_REVISIONS)?.into_iter().find(|one| one.commit == commit);
+    let found = context.git()?.revisions(path, MOST_REVISIONS)?.into_iter().find(|one| one.commit == commit);
     let found = found.ok_or_else(|| Error::not_found(format!("that commit has not changed {path}")))?;
     Ok(Opened { text: texts::text_of(&Place::of(context, path)?, found.after.as_deref())?, ..opened })
 }
@@ -73,7 +71,7 @@ pub fn reopen(context: &Context, path: &str, commit: &str) -> Result<Opened> {
 /// For an edit that came too late: the file as it is now with the edit merged in, and what has changed meanwhile.
 pub fn catch_up(context: &Context, path: &str, base: Option<&str>, text: &str) -> Result<(Opened, String)> {
     let (opened, place) = (texts::open(context, path)?, Place::of(context, path)?);
-    let past = Git::open(&context.folder)?.revisions(path, MOST_REVISIONS)?.into_iter().filter_map(|one| one.after);
+    let past = context.git()?.revisions(path, MOST_REVISIONS)?.into_iter().filter_map(|one| one.after);
     let base = past.into_iter().find(|content| version_of(content).ok().as_deref() == base);
     let diff = difference(context, &place, base.as_deref(), place.content(context)?.as_deref());
     let text = match opened.version {
@@ -84,7 +82,7 @@ pub fn catch_up(context: &Context, path: &str, base: Option<&str>, text: &str) -
 }
 
 pub fn message_of(context: &Context, commit: &str) -> Option<String> {
-    Git::open(&context.folder).ok()?.message_of(commit).ok()
+    context.git().ok()?.message_of(commit).ok()
 }
 
 pub(super) fn difference(context: &Context, place: &Place, before: Option<&[u8]>, after: Option<&[u8]>) -> String {

@@ -60,6 +60,7 @@ impl Place {
     pub fn of(context: &Context, path: &str) -> Result<Self> {
         let (first, (top, rest)) = (context.settings.first_environment(), path.split_once('/').unwrap_or_default());
         context.ensure_hosted(first)?;
+        context.ensure_the_folder_is_here()?;
         let is_plain = belongs(path)
             && !path.contains(char::is_control)
             && rest.split('/').all(|part| !["", ".", ".."].contains(&part));

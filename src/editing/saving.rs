@@ -54,7 +54,7 @@ pub(super) struct Step {
 
 pub fn save(context: &Context, edits: &[Edit], message: Option<&str>) -> Result<Saved> {
     context.require(Right::Edit, None)?;
-    let (git, author) = (Git::open(&context.folder)?, author(context)?);
+    let (git, author) = (context.git()?, author(context)?);
     let _turn = git.take_turn()?;
     let mut steps = edits.iter().map(|edit| Step::of(context, &git, edit)).collect::<Result<Vec<_>>>()?;
     let version = steps.first().and_then(|step| step.after.as_deref()).map(version_of).transpose()?;

@@ -151,6 +151,9 @@ pub struct ExpectedLedger {
     pub last_commit: Option<BatchId>,
     /// An admin has accepted the ledger's rows up to this batch ID, wherever they came from.
     pub accepted_through: BatchId,
+    /// The holds in force there, with their tables.
+    #[serde(default)]
+    pub holds: BTreeMap<String, TableName>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::context::Context;
+use crate::context::{Context, host_name};
 use crate::model::connection::{Address, is_postgres};
 use crate::model::error::Result;
 use crate::model::event::Event;
@@ -74,7 +74,7 @@ fn measure(there: &Path, path: String, min_free_percent: f64) -> Option<Disk> {
 }
 
 pub fn look(context: &Context, project: &Project, environment: &str) -> Result<()> {
-    let host = nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned();
+    let host = host_name();
     for disk in of(context, project, environment)? {
         let subject = format!("disk {environment} {host} {}", disk.path);
         let is_raised = context.repository.read(|db| db.alarm(&subject))?.is_some();
@@ -98,7 +98,7 @@ pub fn look(context: &Context, project: &Project, environment: &str) -> Result<(
 }
 
 impl Disk {
-    fn in_words(&self) -> String {
+    pub fn in_words(&self) -> String {
         format!(
             "{} of {} are free, which is {:.1}%; the limit is {}%",
             bytes(self.free_bytes),

@@ -11,11 +11,12 @@ use crate::context::Context;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
 use crate::model::notice::{DeliveryState, NoticeKind};
+use crate::repository::db::Db;
 use crate::repository::deliveries::{DeliveryRow, Lane};
 
 const POLL: Duration = Duration::from_millis(400);
 /// A delivery that has been claimed is left alone for this long. After that, its courier is taken for dead.
-const CLAIM: Duration = Duration::from_secs(60);
+const CLAIM: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(300);
 /// How long a command stays to deliver notices when there is no server to leave them to.
 const A_COMMANDS_PATIENCE: Duration = Duration::from_secs(5);
@@ -25,8 +26,9 @@ pub fn deliver_forever(context: &Context) -> ! {
     let mut last_trouble = None;
     loop {
         couriers.retain(|_, courier| !courier.is_finished());
-        let routed = route_events(context);
-        let lanes = context.repository.read(|db| db.lanes_with_due_deliveries());
+        let routed = context.repository.read(|db| db.ensure_no_standstill()).and_then(|()| route_events(context));
+        let lanes =
+            context.repository.read(|db| db.ensure_no_standstill().and_then(|()| db.lanes_with_due_deliveries()));
         let trouble = routed.err().or(lanes.as_ref().err().cloned());
         if let Some(error) = trouble.as_ref().filter(|_| trouble != last_trouble) {
             tracing::warn!("notices wait, because {error}");
@@ -42,7 +44,7 @@ pub fn deliver_forever(context: &Context) -> ! {
 
 /// What does not get through stays in the queue, for a server or the next command.
 pub fn deliver_if_no_server_does(context: &Context) -> Result<()> {
-    if context.repository.read(|db| db.has_server())? {
+    if context.repository.read(|db| Ok(db.has_server()? || db.standstill()?.is_some()))? {
         return Ok(());
     }
     route_events(context)?;
@@ -63,7 +65,9 @@ pub fn deliver_if_no_server_does(context: &Context) -> Result<()> {
 
 fn work_through(context: &Context, lane: &Lane) {
     let worked = context.repository.read(|db| db.now()).and_then(|began| {
-        while let Some(delivery) = claim(context, lane, began)? {
+        while let Some(_busy) = context.station.take_on_work()
+            && let Some(delivery) = claim(context, lane, began)?
+        {
             let tried = attempt(context, delivery)?;
             // Once, and then rarely: a server that is down for the night must not fill the log.
             if tried.state == DeliveryState::Pending && tried.tries.count_ones() == 1 {
@@ -93,7 +97,11 @@ fn claim(context: &Context, lane: &Lane, due_by: Moment) -> Result<Option<Delive
 /// Gives the delivery as it is afterwards.
 pub(super) fn attempt(context: &Context, mut delivery: DeliveryRow) -> Result<DeliveryRow> {
     let notice = context.repository.read(|db| db.notice(delivery.notice))?.content.0;
-    let outcome = send(context, &notice, &mut delivery);
+    let claimed = delivery.clone();
+    let renew = |db: &mut Db<'_>| {
+        db.now().and_then(|now| db.save_delivery(&DeliveryRow { due_at: now.after(CLAIM), ..claimed.clone() }))
+    };
+    let outcome = context.repository.keeping_alive(CLAIM / 4, renew, || send(context, &notice, &mut delivery));
     context.repository.write(|db| {
         let now = db.now()?;
         // A share of the notice's age, so that a short outage ends in a short wait.

@@ -67,7 +67,7 @@ pub struct Created {
 }
 
 pub fn propose(context: &Context) -> Result<Proposal> {
-    look(context, &Git::open(&context.folder)?).map(|(proposal, _)| proposal)
+    look(context, &context.git()?).map(|(proposal, _)| proposal)
 }
 
 pub fn create(context: &Context, request: &CreateRequest) -> Result<Created> {
@@ -83,7 +83,7 @@ pub fn create(context: &Context, request: &CreateRequest) -> Result<Created> {
         return Err(Error::invalid(format!("a change request's number has at most {LONGEST_REQUEST} characters")));
     }
     context.working()?.ensure_valid()?;
-    let git = Git::open(&context.folder)?;
+    let git = context.git()?;
     let (mut proposal, project) = look(context, &git)?;
     let refusal = |last: &Version| {
         Error::conflict(format!(

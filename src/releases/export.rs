@@ -19,7 +19,6 @@ use crate::model::release::{Handover, JobTest};
 use crate::model::role::Right;
 use crate::model::version::Version;
 use crate::project::contents::Project;
-use crate::project::git::local::Git;
 use crate::repository::releases::ReleaseRow;
 use crate::secrets::keys;
 
@@ -77,7 +76,7 @@ pub fn export(context: &Context, target: &str, version: &Version) -> Result<Expo
         overview::document(context, if is_first { target } else { source }, version, false, Rehearse::IfNeeded)?;
     let documents =
         Format::VARIANTS.iter().map(|format| Ok((format!("document/release.{format}"), format.write(&document)?)));
-    let commit = Git::open(&context.folder)?.commit_object(&release.commit).map(|object| ("commit".to_owned(), object));
+    let commit = context.git()?.commit_object(&release.commit).map(|object| ("commit".to_owned(), object));
     let bytes = parcel::pack(
         &index,
         &project.snapshot,

@@ -28,7 +28,6 @@ use crate::model::state::RunKind;
 use crate::model::version::Version;
 use crate::project::contents::Project;
 use crate::project::ddl::scripts;
-use crate::project::git::local::Git;
 use crate::repository::adoptions::Adoption;
 use crate::repository::columns::Json;
 use crate::repository::db::Db;
@@ -97,6 +96,7 @@ pub(super) fn hold(
     (kind, environment, version): (MoveKind, &str, Option<&Version>),
     details: MoveDetails,
 ) -> Result<MoveRow> {
+    db.ensure_no_standstill()?;
     let (now, cut_off) = (db.now()?, record.open(environment));
     if let Some(open) = cut_off {
         if open.alive_until > now {
@@ -165,17 +165,12 @@ pub(super) fn work_of(
 
 /// Gives the move as it has ended. If it fails having changed nothing, the hold is lifted.
 pub fn carry_out(context: &Context, row: MoveRow, onlooker: &Onlooker<'_>) -> Result<MoveRow> {
-    let (id, mut work, (busy, ended)) = (row.id, Move { context, row, onlooker }, mpsc::channel::<()>());
-    let outcome = std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while ended.recv_timeout(ALIVE_FOR / 4) == Err(mpsc::RecvTimeoutError::Timeout) {
-                // A repository that is away fails the move itself.
-                let _ = context.repository.write(|db| db.keep_move_alive(id));
-            }
-        });
-        let _until_the_end = busy;
-        work.wait_for_runs().and_then(|()| work.run_ddl()).and_then(|found| work.switch(&found))
-    });
+    let (id, mut work) = (row.id, Move { context, row, onlooker });
+    let outcome = context.repository.keeping_alive(
+        ALIVE_FOR / 4,
+        |db| db.keep_move_alive(id),
+        || work.wait_for_runs().and_then(|()| work.run_ddl()).and_then(|found| work.switch(&found)),
+    );
     match outcome {
         Ok(document) => work.file(document.as_ref()).map(|()| work.row),
         Err(error) => Err(work.give_up(error)),
@@ -185,9 +180,11 @@ pub fn carry_out(context: &Context, row: MoveRow, onlooker: &Onlooker<'_>) -> Re
 /// For a server. It waits a moment, so that a quick move has ended by the time that it answers.
 pub fn carry_out_in_the_background(context: &Context, row: MoveRow) {
     let (context, (busy, ended)) = (context.clone(), mpsc::channel::<()>());
+    let undrained = context.station.busy();
     std::thread::spawn(move || {
-        let _until_the_end = busy;
-        if let Err(error) = carry_out(&context, row, &Onlooker::NOBODY) {
+        let _until_the_end = (busy, undrained);
+        let onlooker = Onlooker { has_had_enough: &|| context.station.is_draining(), ..Onlooker::NOBODY };
+        if let Err(error) = carry_out(&context, row, &onlooker) {
             tracing::warn!("{error}");
         }
     });
@@ -196,6 +193,7 @@ pub fn carry_out_in_the_background(context: &Context, row: MoveRow) {
 
 /// Writes a frozen document under `releases/`, and commits it.
 pub fn commit_document(context: &Context, document: &Document) -> Result<()> {
+    context.ensure_the_folder_is_here()?;
     let files = Format::VARIANTS
         .iter()
         .map(|format| Ok((format!("{}/release.{format}", document.folder()), format.write(document)?)))
@@ -204,7 +202,7 @@ pub fn commit_document(context: &Context, document: &Document) -> Result<()> {
     let written = std::fs::create_dir_all(&folder)
         .and_then(|()| files.iter().try_for_each(|(path, content)| std::fs::write(context.folder.join(path), content)));
     written.map_err(Error::file("write to", &folder))?;
-    let git = match Git::open(&context.folder) {
+    let git = match context.git() {
         // An installation that only imports needs no git.
         Err(_) if !context.settings.has_a_working_folder() => return Ok(()),
         git => git?,

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use diesel::prelude::*;
 
 use super::db::Db;
+use super::leases::ABANDONED_AFTER;
 use super::schema::{attempts, leases, runs};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
@@ -39,6 +40,7 @@ pub struct AttemptRow {
     pub reading_ms: i64,
     pub slot_wait_ms: i64,
     pub error: Option<String>,
+    pub last_report: i64,
 }
 
 /// What an attempt occupies while it runs.
@@ -57,6 +59,8 @@ pub struct Measures {
     pub pid: Option<i64>,
     pub counts: Counts,
     pub usage: Usage,
+    /// Its number, from which another dispatcher reads on.
+    pub last_report: i64,
 }
 
 impl AttemptRow {
@@ -65,7 +69,7 @@ impl AttemptRow {
         let Self { cpu_ms, peak_memory_bytes, io_read_bytes, io_written_bytes, lock_wait_ms, reading_ms, .. } = *self;
         let counts = Counts { rows_read, rows_written, rows_rejected, bytes_read, bytes_to_read };
         let usage = Usage { cpu_ms, peak_memory_bytes, io_read_bytes, io_written_bytes, lock_wait_ms, reading_ms };
-        Measures { host: self.host.clone(), pid, counts, usage }
+        Measures { host: self.host.clone(), pid, counts, usage, last_report: self.last_report }
     }
 
     /// Until now, if it still runs.
@@ -102,10 +106,11 @@ impl Db<'_> {
 
     /// Does nothing once the attempt has ended, so a dispatcher that was shut out changes no record.
     pub fn record_measures(&mut self, run: BatchId, number: i32, measures: &Measures) -> Result<()> {
-        let Measures { host, pid, counts, usage } = measures;
+        let Measures { host, pid, counts, usage, last_report } = measures;
         let change = (
             attempts::host.eq(host),
             attempts::pid.eq(pid),
+            attempts::last_report.eq(last_report),
             attempts::rows_read.eq(counts.rows_read),
             attempts::rows_written.eq(counts.rows_written),
             attempts::rows_rejected.eq(counts.rows_rejected),
@@ -169,10 +174,10 @@ impl Db<'_> {
             .load(self.connection)?)
     }
 
-    /// A runner stops when its dispatcher dies, so the attempts of a run that nobody holds take no slot.
+    /// The attempts of a run that nobody has taken over take no slot, or they could keep it for ever.
     pub fn taken_slots(&mut self) -> Result<Vec<Slot>> {
-        let held =
-            leases::table.on(leases::run_id.eq(attempts::root_id).and(leases::held_until.gt(self.now()?.naive())));
+        let abandoned = self.now()?.before(ABANDONED_AFTER).naive();
+        let held = leases::table.on(leases::run_id.eq(attempts::root_id).and(leases::held_until.gt(abandoned)));
         let open = attempts::table.inner_join(held).filter(attempts::finished_at.is_null());
         Ok(open.select((attempts::environment, attempts::pool, attempts::sole_writer_of)).load(self.connection)?)
     }

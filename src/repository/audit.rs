@@ -102,6 +102,10 @@ impl Db<'_> {
         Ok(audit_head::table.first(self.connection).optional()?)
     }
 
+    pub fn last_audit_time(&mut self) -> Result<Option<Moment>> {
+        Ok(audit::table.select(audit::at).order(audit::id.desc()).first(self.connection).optional()?)
+    }
+
     pub fn audit_hashes(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<BTreeMap<i64, String>> {
         Ok(by_ids(ids, |ids| {
             audit::table.filter(audit::id.eq_any(ids)).select((audit::id, audit::hash)).load(self.connection)

@@ -14,6 +14,16 @@ use crate::model::secret::{Mask, Secret};
 /// On PostgreSQL the tables have a schema of their own, so the repository can share a database with a warehouse.
 pub const SCHEMA: &str = "backroom_repository";
 
+/// With these, a database whose machine has gone is given up in seconds.
+const USUAL_OPTIONS: [(&str, &str); 6] = [
+    ("application_name", "backroom"),
+    ("connect_timeout", "10"),
+    ("keepalives_idle", "5"),
+    ("keepalives_interval", "2"),
+    ("keepalives_count", "5"),
+    ("tcp_user_timeout", "15000"),
+];
+
 #[derive(diesel::MultiConnection)]
 pub enum AnyConnection {
     Postgres(PgConnection),
@@ -88,15 +98,14 @@ fn connect_postgres(url: &str) -> Result<PgConnection, Box<dyn std::error::Error
         // The OpenSSL that is compiled in does not know where this system keeps its certificates.
         url = url.replace("sslrootcert=system", &format!("sslmode=verify-full&sslrootcert={}", file.display()));
     }
-    if !url.contains("connect_timeout=") {
-        url += if url.contains('?') { "&connect_timeout=10" } else { "?connect_timeout=10" };
-    }
-    if !url.contains("application_name=") {
-        url += "&application_name=backroom";
+    for (option, value) in USUAL_OPTIONS {
+        if !url.contains(&format!("{option}=")) {
+            url += &format!("{}{option}={value}", if url.contains('?') { '&' } else { '?' });
+        }
     }
     let mut connection = PgConnection::establish(&url)?;
     // A frozen process must not keep the writers' turn for ever.
-    connection.batch_execute("SET client_min_messages = error; SET idle_in_transaction_session_timeout = '30s'")?;
+    connection.batch_execute("SET client_min_messages = error; SET idle_in_transaction_session_timeout = '10s'")?;
     if !url.contains("search_path") {
         connection.batch_execute(&format!("SET search_path = {SCHEMA}"))?;
     }

@@ -27,6 +27,11 @@ impl Db<'_> {
         Ok(*self.now.insert(now))
     }
 
+    /// For recording something that happened then.
+    pub fn as_of(&mut self, moment: Moment) -> Db<'_> {
+        Db { connection: self.connection, now: Some(moment) }
+    }
+
     /// Random, and made with the repository. A ledger's rows carry it.
     pub fn identity(&mut self) -> Result<String> {
         Ok(identity::table.select(identity::id).first(self.connection)?)

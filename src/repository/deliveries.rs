@@ -120,12 +120,19 @@ impl Db<'_> {
 
     pub fn stop_escalation(&mut self, notice: i64, why: &str) -> Result<()> {
         let waiting = deliveries::notice_id.eq(notice).and(deliveries::escalation).and(deliveries::state.eq(PENDING));
-        let change = (
-            deliveries::state.eq(DeliveryState::Dropped.to_string()),
-            deliveries::due_at.eq(self.now()?.naive()),
-            deliveries::remark.eq(why),
-        );
-        diesel::update(deliveries::table.filter(waiting)).set(change).execute(self.connection)?;
+        diesel::update(deliveries::table.filter(waiting)).set(dropped(self.now()?, why)).execute(self.connection)?;
         Ok(())
     }
+
+    pub fn drop_pending_deliveries(&mut self, why: &str) -> Result<()> {
+        let pending = deliveries::table.filter(deliveries::state.eq(PENDING));
+        diesel::update(pending).set(dropped(self.now()?, why)).execute(self.connection)?;
+        Ok(())
+    }
+}
+
+#[diesel::dsl::auto_type(no_type_alias)]
+fn dropped<'a>(at: Moment, why: &'a str) -> _ {
+    let (state, at): (String, chrono::NaiveDateTime) = (DeliveryState::Dropped.to_string(), at.naive());
+    (deliveries::state.eq(state), deliveries::due_at.eq(at), deliveries::remark.eq(why))
 }

@@ -51,6 +51,12 @@ impl Db<'_> {
         Ok(())
     }
 
+    /// As if every consumer had handled them all.
+    pub fn pass_over_events(&mut self) -> Result<()> {
+        diesel::update(cursors::table).set(cursors::event_id.eq(self.last_event()?)).execute(self.connection)?;
+        Ok(())
+    }
+
     /// Oldest first, after the cursor.
     pub fn events(&mut self, paging: &Paging) -> Result<Page<PublishedEvent>> {
         let found = lower(events::payload).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);

@@ -61,6 +61,11 @@ impl Db<'_> {
         Ok(all.select(Hold::as_select()).load(self.connection)?)
     }
 
+    /// Those in force in one warehouse.
+    pub fn holds_in(&mut self, environment: &str, connection: &str) -> Result<Vec<Hold>> {
+        Ok(self.holds_in_force(environment)?.into_iter().filter(|hold| hold.connection == connection).collect())
+    }
+
     pub fn holds_in_force(&mut self, environment: &str) -> Result<Vec<Hold>> {
         Ok(self.holds(environment)?.into_iter().filter(|hold| hold.lifted_at.is_none()).collect())
     }

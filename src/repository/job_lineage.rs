@@ -80,6 +80,15 @@ impl Db<'_> {
         Ok(runs::table.filter(scripts.and(done).and(runs::id.eq_any(users))).load(self.connection)?)
     }
 
+    /// The runs that have committed to a warehouse, and ended after that moment. Oldest first.
+    pub fn writers_since(&mut self, environment: &str, connection: &str, since: Moment) -> Result<Vec<RunRow>> {
+        let writes = table_uses::table.filter(table_uses::written.and(table_uses::connection.eq(connection)));
+        let done = runs::state.eq_any(["succeeded", "warned"]).and(runs::finished_at.ge(since.naive()));
+        let own = runs::environment.eq(environment).and(runs::kind.ne("shell"));
+        let writers = runs::table.filter(own.and(done).and(runs::id.eq_any(writes.select(table_uses::run_id))));
+        Ok(writers.order(runs::id).load(self.connection)?)
+    }
+
     /// The runs that have read a file, by the hash of its content or of itself, each with the name that it had. Oldest first.
     pub fn readers_of_file(&mut self, environment: &str, sha256: &str) -> Result<Vec<(BatchId, String)>> {
         let matching = sources::table.filter(sources::sha256.eq(sha256).or(sources::stored_sha256.eq(sha256)));

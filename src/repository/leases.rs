@@ -23,6 +23,8 @@ use crate::model::version::Version;
 use crate::model::window::Window;
 
 pub const LEASE_TIME: Duration = Duration::from_secs(8);
+/// A server would have taken over a run whose lease has been over for this long. Without one, nothing runs it.
+pub const ABANDONED_AFTER: Duration = Duration::from_secs(3);
 
 /// What a run began with, besides its snapshot and its business date.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -150,6 +152,18 @@ impl Db<'_> {
         let closed = leases::held_until.eq(None::<chrono::NaiveDateTime>);
         diesel::update(leases::table.find(run.0)).set(closed).execute(self.connection)?;
         Ok(())
+    }
+
+    /// Of all environments, oldest first.
+    pub fn open_roots(&mut self) -> Result<Vec<BatchId>> {
+        let mut open: Vec<BatchId> =
+            leases::table.filter(leases::held_until.is_not_null()).select(leases::run_id).load(self.connection)?;
+        open.sort();
+        Ok(open)
+    }
+
+    pub fn held_leases(&mut self) -> Result<Vec<Lease>> {
+        Ok(leases::table.filter(leases::held_until.gt(self.now()?.naive())).load(self.connection)?)
     }
 
     /// Unfinished runs that nobody holds, or whose holder has gone silent. Oldest first.

@@ -19,6 +19,7 @@ impl Db<'_> {
             highest: self.highest_batch_id()?,
             last_commit,
             accepted_through,
+            holds: Default::default(),
         })
     }
 

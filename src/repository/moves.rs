@@ -120,7 +120,9 @@ impl Db<'_> {
 
     /// Why no run of this snapshot may start there now, if none may.
     pub fn bar_to_runs(&mut self, environment: &str, snapshot: &str) -> Result<Option<Error>> {
-        if let Some(open) = self.open_move(environment)? {
+        if let Some(standstill) = self.standstill()? {
+            return Ok(Some(standstill.refusal()));
+        } else if let Some(open) = self.open_move(environment)? {
             return Ok(Some(Error::conflict(match open.alive_until > self.now()? {
                 true => format!(
                     "`{environment}` is held for a {} by {}; try again when that has ended",

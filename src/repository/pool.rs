@@ -1,6 +1,6 @@
 //! Opens the repository, and lends out connections for reading and for writing.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
@@ -55,26 +55,72 @@ impl Repository {
     pub fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         let _own_rights = regain();
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        let connection = &mut *self.connection()?;
-        match connection {
-            AnyConnection::Sqlite(sqlite) => AnsiTransactionManager::begin_transaction_sql(sqlite, "BEGIN IMMEDIATE")?,
-            AnyConnection::Postgres(postgres) => {
-                AnsiTransactionManager::begin_transaction(postgres)?;
-                postgres.batch_execute(&format!("SELECT pg_advisory_xact_lock({WRITERS_LOCK})"))?;
-            }
+        in_turn(&mut *self.connection()?, work)
+    }
+
+    /// Sees nothing that commits meanwhile, and holds up no writer.
+    pub fn read_at_one_moment<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        let (_own_rights, connection) = (regain(), &mut *self.connection()?);
+        let begin = match connection {
+            AnyConnection::Sqlite(_) => "BEGIN",
+            AnyConnection::Postgres(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        };
+        on_either!(connection, |inner| AnsiTransactionManager::begin_transaction_sql(inner, begin))?;
+        to_the_commit(connection, work)
+    }
+
+    /// A write in which references are not checked row by row, so that whole tables can go and come in any order.
+    pub fn rewrite<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+        let (_own_rights, mut connection) = (regain(), connect(&self.address)?);
+        if let AnyConnection::Sqlite(sqlite) = &mut connection {
+            sqlite.batch_execute("PRAGMA foreign_keys = OFF; PRAGMA cache_size = -200000")?;
         }
-        let outcome = work(&mut Db { connection, now: None });
-        match outcome {
-            Ok(_) => on_either!(connection, |inner| AnsiTransactionManager::commit_transaction(inner))?,
-            // If this fails too, the pool drops the connection, which rolls back.
-            Err(_) => drop(on_either!(connection, |inner| AnsiTransactionManager::rollback_transaction(inner))),
-        }
-        outcome
+        in_turn(&mut connection, work)
+    }
+
+    /// Writes a sign of life now and then while the work goes on. A repository that is away is the work's to report.
+    pub fn keeping_alive<T>(
+        &self,
+        every: Duration,
+        sign: impl Fn(&mut Db<'_>) -> Result<()> + Send,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let (busy, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(every) == Err(mpsc::RecvTimeoutError::Timeout) {
+                    let _ = self.write(&sign);
+                }
+            });
+            let _until_the_end = busy;
+            work()
+        })
     }
 
     fn connection(&self) -> Result<PooledConnection<Connector>> {
         self.pool.get().map_err(|error| Error::unavailable(format!("the repository does not answer: {error}")))
     }
+}
+
+fn in_turn<T>(connection: &mut AnyConnection, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+    match connection {
+        AnyConnection::Sqlite(sqlite) => AnsiTransactionManager::begin_transaction_sql(sqlite, "BEGIN IMMEDIATE")?,
+        AnyConnection::Postgres(postgres) => {
+            AnsiTransactionManager::begin_transaction(postgres)?;
+            postgres.batch_execute(&format!("SELECT pg_advisory_xact_lock({WRITERS_LOCK})"))?;
+        }
+    }
+    to_the_commit(connection, work)
+}
+
+fn to_the_commit<T>(connection: &mut AnyConnection, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
+    let outcome = work(&mut Db { connection, now: None });
+    match outcome {
+        Ok(_) => on_either!(connection, |inner| AnsiTransactionManager::commit_transaction(inner))?,
+        // If this fails too, the pool drops the connection, which rolls back.
+        Err(_) => drop(on_either!(connection, |inner| AnsiTransactionManager::rollback_transaction(inner))),
+    }
+    outcome
 }
 
 impl ManageConnection for Connector {

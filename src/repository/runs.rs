@@ -8,7 +8,7 @@ use diesel::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::backend::{AnyConnection, on_either};
+use super::backend::on_either;
 use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
 use super::schema::{leases, runs};
@@ -130,7 +130,13 @@ pub struct RunFilter {
 
 impl Db<'_> {
     pub fn insert_run(&mut self, run: &NewRun<'_>) -> Result<BatchId> {
+        self.insert_run_as(run, None, &nonce())
+    }
+
+    /// With an ID for one that this repository gave out, and has lost.
+    pub fn insert_run_as(&mut self, run: &NewRun<'_>, id: Option<BatchId>, nonce: &str) -> Result<BatchId> {
         let row = (
+            id.map(|id| runs::id.eq(id.0)),
             runs::root_id.eq(run.inside.map_or(0, |(root, _)| root.0)),
             runs::parent_id.eq(run.inside.map(|(_, parent)| parent.0)),
             runs::path.eq(run.path),
@@ -143,7 +149,7 @@ impl Db<'_> {
             runs::state.eq(RunState::Queued.to_string()),
             runs::snapshot_id.eq(run.snapshot),
             runs::started_by.eq(run.started_by),
-            runs::nonce.eq(nonce()),
+            runs::nonce.eq(nonce),
             runs::queued_at.eq(self.now()?.naive()),
         );
         let id: i64 = on_either!(self.connection, |inner| diesel::insert_into(runs::table)
@@ -336,15 +342,13 @@ impl Db<'_> {
         Ok(highest.unwrap_or(BatchId(0)))
     }
 
+    /// The last that has been given out or skipped.
+    pub fn last_batch_id(&mut self) -> Result<BatchId> {
+        Ok(BatchId(self.last_id("runs")?.unwrap_or(0)))
+    }
+
     /// Makes every later batch ID larger than this one.
     pub fn skip_batch_ids_through(&mut self, BatchId(last): BatchId) -> Result<()> {
-        let script = match self.connection {
-            AnyConnection::Postgres(_) => format!("SELECT setval('runs_id_seq', greatest({last}, nextval('runs_id_seq')))"),
-            AnyConnection::Sqlite(_) => format!(
-                "INSERT INTO sqlite_sequence SELECT 'runs', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'runs');
-                 UPDATE sqlite_sequence SET seq = max(seq, {last}) WHERE name = 'runs'"
-            ),
-        };
-        Ok(diesel::connection::SimpleConnection::batch_execute(self.connection, &script)?)
+        self.skip_ids_through("runs", last)
     }
 }

@@ -3,6 +3,7 @@
 diesel::table! {
     identity (id) {
         id -> Text,
+        standstill -> Nullable<Text>,
     }
 }
 
@@ -98,6 +99,7 @@ diesel::table! {
         reading_ms -> BigInt,
         slot_wait_ms -> BigInt,
         error -> Nullable<Text>,
+        last_report -> BigInt,
     }
 }
 
@@ -168,9 +170,11 @@ diesel::table! {
 }
 
 diesel::table! {
-    heartbeat (url) {
-        url -> Text,
+    servers (id) {
+        id -> Text,
+        started_at -> Timestamp,
         good_until -> Timestamp,
+        content -> Text,
     }
 }
 

@@ -10,10 +10,11 @@ use crate::model::error::{Error, Result};
 use crate::model::snapshot::{Snapshot, SnapshotFile};
 
 const HASHES_IN_A_QUERY: usize = 500;
+const NO_FILES: &str = "{}";
 
 impl Db<'_> {
     pub fn store_snapshot(&mut self, snapshot: &Snapshot) -> Result<()> {
-        if snapshots::table.find(&snapshot.id).count().get_result::<i64>(self.connection)? > 0 {
+        if self.has_snapshot(&snapshot.id)? {
             return Ok(());
         }
         let files: Vec<&SnapshotFile> = snapshot.files.values().collect();
@@ -28,12 +29,25 @@ impl Db<'_> {
             }
         }
         let manifest = Snapshot::manifest_of(&snapshot.files)?;
-        let row = (
-            snapshots::id.eq(&snapshot.id),
-            snapshots::manifest.eq(manifest),
-            snapshots::created_at.eq(self.now()?.naive()),
-        );
-        diesel::insert_into(snapshots::table).values(row).execute(self.connection)?;
+        self.reserve_snapshot(&snapshot.id)?;
+        diesel::update(snapshots::table.find(&snapshot.id))
+            .set(snapshots::manifest.eq(manifest))
+            .execute(self.connection)?;
+        Ok(())
+    }
+
+    pub fn has_snapshot(&mut self, id: &str) -> Result<bool> {
+        let stored = snapshots::table.find(id).filter(snapshots::manifest.ne(NO_FILES));
+        Ok(stored.count().get_result::<i64>(self.connection)? > 0)
+    }
+
+    /// Lets a run refer to one whose files are not known, as after a restore.
+    pub fn reserve_snapshot(&mut self, id: &str) -> Result<()> {
+        if snapshots::table.find(id).count().get_result::<i64>(self.connection)? == 0 {
+            let row =
+                (snapshots::id.eq(id), snapshots::manifest.eq(NO_FILES), snapshots::created_at.eq(self.now()?.naive()));
+            diesel::insert_into(snapshots::table).values(row).execute(self.connection)?;
+        }
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nix::sys::resource::{Resource, setrlimit};
@@ -25,6 +26,9 @@ const HEARTBEAT: Duration = Duration::from_millis(500);
 
 /// Gives the exit status, unless it ends the process itself.
 pub fn obey_standard_input() -> u8 {
+    // As process 1 of a container, it would not even be ended by a signal that it does not handle.
+    let has_no_work = Arc::new(AtomicBool::new(true));
+    let _ = signal_hook::flag::register_conditional_shutdown(SIGTERM, 1, Arc::clone(&has_no_work));
     let order = match read_order() {
         Ok(order) => order,
         Err(error) => {
@@ -44,6 +48,7 @@ pub fn obey_standard_input() -> u8 {
     }
     let prepared = Signals::new([SIGTERM, SIGINT, SIGHUP])
         .map_err(Error::internal)
+        .inspect(|_| has_no_work.store(false, Ordering::SeqCst))
         .and_then(|signals| Ok((signals, Workspace::create(&order)?)));
     match prepared {
         Ok((signals, workspace)) => work(Arc::new(Attempt::new(order, reporter, workspace)), signals),

@@ -80,7 +80,8 @@ pub fn record(db: &mut Db<'_>, project: &Project, run: &RunRow, reversal: &Rever
     Ok(())
 }
 
-fn withdraw(db: &mut Db<'_>, project: &Project, run: &RunRow) -> Result<()> {
+/// As if the run had loaded nothing, which those who waited for it are told.
+pub fn withdraw(db: &mut Db<'_>, project: &Project, run: &RunRow) -> Result<()> {
     let RunRow { environment, business_date, .. } = run;
     for (table, at) in db.withdraw_loads(run)? {
         for (name, _) in

@@ -1,31 +1,144 @@
-//! The way out when a ledger is ahead of the repository or behind it.
+//! How a ledger stands to the repository, and the way out when it is ahead or behind.
 
+use std::collections::BTreeSet;
+
+use serde::Serialize;
 use serde_json::json;
 
+use super::aftermath;
+use super::history::RunSummary;
 use super::orders::location_of;
 use super::surroundings::Surroundings;
 use crate::context::{Action, Context};
 use crate::model::batch_id::BatchId;
-use crate::model::error::Result;
+use crate::model::connection::Address;
+use crate::model::error::{Error, Result};
 use crate::model::role::Right;
-use crate::warehouse::ledger;
+use crate::project::contents::Project;
+use crate::repository::holds::Hold;
+use crate::repository::runs::RunRow;
+use crate::warehouse::connection::Connection;
+use crate::warehouse::{commits, holds, ledger};
 
-/// Takes the ledger as it is, and gives out only higher batch IDs from now on. It changes nothing in the warehouse.
-/// Gives the highest batch ID there.
-pub fn accept(context: &Context, environment: &str, connection: &str) -> Result<Option<BatchId>> {
+#[derive(Clone, Copy)]
+pub struct Ledger<'a> {
+    pub context: &'a Context,
+    pub project: &'a Project,
+    pub environment: &'a str,
+    pub connection: &'a str,
+}
+
+#[derive(Default)]
+pub struct Comparison {
+    pub location: String,
+    /// Its highest batch ID.
+    pub head: Option<BatchId>,
+    /// A commit that the repository saw there.
+    pub lacks: Option<BatchId>,
+    /// Those in force that the warehouse does not have.
+    pub lost_holds: Vec<Hold>,
+}
+
+#[derive(Serialize)]
+pub struct Accepted {
+    pub connection: String,
+    pub highest_batch_id: Option<BatchId>,
+    /// The runs whose work the warehouse no longer has.
+    pub lost: Vec<RunSummary>,
+    pub holds_placed_again: Vec<String>,
+}
+
+/// Those that jobs work in, and so may have a ledger.
+pub fn connections(project: &Project) -> BTreeSet<&str> {
+    project.jobs.items.values().filter_map(|job| project.connection_of(job)).collect()
+}
+
+impl Ledger<'_> {
+    /// `more` is not called for a SQLite file that has not been made yet.
+    pub fn compare<T: Default>(&self, more: impl FnOnce(&mut dyn Connection) -> Result<T>) -> Result<(Comparison, T)> {
+        let Self { context, project, environment, connection } = *self;
+        let mut surroundings = Surroundings::new(context, project, environment)?;
+        let address = Address::parse(&surroundings.connection(connection)?, &context.folder)?;
+        let location = location_of(&address);
+        let (last_commit, in_force) = context
+            .repository
+            .read(|db| Ok((db.expected_ledger(&location)?.last_commit, db.holds_in(environment, connection)?)))?;
+        let mut found = Comparison { location, lacks: last_commit, ..Comparison::default() };
+        if matches!(address, Address::Sqlite(path) if !path.exists()) {
+            return Ok((found, T::default()));
+        }
+        surroundings.in_warehouse(connection, |warehouse, _| {
+            found.head = ledger::head(warehouse)?;
+            if last_commit.map(|id| commits::has(warehouse, id)).transpose()? == Some(true) {
+                found.lacks = None;
+            }
+            for hold in in_force {
+                found.lost_holds.extend(holds::is_lost(warehouse, &hold.name, &hold.table)?.then_some(hold));
+            }
+            Ok((found, more(warehouse)?))
+        })
+    }
+
+    pub fn place_again(&self, lost: &[Hold]) -> Result<()> {
+        lost.iter().try_for_each(|Hold { name, table, condition, .. }| {
+            Surroundings::new(self.context, self.project, self.environment)?
+                .in_warehouse(self.connection, |warehouse, _| {
+                    holds::place(warehouse, name, table, condition.as_deref()).map(drop)
+                })
+                .map_err(|error| error.within(format!("cannot place the hold `{name}` again")))
+        })
+    }
+
+    pub fn behind(&self, lacks: BatchId) -> Error {
+        let Self { environment, connection, .. } = self;
+        Error::conflict(format!(
+            "the ledger lacks batch ID {lacks}, which was committed there, so the warehouse has been restored or replaced. \
+             If that is as it should be, run `backroom ledger accept {connection} --env {environment}`"
+        ))
+    }
+
+    /// For a ledger that is behind. One that is empty has been replaced, and nothing says by what.
+    fn lost_runs(&self, head: Option<BatchId>) -> Result<Vec<RunRow>> {
+        let Self { context, environment, connection, .. } = *self;
+        let Some(last) = head.and_then(|id| context.repository.read(|db| db.run(id)).ok()) else {
+            return Ok(Vec::new());
+        };
+        let later = context.repository.read(|db| db.writers_since(environment, connection, last.queued_at))?;
+        let (_, lost) = self.compare(|warehouse| {
+            later
+                .into_iter()
+                .filter_map(|run| commits::has(warehouse, run.id).map(|has| (!has).then_some(run)).transpose())
+                .collect()
+        })?;
+        Ok(lost)
+    }
+}
+
+/// Takes the ledger as it is, and gives out only higher batch IDs from now on.
+pub fn accept(context: &Context, environment: &str, connection: &str) -> Result<Accepted> {
     context.require(Right::Administer, Some(environment))?;
-    let project = context.live(environment)?;
-    let (head, location) = Surroundings::new(context, &project, environment)?
-        .in_warehouse(connection, |warehouse, address| Ok((ledger::head(warehouse)?, location_of(address))))?;
+    let project = context.live_or_valid(environment)?;
+    let ledger = Ledger { context, project: &project, environment, connection };
+    let (Comparison { location, head, lacks, lost_holds }, ()) = ledger.compare(|_| Ok(()))?;
+    ledger.place_again(&lost_holds)?;
+    let mut lost = if lacks.is_some() { ledger.lost_runs(head)? } else { Vec::new() };
 
     context.change(
         Action { right: Right::Administer, name: "ledger.accept", object: connection, environment: Some(environment) },
         |change| {
-            change.detail = json!({ "highest_batch_id": head });
+            let holds_placed_again: Vec<String> = lost_holds.into_iter().map(|hold| hold.name).collect();
+            let ids: Vec<BatchId> = lost.iter().map(|run| run.id).collect();
+            change.detail = json!({ "highest_batch_id": head, "lost": ids, "holds_placed_again": holds_placed_again });
             let through = head.unwrap_or(BatchId(0));
             change.db.skip_batch_ids_through(through)?;
             change.db.set_ledger_mark(&location, head, through)?;
-            Ok(head)
+            for run in &mut lost {
+                run.note = Some("its work is gone: the warehouse has been restored to a time before it".to_owned());
+                change.db.save_run(run)?;
+                aftermath::withdraw(change.db, &project, run)?;
+            }
+            let lost = lost.into_iter().map(RunSummary::from).collect();
+            Ok(Accepted { connection: connection.to_owned(), highest_batch_id: head, lost, holds_placed_again })
         },
     )
 }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use chrono::NaiveDate;
 
+use super::executor::Executor;
 use super::file_access::{Connections, file_access};
 use super::retention::Keeper;
 use super::surroundings::connection_in_force;
@@ -15,13 +15,11 @@ use super::{corrections, reject_files};
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::key;
-use crate::files::impersonation::JobUser;
 use crate::model::batch_id::BatchId;
 use crate::model::connection::{Address, passwords, redacted};
 use crate::model::ddl::RECORD;
 use crate::model::definition::file_server::FileServer;
 use crate::model::definition::job::{Job, Task};
-use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::definition::signal::SIGNAL_PARAM;
 use crate::model::error::{Error, Result};
 use crate::model::intake::{Intake, Resubmission};
@@ -40,7 +38,9 @@ use crate::project::contents::Project;
 use crate::project::facts::{Facts, sql_text};
 use crate::project::snapshot::{ASSET_FOLDERS, SETTINGS_FILE};
 use crate::repository::attempts::Slot;
+use crate::repository::db::Db;
 use crate::repository::leases::Request;
+use crate::repository::runs::RunRow;
 use crate::secrets;
 
 /// What the orders of one run are made from.
@@ -65,15 +65,6 @@ pub struct Prepared {
     pub location: Option<String>,
 }
 
-#[derive(Clone)]
-pub struct Executor {
-    pub name: String,
-    /// None for a child process of this program.
-    pub command: Option<String>,
-    /// None for this process's own.
-    pub user: Option<Arc<JobUser>>,
-}
-
 /// The values that no step can change.
 struct Fixed {
     built_in: Params,
@@ -90,6 +81,28 @@ struct Filler<'a> {
 /// ledger, of their own.
 pub fn location_of(address: &Address) -> String {
     sha256(format!("{} {}", address.user(), address.location()))
+}
+
+impl Prepared {
+    /// Makes it the order of the run's latest attempt.
+    pub fn complete(&mut self, db: &mut Db<'_>, run: &RunRow) -> Result<()> {
+        self.order.attempt = run.attempts;
+        if run.attempts > 1 {
+            self.order.transferred = db.transfers_of(run.id)?.into_iter().map(|row| row.content.0).collect();
+        }
+        if let Some((warehouse, location)) = self.order.warehouse.as_mut().zip(self.location.as_ref()) {
+            let mut expected = db.expected_ledger(location)?;
+            if run.overrides.0.iter().all(|set| set.kind != OverrideKind::Connection) {
+                expected.holds = db
+                    .holds_in(&run.environment, &warehouse.connection)?
+                    .into_iter()
+                    .map(|hold| (hold.name, hold.table))
+                    .collect();
+            }
+            warehouse.expected = Some(expected);
+        }
+        Ok(())
+    }
 }
 
 impl OrderBook<'_> {
@@ -185,9 +198,8 @@ impl OrderBook<'_> {
             recorded,
             slot: Slot { environment: environment.to_owned(), pool: job.pool().to_owned(), sole_writer_of },
             executor: Executor {
-                name: named.map_or(LOCAL_EXECUTOR, |(name, _)| name).to_owned(),
-                command: named.map(|(_, executor)| executor.command.clone()),
-                user: context.job_user(environment)?,
+                timeout: job.timeout.map(|timeout| timeout.0),
+                ..Executor::of(context, environment, named)?
             },
             location: address.as_ref().map(location_of),
             order,

@@ -68,10 +68,11 @@ pub fn restart(
         if let Some(holder) = lease.holder.as_ref().filter(|_| lease.held_until > change.db.now().ok()) {
             return Err(Error::conflict(format!("run {} is still being run by {holder}; wait for it, or cancel it", root.id)));
         }
+        change.db.ensure_no_standstill()?;
         // A run that is still open is one that a promotion waits for.
-let bar = change.db.bar_to_runs(&root.environment, &project.snapshot.id)?;
-bar.filter(|_| lease.held_until.is_none()).map_or(Ok(()), Err)?;
-let stored = change.db.run_tree(root.id)?;
+        let bar = change.db.bar_to_runs(&root.environment, &project.snapshot.id)?;
+        bar.filter(|_| lease.held_until.is_none()).map_or(Ok(()), Err)?;
+        let stored = change.db.run_tree(root.id)?;
         let interrupted = stored.iter().any(|run| run.state == RunState::Running && run.kind != RunKind::Batch);
         if interrupted && (request.mended || !request.skip.is_empty()) {
             return Err(Error::conflict(format!("run {} was cut off in the middle of a job; cancel it first, then restart it with these changes", root.id)));
@@ -81,7 +82,7 @@ let stored = change.db.run_tree(root.id)?;
         }
         if request.mended {
             lease.request.0.overrides = change.db.overrides(&root.environment)?;
-lease.request.0.release = change.db.adoption(&root.environment)?.release;
+            lease.request.0.release = change.db.adoption(&root.environment)?.release;
             change.db.save_request(root.id, &lease.request.0)?;
         }
         ensure_complete(&project, &plan, &root.environment, &lease.request.0)?;

@@ -8,4 +8,4 @@ pub mod keeper;
 pub mod overview;
 pub mod pausing;
 mod slots;
-mod trigger;
+pub mod trigger;

@@ -39,6 +39,8 @@ const SAVE_PROGRESS_EVERY: Duration = Duration::from_secs(300);
 const EAGER_PAUSE: Duration = Duration::from_millis(200);
 /// Of the days that a query about `:business_date` is asked for after an outage.
 const MAX_DAYS_BACK: usize = 366;
+/// A file that changes for longer than this is still coming.
+const LONGEST_SETTLING: Duration = Duration::from_secs(120);
 
 /// It stops watching when this is dropped.
 pub struct Watcher {
@@ -95,6 +97,21 @@ impl Watcher {
         });
         Self { _wanted: wanted }
     }
+}
+
+/// Queues a run for every signal that is there, whatever would hold it back.
+pub fn queue_all(context: &Context, project: &Arc<Project>, environment: &str, name: &str) -> Result<()> {
+    let mut trigger = Trigger::new(context, project, environment, name)?;
+    let (began, give_up_at) = (Moment::from(Utc::now()), Instant::now() + LONGEST_SETTLING);
+    while trigger.watched_at < began && Instant::now() < give_up_at {
+        trigger.look()?;
+        for (date, sighting) in std::mem::take(&mut trigger.pending) {
+            context.repository.write(|db| trigger.queue(db, date, &sighting))?;
+            trigger.lookout.doubt(&sighting);
+        }
+        std::thread::sleep(EAGER_PAUSE);
+    }
+    Ok(())
 }
 
 impl<'a> Trigger<'a> {
@@ -247,7 +264,11 @@ impl<'a> Trigger<'a> {
     }
 
     fn start(&self, db: &mut Db<'_>, date: NaiveDate, sighting: &Sighting) -> Result<()> {
-        if !self.may_start(db)? || !self.consumer.may_take(db, sighting)? {
+        if self.may_start(db)? { self.queue(db, date, sighting) } else { Ok(()) }
+    }
+
+    fn queue(&self, db: &mut Db<'_>, date: NaiveDate, sighting: &Sighting) -> Result<()> {
+        if !self.consumer.may_take(db, sighting)? {
             return Ok(());
         }
         let request = Request { signal: Some(sighting.value.clone()), ..Request::default() };

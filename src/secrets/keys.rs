@@ -1,5 +1,6 @@
 //! An environment's keys. One is current, and is what everything is encrypted to. The others only open.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use chrono::Utc;
@@ -57,10 +58,30 @@ pub fn recipient(context: &Context, environment: &str) -> Result<String> {
                 path.display()
             )));
         }
+        let servers = context.repository.read(|db| db.servers())?.into_iter().map(|row| row.content.0);
+        if let Some(other) = servers.into_iter().find(|server| server.keys.contains_key(environment) && !path.exists())
+        {
+            return Err(Error::conflict(format!(
+                "the key {} is missing; copy it from the server at {}",
+                path.display(),
+                other.url
+            )));
+        }
         key::write(&path, &key::generate(Utc::now().into()), false)?;
     }
     let current = own(context, environment)?.recipients.into_iter().next();
     current.ok_or_else(|| Error::unavailable(format!("{} holds no age key", path.display())))
+}
+
+/// The public half of each environment's current key. It makes none.
+pub fn current(context: &Context) -> BTreeMap<String, String> {
+    let first = |name: &String| Some((name.clone(), own(context, name).ok()?.recipients.into_iter().next()?));
+    context.settings.hosted_environments().filter_map(first).collect()
+}
+
+/// Where they all are.
+pub fn folder(context: &Context) -> PathBuf {
+    context.folder.join(STATE_FOLDER).join("keys")
 }
 
 /// The current key, and those before it.
@@ -147,7 +168,7 @@ pub fn signing_key(context: &Context, environment: &str) -> Result<Secret> {
 
 /// The installation's own, which signs the releases that it exports. Unlike an environment's, it goes to no runner.
 pub fn release_key(context: &Context) -> Result<Secret> {
-    signing_key_at(&context.folder.join(STATE_FOLDER).join("keys/releases/signing.key"))
+    signing_key_at(&folder(context).join("releases/signing.key"))
 }
 
 fn signing_key_at(path: &Path) -> Result<Secret> {
@@ -169,8 +190,8 @@ pub fn seal(clear: &[u8], recipient: &str) -> Result<String> {
     String::from_utf8(encrypt(clear, &Recipients(vec![recipient.to_owned()]), true)?).map_err(Error::internal)
 }
 
-fn own_file(context: &Context, environment: &str) -> PathBuf {
-    context.folder.join(STATE_FOLDER).join("keys").join(format!("{environment}.key"))
+pub fn own_file(context: &Context, environment: &str) -> PathBuf {
+    folder(context).join(format!("{environment}.key"))
 }
 
 fn signing_file(context: &Context, environment: &str) -> PathBuf {

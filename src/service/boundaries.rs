@@ -36,7 +36,7 @@ fn way_in(context: &Context, open: &str, protected: &str) -> Result<Option<Strin
     let Some(own) = context.job_user(open)? else {
         return Ok(Some(match executor_of(&context.settings, open) {
             None => format!("jobs in `{open}` run as the server's own user, and can read every key and the repository"),
-            Some(command) if executor_of(&context.settings, protected) == Some(command) => {
+            Some(command) if executor_of(&context.settings, protected).as_ref() == Some(&command) => {
                 format!("both hand their jobs to `{command}`")
             }
             Some(_) => format!(
@@ -51,9 +51,9 @@ fn way_in(context: &Context, open: &str, protected: &str) -> Result<Option<Strin
     Ok(opening(context).map(|opening| format!("the user `{}` can {opening}", own.account.name)))
 }
 
-/// The command that takes the jobs of every pool that no other executor names.
-fn executor_of<'a>(settings: &'a Settings, environment: &str) -> Option<&'a str> {
-    settings.executor_for(environment, "").map(|(_, executor)| executor.command.trim())
+/// What takes the jobs of every pool that no other executor names.
+fn executor_of(settings: &Settings, environment: &str) -> Option<String> {
+    settings.executor_for(environment, "").map(|(_, executor)| executor.in_words())
 }
 
 /// The first thing that this thread can do and a job must not.

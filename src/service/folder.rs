@@ -22,13 +22,17 @@ pub fn adopt_as_it_is(context: &Context) -> Result<Seen> {
     adopt(context, &found).map(|()| seen(&found))
 }
 
-pub fn watch_forever(context: &Context, mut settled: Seen) -> ! {
+pub fn watch_forever(context: &Context, mut settled: Option<Seen>) -> ! {
     let (mut previous, mut pause) = (settled.clone(), POLL);
     loop {
         std::thread::sleep(pause);
+        if !context.station.owns_the_working_folder() {
+            (settled, previous, pause) = (None, None, POLL);
+            continue;
+        }
         let began = Instant::now();
         let found = read(context);
-        let now = seen(&found);
+        let now = Some(seen(&found));
         // Only what is there twice in a row counts: an editor or git passes through states that nobody means.
         if now != settled && now == previous {
             match adopt(context, &found) {

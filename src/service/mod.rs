@@ -1,8 +1,10 @@
 //! What a server does besides answering requests.
 
 pub mod boundaries;
+pub mod doctor;
 pub mod duties;
 mod folder;
 pub mod metrics;
+mod presence;
 pub mod status;
 pub mod watch;

@@ -25,6 +25,7 @@ const HOUSEKEEPING_REST: Duration = Duration::from_secs(60);
 pub fn promises_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
+        wait_until(context, || true);
         let began = Instant::now();
         let next = in_each_environment(context, watcher::look);
         let rest = (began.elapsed() * REST_FOR_EACH_LOOK).clamp(SHORTEST_REST, LONGEST_REST);
@@ -38,6 +39,7 @@ pub fn promises_forever(context: &Context) -> ! {
 pub fn monitor_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
+        wait_until(context, || true);
         report(
             "runs and disks are not being watched",
             in_each_environment(context, disks::look).and(unusual::look(context)),
@@ -50,6 +52,7 @@ pub fn monitor_forever(context: &Context) -> ! {
 pub fn lineage_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
+        wait_until(context, || context.station.is_senior());
         backlog::catch_up(context);
         report("runs are not being reported", in_each_environment(context, emitting::push), &mut trouble);
         std::thread::sleep(MONITOR_REST);
@@ -59,6 +62,7 @@ pub fn lineage_forever(context: &Context) -> ! {
 pub fn usage_forever(context: &Context) -> ! {
     let mut trouble = None;
     loop {
+        wait_until(context, || context.station.is_senior());
         let began = Instant::now();
         report("usage is not being collected", in_each_environment(context, collect::those_due), &mut trouble);
         let rest = (began.elapsed() * REST_FOR_EACH_LOOK).clamp(MONITOR_REST, HOUSEKEEPING_REST);
@@ -71,6 +75,7 @@ pub fn housekeeping_forever(context: &Context) -> ! {
     let (mut trouble, mut pruned_on) = (None, None);
     loop {
         std::thread::sleep(context.settings.housekeeping.check_archives_every.0.clamp(MONITOR_REST, HOUSEKEEPING_REST));
+        wait_until(context, || context.station.is_senior());
         let today = Some(context.today());
         let pruned = if pruned_on == today { Ok(()) } else { pruning::prune(context).map(|_| pruned_on = today) };
         report(
@@ -83,12 +88,19 @@ pub fn housekeeping_forever(context: &Context) -> ! {
 
 /// For a command that has changed something: looks once, and delivers what is due.
 pub fn once_if_no_server_does(context: &Context) -> Result<()> {
-    if context.repository.read(|db| db.has_server())? {
+    if context.repository.read(|db| Ok(db.has_server()? || db.standstill()?.is_some()))? {
         return Ok(());
     }
     let looked = in_each_environment(context, watcher::look).and(unusual::look(context));
     report("runs will be reported later", in_each_environment(context, emitting::push), &mut None);
     courier::deliver_if_no_server_does(context).and(looked)
+}
+
+/// Also waits out a standstill, in which the repository's news would be wrong.
+fn wait_until(context: &Context, is_its_duty: impl Fn() -> bool) {
+    while !is_its_duty() || context.repository.read(|db| db.standstill()).is_ok_and(|found| found.is_some()) {
+        std::thread::sleep(SHORTEST_REST);
+    }
 }
 
 fn in_each_environment<T>(context: &Context, look: fn(&Context, &Project, &str) -> Result<T>) -> Result<Vec<T>> {

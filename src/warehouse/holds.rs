@@ -3,6 +3,8 @@
 //! Whatever deletes or overwrites rows reads a table's holds under a lock that placing one needs too. So once a hold has
 //! been placed, nothing that has not seen it can commit.
 
+use std::collections::BTreeMap;
+
 use super::connection::{Connection, Lock};
 use super::dialect::{Dialect, quote, quote_table};
 use super::references::References;
@@ -108,15 +110,24 @@ pub fn guard(
     Ok(())
 }
 
+/// By name: each one's table and condition.
+pub fn all(warehouse: &mut dyn Connection) -> Result<BTreeMap<String, (TableName, Option<String>)>> {
+    if !warehouse.has(&HOLDS.into())? {
+        return Ok(BTreeMap::new());
+    }
+    let rows = warehouse.rows("select name, target_table, row_condition from backroom_holds", &[])?;
+    Ok(rows.into_iter().filter_map(|row| Some((row[0].clone()?, (row[1].clone()?.into(), row[2].clone())))).collect())
+}
+
+/// Whether the hold's table is there without it.
+pub fn is_lost(warehouse: &mut dyn Connection, name: &str, table: &TableName) -> Result<bool> {
+    Ok(!all(warehouse)?.contains_key(name) && warehouse.has(table)?)
+}
+
 /// A table that has been renamed would otherwise lose its hold.
 pub fn ensure_none_is_adrift(warehouse: &mut dyn Connection) -> Result<()> {
-    let all = if warehouse.has(&HOLDS.into())? {
-        warehouse.rows("select name, target_table from backroom_holds", &[])?
-    } else {
-        Vec::new()
-    };
-    for (name, table) in all.into_iter().filter_map(|row| row[0].clone().zip(row[1].clone())) {
-        if !warehouse.has(&table.as_str().into())? {
+    for (name, (table, _)) in all(warehouse)? {
+        if !warehouse.has(&table)? {
             return Err(Error::conflict(format!(
                 "the hold `{name}` is on {table}, which no longer exists, so nothing is purged. If the table has another name now, place a hold on that; then lift this one"
             )));

@@ -9,7 +9,7 @@ use chrono::Utc;
 
 use super::connection::{Connection, Lock};
 use super::dialect::Dialect;
-use super::{watermarks, writes};
+use super::{holds, watermarks, writes};
 use crate::model::assay::CheckResult;
 use crate::model::batch_id::BatchId;
 use crate::model::column::ColumnType;
@@ -265,6 +265,14 @@ fn compare(warehouse: &mut dyn Connection, order: &Order, expected: &ExpectedLed
             "the ledger of `{connection}` is ahead of the repository: it holds a batch ID {unknown} that this repository did not write. \
              Was the repository restored or replaced? {way_out}, and start a new run"
         )));
+    }
+    for (name, table) in &expected.holds {
+        if holds::is_lost(warehouse, name, table)? {
+            return Err(Error::conflict(format!(
+                "the warehouse `{connection}` lacks the hold `{name}`, which was in force when this job began. \
+                 Was it restored or replaced? {way_out}, which places the hold again"
+            )));
+        }
     }
     match expected.last_commit {
         Some(last) if warehouse.count(&format!("backroom_ledger where batch_id = {last}"))? == 0 => {

@@ -2,6 +2,7 @@
 
 pub mod backout;
 pub mod catalog;
+pub mod commits;
 pub mod connection;
 pub mod ddl;
 pub mod dialect;

@@ -1,5 +1,6 @@
 //! The API's handlers, apart from its lists.
 
+use actix_web::http::StatusCode;
 use schemars::JsonSchema;
 use serde_json::json;
 
@@ -36,6 +37,9 @@ pub struct InEnvironment {
 
 /// Anybody may ask, so it gives no cause.
 pub fn health(request: &Request) -> Result<Reply> {
+    if request.context.station.is_draining() {
+        return Ok(Reply::json(&json!({ "status": "draining" }))?.with_status(StatusCode::SERVICE_UNAVAILABLE));
+    }
     let answered = request.context.repository.read(|db| db.highest_batch_id());
     answered.map_err(|_| Error::unavailable("the repository does not answer"))?;
     Reply::json(&json!({ "status": "ok" }))

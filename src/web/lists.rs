@@ -23,6 +23,7 @@ use crate::releases::files::File;
 use crate::releases::overview::{Move, Release, Standing};
 use crate::repository::events::PublishedEvent;
 use crate::repository::holds::Hold;
+use crate::repository::servers::Server;
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
 use crate::runs::log::{self, LogLine};
@@ -31,6 +32,7 @@ use crate::runs::parameters::{self, Parameter};
 use crate::schedule::calendar::{self, Entry};
 use crate::schedule::overview::{self, PastSlot, Scheduled};
 use crate::secrets::{self, SecretStatus};
+use crate::service::status;
 use crate::transfers::history::RecordedTransfer;
 use crate::transfers::inbox::InboxSummary;
 use crate::{releases, transfers};
@@ -167,4 +169,8 @@ pub fn lineage(request: &Request, paging: &Paging) -> Result<Page<lineage::catal
 
 pub fn lineage_events(request: &Request, paging: &Paging) -> Result<Page<ReceivedEvent>> {
     lineage::intake::received(&request.context, &request.environment()?, paging)
+}
+
+pub fn servers(request: &Request, paging: &Paging) -> Result<Page<Server>> {
+    paging.slice(status::servers(&request.context)?)
 }

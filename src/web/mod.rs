@@ -20,6 +20,7 @@ mod lists;
 mod mending_routes;
 mod openapi;
 mod pages;
+mod rate;
 mod release_api;
 mod reply;
 mod request;

@@ -124,6 +124,10 @@ impl Reply {
 
     pub fn into_response(self) -> HttpResponse {
         let mut response = HttpResponse::build(self.status);
+        if self.status == StatusCode::TOO_MANY_REQUESTS {
+            // Rates are by the minute.
+            response.append_header((header::RETRY_AFTER, "60"));
+        }
         for header in self.headers {
             response.append_header(header);
         }

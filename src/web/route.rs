@@ -25,6 +25,8 @@ pub struct Route {
     pub gate: Gate,
     /// Whether its handler gets the body as a stream, once the sender is known.
     pub is_streamed: bool,
+    /// Whether it counts against its sender's rate.
+    pub is_counted: bool,
     /// For one that is not streamed.
     pub most_body_bytes: usize,
     pub handler: Arc<Handler>,
@@ -40,6 +42,7 @@ impl Route {
             path: path.to_owned(),
             gate: Gate::SignedIn,
             is_streamed: false,
+            is_counted: true,
             most_body_bytes: USUAL_BODY_BYTES,
             handler: Arc::new(handler),
             operation: None,
@@ -113,6 +116,10 @@ impl Route {
 
     pub fn streamed(self) -> Self {
         Self { is_streamed: true, ..self }
+    }
+
+    pub fn uncounted(self) -> Self {
+        Self { is_counted: false, ..self }
     }
 
     /// For a form or a JSON document that has a whole file in it.

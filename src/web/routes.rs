@@ -80,8 +80,8 @@ fn served_openapi(request: &Request) -> Result<Reply> {
 
 fn pages() -> Vec<Route> {
     vec![
-        Route::get("/healthz", api::health).open(),
-        Route::get("/static/{file:.+}", assets::serve).open(),
+        Route::get("/healthz", api::health).open().uncounted(),
+        Route::get("/static/{file:.+}", assets::serve).open().uncounted(),
         Route::get("/sign-in", sign_in::show).open(),
         Route::post("/sign-in", sign_in::submit).open(),
         Route::get("/enter/{link}", sign_in::by_link).open(),
@@ -194,7 +194,8 @@ fn api() -> Vec<Route> {
             lineage_api::receive,
         ))
         .taking::<serde_json::Value>()
-        .streamed(),
+        .streamed()
+        .uncounted(),
         in_environment(Route::api_list(
             "/lineage",
             "Jobs and datasets, by their names and their columns'",
@@ -394,6 +395,7 @@ fn api() -> Vec<Route> {
         Route::api(post(), "/audit/verification", "Check the audit log against a checkpoint", api::verify_checkpoint)
             .taking::<Checkpoint>(),
         Route::api(get(), "/audit/verification", "Check the audit log's chain of hashes", api::verify_audit),
+        Route::api_list("/servers", "The servers that run, oldest first", lists::servers),
         Route::api_list("/events", "The event outbox, oldest first", lists::events),
     ]
 }

@@ -11,6 +11,7 @@ use tokio::runtime::{Builder, Handle};
 use super::guard::Gate;
 use super::openapi::Failure;
 use super::pages::failure;
+use super::rate::Rates;
 use super::reply::{Reply, status_of};
 use super::request::Request;
 use super::route::Route;
@@ -28,11 +29,25 @@ const MOST_STREAMS: usize = 4096;
 const CONTENT_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
                               connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-/// Returns when the process is told to stop.
-pub fn serve(context: Context, listener: TcpListener, tls: Option<Tls>) -> Result<()> {
+/// What all routes share.
+#[derive(Clone)]
+struct Common {
+    context: Context,
+    streams: Handle,
+    rates: Arc<Rates>,
+}
+
+/// Serves until `meanwhile` returns.
+pub fn serve(
+    context: Context,
+    listener: TcpListener,
+    tls: Option<Tls>,
+    meanwhile: impl FnOnce() + Send + 'static,
+) -> Result<()> {
     // Threads of their own, so that slow senders keep nobody from the pages. They are kept for the next request.
     let threads = Builder::new_current_thread().max_blocking_threads(MOST_STREAMS).build().map_err(Error::internal)?;
-    let streams = threads.handle().clone();
+    let common =
+        Common { rates: Rates::new(&context.settings.limits).into(), streams: threads.handle().clone(), context };
     let app = move || {
         let headers = DefaultHeaders::new()
             .add((header::CONTENT_SECURITY_POLICY, CONTENT_POLICY))
@@ -42,8 +57,8 @@ pub fn serve(context: Context, listener: TcpListener, tls: Option<Tls>) -> Resul
         let nowhere = Route::get("", |request| {
             Err(Error::not_found(format!("nothing answers {} {}", request.method, request.path)))
         });
-        let app = App::new().default_service(served(&context, &streams, nowhere));
-        let base = context.settings.base_path();
+        let app = App::new().default_service(served(&common, nowhere));
+        let base = common.context.settings.base_path();
         let bases = [base].into_iter().chain((!base.is_empty()).then_some(""));
         let placed = bases.flat_map(|base| routes::all().into_iter().map(move |route| (base, route)));
         let app = placed.fold(app, |app, (base, route)| {
@@ -51,7 +66,7 @@ pub fn serve(context: Context, listener: TcpListener, tls: Option<Tls>) -> Resul
                 if route.path == "/" && !base.is_empty() { base.to_owned() } else { format!("{base}{}", route.path) };
             let methods = actix_web::guard::Any(actix_web::guard::Method(route.method.clone()));
             let methods = if route.method == Method::GET { methods.or(actix_web::guard::Head()) } else { methods };
-            app.route(&path, served(&context, &streams, route).guard(methods))
+            app.route(&path, served(&common, route).guard(methods))
         });
         app.wrap(headers).wrap(NormalizePath::trim())
     };
@@ -61,14 +76,20 @@ pub fn serve(context: Context, listener: TcpListener, tls: Option<Tls>) -> Resul
             Some(Tls(acceptor)) => server.listen_openssl(listener, acceptor),
             None => server.listen(listener),
         };
-        server?.shutdown_timeout(2).run().await
+        let (done, is_done) = tokio::sync::oneshot::channel::<()>();
+        std::thread::spawn(move || {
+            let _until_the_end = done;
+            meanwhile();
+        });
+        server?.shutdown_timeout(2).shutdown_signal(async { drop(is_done.await) }).run().await
     });
     threads.shutdown_background();
     ended.map_err(|error| Error::unavailable(format!("the server stopped: {error}")))
 }
 
-fn served(context: &Context, streams: &Handle, route: Route) -> actix_web::Route {
-    let (shared, streams) = (Arc::new((context.clone(), route)), streams.clone());
+fn served(common: &Common, route: Route) -> actix_web::Route {
+    let (shared, streams) =
+        (Arc::new((common.context.clone(), route, Arc::clone(&common.rates))), common.streams.clone());
     web::to(move |http: HttpRequest, payload: web::Payload| {
         let (shared, streams) = (Arc::clone(&shared), streams.clone());
         async move {
@@ -76,13 +97,22 @@ fn served(context: &Context, streams: &Handle, route: Route) -> actix_web::Route
             let reply = if shared.1.is_streamed {
                 let mut request = Request::new(&shared.0, &http, web::Bytes::new());
                 request.incoming = Incoming::of(payload);
-                let reply = streams.spawn_blocking(move || answer(request, &shared.1, false));
+                let reply = streams.spawn_blocking(move || {
+                    let _undrained = shared.0.station.take_on_work();
+                    answer(request, &shared.1, &shared.2, false)
+                });
                 reply.await.map_err(actix_web::error::ErrorInternalServerError)?
             } else {
-                let body = payload.to_bytes_limited(shared.1.most_body_bytes).await.ok().transpose()?;
+                let announced =
+                    http.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse().ok());
+                let body = match announced > Some(shared.1.most_body_bytes * 2) {
+                    // Nearer to the limit it is read, since many clients hear no answer before they have sent all.
+                    true => None,
+                    false => payload.to_bytes_limited(shared.1.most_body_bytes).await.ok().transpose()?,
+                };
                 let (is_too_large, request) =
                     (body.is_none(), Request::new(&shared.0, &http, body.unwrap_or_default()));
-                web::block(move || answer(request, &shared.1, is_too_large)).await?
+                web::block(move || answer(request, &shared.1, &shared.2, is_too_large)).await?
             };
             Ok::<HttpResponse, actix_web::Error>(
                 reply.map_err(actix_web::error::ErrorInternalServerError)?.under(settings.base_path()).into_response(),
@@ -91,7 +121,7 @@ fn served(context: &Context, streams: &Handle, route: Route) -> actix_web::Route
     })
 }
 
-fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Reply> {
+fn answer(mut request: Request, route: &Route, rates: &Rates, is_too_large: bool) -> Result<Reply> {
     if is_too_large {
         return refusal(
             &request,
@@ -101,7 +131,10 @@ fn answer(mut request: Request, route: &Route, is_too_large: bool) -> Result<Rep
             ),
         );
     }
-    let handled = guard::admit(&mut request, route.gate).and_then(|()| match request.has_nul() {
+    let admitted = guard::admit(&mut request, route.gate);
+    // Whoever is turned away counts too.
+    let counted = if route.is_counted || admitted.is_err() { rates.count(&request) } else { Ok(()) };
+    let handled = counted.and(admitted).and_then(|()| match request.has_nul() {
         true => Err(Error::invalid("the address holds a NUL character")),
         false => {
             if !route.is_streamed && !matches!(route.gate, Gate::Open) {
@@ -145,8 +178,6 @@ fn refusal(request: &Request, error: &Error) -> Result<Reply> {
         Reply::json(&Failure { fault: error.fault.into(), error: &error.message })?.with_status(status_of(error));
     Ok(match error.fault {
         Fault::Unauthenticated => reply.with_header(header::WWW_AUTHENTICATE, "Bearer"),
-        // Rates are by the minute.
-        Fault::TooOften => reply.with_header(header::RETRY_AFTER, "60"),
         _ => reply,
     })
 }

@@ -11,7 +11,7 @@ const LAYERS: [&[&str]; 19] = [
     &["web"],
     &["demo"],
     &["service"],
-    &["editing"],
+    &["editing", "backup"],
     &["trace", "backout", "notify", "import"],
     &["releases"],
     &["arrivals", "custody", "usage"],
@@ -28,7 +28,7 @@ const LAYERS: [&[&str]; 19] = [
     &["sql", "crypto"],
 ];
 
-const SOLE_USERS: [(&str, &str); 16] = [
+const SOLE_USERS: [(&str, &str); 18] = [
     ("diesel", "repository"),
     ("actix_web", "web"),
     ("docx_rs", "releases"),
@@ -45,6 +45,8 @@ const SOLE_USERS: [(&str, &str); 16] = [
     ("suppaftp", "files"),
     ("rusty_s3", "files"),
     ("datafusion", "runner"),
+    ("kube", "dispatch"),
+    ("governor", "web"),
 ];
 
 type ModulePath = Vec<String>;

@@ -22,6 +22,7 @@ mod loads;
 mod mail;
 mod monitoring;
 mod notices;
+mod operations;
 mod overrides;
 mod parameters;
 mod postgres;

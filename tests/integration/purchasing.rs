@@ -13,7 +13,7 @@ on_both_databases!(
     goes_to_prod_ships_a_column_and_rolls_it_back
 );
 
-fn copy(project: &Project) {
+pub fn copy(project: &Project) {
     let shared = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
     project.copy_in(&shared.join("examples/purchasing"), "");
     project.copy_in(&shared.join("data/adventureworks/oltp"), "erp");

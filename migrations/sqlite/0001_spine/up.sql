@@ -1,7 +1,9 @@
 -- Times are UTC. The two migration folders hold the same tables under the same names.
 
 CREATE TABLE identity (
-    id TEXT NOT NULL PRIMARY KEY
+    id TEXT NOT NULL PRIMARY KEY,
+    -- Why nothing may run, after a restore or a move.
+    standstill TEXT
 );
 
 CREATE TABLE blobs (
@@ -99,6 +101,7 @@ CREATE TABLE attempts (
     reading_ms BIGINT NOT NULL DEFAULT 0,
     slot_wait_ms BIGINT NOT NULL DEFAULT 0,
     error TEXT,
+    last_report BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (run_id, number)
 );
 CREATE INDEX attempts_by_root ON attempts (root_id);
@@ -167,10 +170,12 @@ CREATE TABLE adoptions (
     version TEXT
 );
 
--- The server that was last heard from.
-CREATE TABLE heartbeat (
-    url TEXT NOT NULL PRIMARY KEY,
-    good_until TIMESTAMP NOT NULL
+-- The servers that run, or lately did.
+CREATE TABLE servers (
+    id TEXT NOT NULL PRIMARY KEY,
+    started_at TIMESTAMP NOT NULL,
+    good_until TIMESTAMP NOT NULL,
+    content TEXT NOT NULL
 );
 
 -- One row for each batch that has, or once had, a schedule or a trigger.

@@ -1,6 +1,7 @@
 //! The commands for the server, its accounts and its git remote.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Subcommand};
 
@@ -18,6 +19,12 @@ pub struct Serve {
     /// The certificate's private key, in PEM
     #[arg(long, value_name = "FILE", env = "BACKROOM_TLS_KEY", requires = "tls_cert")]
     pub tls_key: Option<PathBuf>,
+    /// After SIGTERM, how long the jobs that run here may take to finish
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+    pub drain_timeout: Duration,
+    /// Never be the one of several servers that owns the working folder
+    #[arg(long)]
+    pub no_working_folder: bool,
 }
 
 #[derive(Subcommand)]

@@ -8,6 +8,7 @@ pub mod environment;
 pub mod file_server;
 pub mod inbox;
 pub mod job;
+pub mod kubernetes;
 pub mod load;
 pub mod mart;
 pub mod notify;

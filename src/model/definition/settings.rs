@@ -2,6 +2,7 @@
 
 use core::net::IpAddr;
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,9 +10,11 @@ use chrono_tz::Tz;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::kubernetes::Kubernetes;
 use super::sign_on::SignOn;
 use super::values::{Span, one_or_more};
 use crate::model::error::{Error, Result};
+use crate::model::listing::cell;
 use crate::model::name::{hint, nearest};
 use crate::model::period::{Period, Unit};
 
@@ -52,6 +55,8 @@ pub struct Settings {
     pub releases: ReleaseRules,
     #[serde(default)]
     pub housekeeping: Housekeeping,
+    #[serde(default)]
+    pub limits: Limits,
     #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
 }
@@ -95,6 +100,24 @@ impl Default for Housekeeping {
     }
 }
 
+/// Of each server.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// For each user.
+    pub requests_a_minute: NonZeroU32,
+    /// For each network address.
+    pub anonymous_requests_a_minute: NonZeroU32,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let [requests_a_minute, anonymous_requests_a_minute] =
+            [60_000, 6_000].map(|count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MAX));
+        Self { requests_a_minute, anonymous_requests_a_minute }
+    }
+}
+
 /// The branch that the working folder follows.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -121,11 +144,12 @@ impl Remote {
     }
 }
 
-/// A command that speaks the runner's protocol. It takes the jobs of its environments and pools, or of all.
+/// A command that speaks the runner's protocol, or a cluster. It takes the jobs of its environments and pools, or of all.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Executor {
-    pub command: String,
+    pub command: Option<String>,
+    pub kubernetes: Option<Kubernetes>,
     #[serde(default, deserialize_with = "one_or_more")]
     pub environments: Vec<String>,
     #[serde(default, deserialize_with = "one_or_more")]
@@ -218,6 +242,15 @@ impl Settings {
 }
 
 impl Executor {
+    pub fn in_words(&self) -> String {
+        match &self.kubernetes {
+            Some(Kubernetes { image, namespace, .. }) => {
+                format!("Kubernetes Jobs of {image}{}", cell(namespace.as_ref().map(|name| format!(" in {name}"))))
+            }
+            None => self.command.as_deref().unwrap_or_default().trim().to_owned(),
+        }
+    }
+
     fn closeness(&self) -> (bool, bool) {
         (!self.pools.is_empty(), !self.environments.is_empty())
     }

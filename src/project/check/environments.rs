@@ -7,6 +7,7 @@ use strum::VariantArray;
 use super::findings::{Findings, at};
 use crate::model::connection::{Address, redacted};
 use crate::model::definition::environment::Environment;
+use crate::model::definition::kubernetes::Kubernetes;
 use crate::model::definition::notify::is_web_address;
 use crate::model::definition::settings::LOCAL_EXECUTOR;
 use crate::model::name::{check_name, hint};
@@ -79,12 +80,14 @@ fn check_settings(findings: &mut Findings<'_>) {
     }
     for (name, executor) in &settings.executors {
         let key = format!("executors.{name}");
-        if name == LOCAL_EXECUTOR || executor.command.trim().is_empty() {
+        let has_a_command = executor.command.as_ref().is_some_and(|command| !command.trim().is_empty());
+        if name == LOCAL_EXECUTOR || has_a_command == executor.kubernetes.is_some() {
             findings.error(
                 at(SETTINGS_FILE, &key),
-                format!("an executor needs a `command`, and a name other than `{LOCAL_EXECUTOR}`"),
+                format!("an executor needs a `command` or else a table `kubernetes`, and a name other than `{LOCAL_EXECUTOR}`"),
             );
         }
+        executor.kubernetes.iter().for_each(|cluster| check_cluster(findings, &format!("{key}.kubernetes"), cluster));
         for environment in &executor.environments {
             findings
                 .expect(place(&format!("{key}.environments"), environment), settings.environment(Some(environment)));
@@ -105,6 +108,19 @@ fn check_settings(findings: &mut Findings<'_>) {
             );
         }
     }
+}
+
+fn check_cluster(findings: &mut Findings<'_>, key: &str, cluster: &Kubernetes) {
+    if cluster.image.is_empty() || cluster.image.contains(char::is_whitespace) {
+        findings
+            .error(at(SETTINGS_FILE, format!("{key}.image")), "`image` names an image that has `backroom` on its path");
+    }
+    let keys = cluster.unknown_keys();
+    for unknown in keys.iter().flatten() {
+        findings
+            .warn(at(SETTINGS_FILE, key), format!("`{unknown}` is no known key of a pod template; is it misspelt?"));
+    }
+    findings.expect(at(SETTINGS_FILE, key), keys);
 }
 
 fn check_address(findings: &mut Findings<'_>, file: &str, key: &str, text: &str) {

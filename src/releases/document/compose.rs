@@ -177,7 +177,7 @@ fn environments(candidate: &Candidate<'_>) -> Section {
             Address::parse(&text, "".as_ref()).map_or(hide_passwords(&text), |address| address.location())
         };
         let executor =
-            context.settings.executor_for(name, DEFAULT_POOL).map(|(_, executor)| hide_passwords(&executor.command));
+            context.settings.executor_for(name, DEFAULT_POOL).map(|(_, executor)| hide_passwords(&executor.in_words()));
         let location = candidate.program_location(name) + &cell(executor.map(|command| format!(", run by {command}")));
         let mut facts = vec![
             ("Servers".to_owned(), lines(about(&is_server), "None is named under [about]".to_owned())),

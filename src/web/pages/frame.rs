@@ -14,8 +14,7 @@ use crate::model::secret::url_encoded;
 use crate::model::state::RunKind;
 use crate::model::wording;
 use crate::releases::overview::{self, Move};
-use crate::repository::adoptions::Adoption;
-use crate::service::status::status;
+use crate::service::status::{Status, status};
 use crate::web::links;
 use crate::web::request::Request;
 
@@ -110,10 +109,9 @@ impl<'a> Frame<'a> {
         self.request.context.settings.hosted_environments().map(tab).collect()
     }
 
-    /// Why this environment is not running the working folder, if it is not.
-    pub fn stale(&self) -> Option<Adoption> {
-        let status = status(&self.request.context, &self.environment).ok().filter(|_| self.request.is_signed_in)?;
-        status.adoption.problem.is_some().then_some(status.adoption)
+    /// For the warnings above every page.
+    pub fn status(&self) -> Option<Status> {
+        self.request.is_signed_in.then(|| status(&self.request.context, &self.environment).ok())?
     }
 
     pub fn is_first_environment(&self) -> bool {
@@ -190,7 +188,7 @@ impl<'a> Frame<'a> {
     /// Why the working folder is not following its branch, for those who edit.
     pub fn git_trouble(&self) -> Option<String> {
         let is_wanted = self.request.is_signed_in && self.request.path != "/git" && self.may_edit();
-        following::status(&self.request.context).ok().filter(|_| is_wanted)?.headline()
+        is_wanted.then(|| following::status(&self.request.context).ok())??.headline()
     }
 
     pub fn may_run(&self) -> bool {

@@ -15,11 +15,11 @@ use crate::support::project::{Project, text};
 
 /// Under a policy that keeps three years, the first three are due on any day from now on, and the last never is.
 const SALES: &str = "id,sku,sold_on,amount\n1,nail,2001-01-05,1.50\n2,nail,2001-06-30,2.25\n3,screw,2002-12-31,10.00\n4,bolt,2999-01-01,7.00\n";
-const ARCHIVED: &str = "[archive]\nto = 'vault/{{ environment }}'\nkeep = '10 years'";
+pub const ARCHIVED: &str = "[archive]\nto = 'vault/{{ environment }}'\nkeep = '10 years'";
 
 impl Project {
     /// The dimension `items` and the facts `sales`, loaded by the batch IDs 1 and 2. `keys` end the policy `sales`.
-    fn with_sales(&self, keys: &str) -> &Self {
+    pub fn with_sales(&self, keys: &str) -> &Self {
         self.write("items.csv", "sku,colour\nnail,grey\nscrew,black\nbolt,blue\n").write("sales.csv", SALES);
         self.job("items", "load.from.items.file = 'items.csv'\nload.into = { table = 'items', mode = 'dimension', key = 'sku', surrogate = 'item_key', type2 = 'colour' }");
         self.sales_load("", "mode = 'fact'\nkey = 'id'").policy(keys);
@@ -40,7 +40,7 @@ impl Project {
         )
     }
 
-    fn ids(&self, table: &str) -> String {
+    pub fn ids(&self, table: &str) -> String {
         self.warehouse().rows(&format!("select id from {table} order by 1")).join(" ")
     }
 

@@ -61,6 +61,10 @@ impl Running {
         })
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn wait(mut self) -> Ended {
         let status = eventually("the command to end", || self.child.try_wait().unwrap()).code();
         Ended { status, stdout: read(&self.stdout), stderr: read(&self.stderr) }

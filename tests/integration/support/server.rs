@@ -11,7 +11,7 @@ pub struct Server<'a> {
     pub url: String,
     /// The one that creates the first admin, or signs in to the demo.
     pub link: Option<String>,
-    _process: Running,
+    pub process: Running,
 }
 
 impl<'a> Server<'a> {
@@ -22,12 +22,7 @@ impl<'a> Server<'a> {
     pub fn of(project: &'a Project, command: &str) -> Self {
         let mut process = project.spawn(&format!("{command} --listen 127.0.0.1:0 --json"));
         let said = process.announcement();
-        Self {
-            project,
-            url: text(&said["url"]).to_owned(),
-            link: said["link"].as_str().map(str::to_owned),
-            _process: process,
-        }
+        Self { project, url: text(&said["url"]).to_owned(), link: said["link"].as_str().map(str::to_owned), process }
     }
 
     pub fn anonymous(&self) -> Client {

@@ -1,0 +1,6 @@
+resources:
+  - rights.yaml
+  - servers.yaml
+images:
+  - name: backroom
+    newTag: 0.1.0

@@ -1,0 +1,41 @@
+//! `doctor`.
+
+use crate::support::assert_has;
+use crate::support::process::free_port;
+use crate::support::project::{Project, SETTINGS, each, items, text};
+
+on_both_databases!(a_sound_installation_passes_and_each_fault_is_named);
+
+fn a_sound_installation_passes_and_each_fault_is_named(project: &Project) {
+    project.secret("word", "sesame").sql("make", "create table t (n int)").ok("run make");
+    let checks = each(&project.ok("doctor"), "check");
+    ["repository", "clock", "keys", "connection", "executor", "disk"]
+        .iter()
+        .for_each(|check| assert_has(&checks, check));
+
+    project.remove(".backroom/keys/dev.key");
+    project.write("backroom.toml", format!("{SETTINGS}executors.far = {{ command = 'exit 3', environments = 'dev' }}"));
+    let closed = format!("127.0.0.1:{}", free_port());
+    let more = format!("erp = 'postgres://etl:hunter2hunter2@{closed}/erp'\ndrop = {{ url = 'http://{closed}' }}");
+    project.write(
+        "environments/dev.toml",
+        format!("disks.min_free_percent = 100\n{}{more}", project.read("environments/dev.toml")),
+    );
+    project.repository().rows("update audit set at = '2999-01-01 00:00:00'");
+    let found = project.fails("doctor");
+    let failed = items(&found).iter().filter(|one| one["state"] == "failed");
+    let failed: String = failed
+        .map(|one| format!("{} {}: {}\n", text(&one["check"]), text(&one["subject"]), text(&one["detail"])))
+        .collect();
+    for part in [
+        "keys dev: cannot decrypt",
+        "connection dev/erp",
+        "connection dev/drop",
+        "executor dev/far",
+        "disk ",
+        "set back",
+    ] {
+        assert_has(&failed, part);
+    }
+    assert!(!found.to_string().contains("hunter2") && !failed.contains("dev/warehouse"));
+}
