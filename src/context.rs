@@ -3,6 +3,7 @@
 pub mod bell;
 mod definitions;
 pub mod job_users;
+mod lately;
 mod refusals;
 mod rights;
 pub mod station;
@@ -15,6 +16,7 @@ use chrono::{NaiveDate, Utc};
 use chrono_tz::Tz;
 use definitions::Parsed;
 use job_users::JobUsers;
+use lately::Lately;
 use nix::unistd::{Uid, User};
 use serde_json::{Value, json};
 use station::Station;
@@ -44,6 +46,8 @@ pub struct Context {
     /// Rung when a run has been queued for this process's dispatcher.
     pub bell: Arc<Bell>,
     pub station: Arc<Station>,
+    only_reads: bool,
+    lately: Arc<Lately>,
     parsed: Arc<Mutex<Parsed>>,
     job_users: Arc<JobUsers>,
 }
@@ -99,6 +103,8 @@ impl Context {
             is_server: false,
             bell: Arc::default(),
             station: Arc::default(),
+            only_reads: false,
+            lately: Arc::default(),
             parsed: Arc::default(),
             job_users,
         })

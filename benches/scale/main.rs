@@ -120,13 +120,14 @@ fn measure(
         Some(began.elapsed().as_secs_f64() * 1000.0)
     };
     std::thread::sleep(Duration::from_secs(10));
-    let (mut highs, mut unanswered) = (Vec::new(), Vec::new());
+    let (mut highs, mut unanswered, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
     for page in pages {
-        // Once before, for what a server reads only the first time.
-        if fetch(&agents[0], page).is_none() {
+        // Once alone, for what a server works out only now and then.
+        let Some(first) = fetch(&agents[0], page) else {
             unanswered.push(page);
             continue;
-        }
+        };
+        firsts.extend((first >= TARGET_MS).then(|| format!("{page} {first:.0} ms")));
         let began = Instant::now();
         let read = |agent| {
             (0..REQUESTS_OF_EACH)
@@ -150,6 +151,7 @@ fn measure(
         median / baseline,
         server.mebibytes()?
     );
+    println!("  Slow the first time: {firsts:?}");
     println!("  With nothing to show here: {unanswered:?}");
     Ok(())
 }

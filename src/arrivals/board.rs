@@ -87,6 +87,17 @@ pub fn is_public(context: &Context, environment: &str) -> bool {
 
 /// What is delayed comes first, and the rest by its time. Empty where nothing is live.
 pub fn board(context: &Context, environment: &str, request: &BoardRequest) -> Result<Vec<Arrival>> {
+    let mut arrivals = context
+        .lately(format!("the board of {environment}, {request:?}"), || in_full(context, environment, request))?;
+    let may_read_logs = context.may(Right::ReadLogs, Some(environment));
+    for arrival in &mut arrivals {
+        arrival.run.take_if(|_| context.is_anonymous());
+        arrival.detail.take_if(|_| !may_read_logs);
+    }
+    Ok(arrivals)
+}
+
+fn in_full(context: &Context, environment: &str, request: &BoardRequest) -> Result<Vec<Arrival>> {
     let date = request.date.as_deref().map(parse_date).transpose()?;
     date.map(crate::runs::start::check_date).transpose()?;
     let Some(project) = context.in_force(environment)? else { return Ok(Vec::new()) };
@@ -108,12 +119,7 @@ pub fn board(context: &Context, environment: &str, request: &BoardRequest) -> Re
     );
     let shown = positions.iter().zip(outlooks).map(|(position, outlook)| {
         let arrival = Arrival::of(&evidence, position, outlook);
-        Arrival {
-            record: records.get(position.agenda.name).copied().unwrap_or_default(),
-            run: arrival.run.filter(|_| !context.is_anonymous()),
-            detail: arrival.detail.clone().filter(|_| context.may(Right::ReadLogs, Some(environment))),
-            ..arrival
-        }
+        Arrival { record: records.get(position.agenda.name).copied().unwrap_or_default(), ..arrival }
     });
     let mut arrivals: Vec<Arrival> = shown.collect();
     arrivals.sort_by_key(|arrival| (!arrival.status.is_delayed(), arrival.listed_at));

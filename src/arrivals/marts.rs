@@ -80,6 +80,10 @@ pub struct Accuracy {
 
 /// Empty where nothing is live.
 pub fn list(context: &Context, environment: &str) -> Result<Vec<MartSummary>> {
+    context.lately(format!("the marts of {environment}"), || summaries(context, environment))
+}
+
+fn summaries(context: &Context, environment: &str) -> Result<Vec<MartSummary>> {
     let Some(project) = context.in_force(environment)? else { return Ok(Vec::new()) };
     let evidence = Evidence::read(context, &project, environment)?;
     let records = records(&evidence)?;

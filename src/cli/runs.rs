@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -174,17 +174,20 @@ fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Re
             dispatcher::drive(context, lease)
         });
         let mut cancelling = false;
-        let mut is_going = true;
+        let (mut is_going, mut pause) = (true, REDRAW);
         while is_going {
-            is_going = ended.recv_timeout(REDRAW) == Err(mpsc::RecvTimeoutError::Timeout);
+            is_going = ended.recv_timeout(pause) == Err(mpsc::RecvTimeoutError::Timeout);
             if is_going && !cancelling && interrupted.load(Ordering::Relaxed) {
                 cancelling = runs::cancel::cancel(context, lease.run).is_ok();
                 progress.say("Cancelling. Press Ctrl-C again to leave at once.");
             }
+            let began = Instant::now();
             // The driver is the one to report a repository that is away.
             if let Ok(run) = history::show(context, lease.run) {
                 progress.show(&run);
             }
+            // A run of thousands of jobs takes a while to read.
+            pause = (began.elapsed() * 10).clamp(REDRAW, REDRAW * 10);
         }
         driver.join().unwrap_or_else(|_| Err(Error::internal("the dispatcher crashed")))
     })

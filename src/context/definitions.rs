@@ -33,7 +33,7 @@ impl Context {
     /// The working folder as it is now, with whatever problems it has. Another server's is as that has last adopted it.
     pub fn working(&self) -> Result<Arc<Project>> {
         let elsewhere = self.station.lack_of_folder().map(|_| self.adopted(self.settings.first_environment()));
-        elsewhere.transpose()?.flatten().map_or_else(|| self.own_folder(), Ok)
+        elsewhere.transpose()?.flatten().map_or_else(|| self.lately("the folder".to_owned(), || self.own_folder()), Ok)
     }
 
     fn own_folder(&self) -> Result<Arc<Project>> {
@@ -132,6 +132,7 @@ impl Context {
         if project.snapshot.files.is_empty() {
             return Ok(project);
         }
+        self.lately.take_note_of(&project);
         let recent = &mut self.parsed().recent;
         recent.retain(|other| other.snapshot.id != id);
         recent.push_front(Arc::clone(&project));

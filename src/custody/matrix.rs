@@ -1,6 +1,7 @@
 //! Which jobs create, read, update and delete each table's rows.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -16,7 +17,7 @@ use crate::project::contents::Project;
 use crate::project::facts::sql_text;
 use crate::sql::{script, tables};
 
-#[derive(Debug, Default, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct TableLife {
     pub table: String,
     /// Also the jobs that only say that they write it.
@@ -33,18 +34,23 @@ pub struct TableLife {
 #[derive(Default)]
 struct Matrix(BTreeMap<String, TableLife>);
 
-pub fn list(context: &Context, environment: &str) -> Result<Vec<TableLife>> {
-    let (project, mut matrix) = (context.shown(environment)?, Matrix::default());
+pub fn list(context: &Context, environment: &str) -> Result<Arc<[TableLife]>> {
+    let project = context.shown(environment)?;
+    context.lately(format!("the matrix of {}", project.snapshot.id), || Ok(of(&project)))
+}
+
+fn of(project: &Project) -> Arc<[TableLife]> {
+    let mut matrix = Matrix::default();
     for (name, job) in &project.jobs.items {
         project.facts[name].tables.reads.iter().for_each(|table| _ = matrix.of(table).read.insert(name.clone()));
         job.writes.iter().for_each(|table| _ = matrix.of(table).create.insert(name.clone()));
-        matrix.add_writes(&project, name, job);
+        matrix.add_writes(project, name, job);
     }
     for policy in project.policies.items.values() {
         policy.tables.iter().for_each(|table| matrix.of(table).is_kept_forever = policy.keep == Period::Forever);
     }
     project.marts.items.values().flat_map(|mart| &mart.tables).for_each(|table| _ = matrix.of(table));
-    Ok(matrix.0.into_values().collect())
+    matrix.0.into_values().collect()
 }
 
 impl Matrix {

@@ -173,6 +173,10 @@ impl Listener for Attendant {
         self.journal.add(stream, &text);
     }
 
+    fn left_out(&mut self, lines: u64) {
+        self.journal.leave_out(lines);
+    }
+
     fn transfer(&mut self, position: i32, transfer: FileTransfer) {
         self.journal.transfers.insert(position, transfer);
     }

@@ -39,8 +39,9 @@ struct Driver<'a, W> {
     place: Place,
     /// The orders of jobs that wait for a slot.
     prepared: HashMap<usize, Prepared>,
-    /// Since when each of them has lacked one.
-    slotless: HashMap<usize, Instant>,
+    /// By node: its pool, and since when it has lacked a slot there.
+    pools: Vec<&'a str>,
+    slotless: Vec<Option<Instant>>,
     attended: HashMap<usize, Attended>,
     /// Ended, and not yet recorded.
     endings: Vec<NodeEnding>,
@@ -80,7 +81,7 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
     let channel = mpsc::channel();
     let waker = channel.0.clone();
     let wake = move || drop(waker.send(None));
-    let (gates, place, (prepared, slotless, attended, endings)) =
+    let (gates, place, (prepared, attended, endings)) =
         (Gates::new(book, wake.clone()), Place::take(root.id), Default::default());
     let mut driver = Driver {
         project: &project,
@@ -91,7 +92,12 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
         wake,
         place,
         prepared,
-        slotless,
+        pools: plan
+            .nodes
+            .iter()
+            .map(|node| project.find_job(&node.step.run).map_or("", |(job, _)| job.pool()))
+            .collect(),
+        slotless: vec![None; plan.nodes.len()],
         attended,
         endings,
         channel,
@@ -101,7 +107,7 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
     outcome
 }
 
-impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
+impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
     fn run(&mut self) -> Result<Option<Lease>> {
         let repository = &self.book.context.repository;
         let (mut last_good, mut in_step) = (Instant::now(), true);
@@ -215,12 +221,15 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
         let mut taken = if decision.ready.is_empty() { Vec::new() } else { db.taken_slots()? };
         let mut failed = false;
         let is_draining = self.is_draining();
+        // Of thousands of jobs that are ready, most are behind one for which there was no room.
+        let mut full_pools = Vec::new();
         for node in decision.ready.into_iter().filter(|_| !is_draining) {
-            match self.take_slot(db, node, &taken)? {
+            let is_known_to_wait = full_pools.contains(&self.pools[node]);
+            match if is_known_to_wait { None } else { self.take_slot(db, node, &taken, &mut full_pools)? } {
                 None => {
                     turn.waiting = true;
                     if self.tree.runs[node].not_before <= Some(db.now()?) {
-                        self.slotless.entry(node).or_insert_with(Instant::now);
+                        self.slotless[node].get_or_insert_with(Instant::now);
                     }
                 }
                 Some(Err(error)) => {
@@ -238,14 +247,20 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
     }
 
     /// None while the job has to wait. Otherwise its order, or why there can be none.
-    fn take_slot(&mut self, db: &mut Db<'_>, node: usize, taken: &[Slot]) -> Result<Option<Result<Prepared>>> {
+    fn take_slot(
+        &mut self,
+        db: &mut Db<'_>,
+        node: usize,
+        taken: &[Slot],
+        full_pools: &mut Vec<&'a str>,
+    ) -> Result<Option<Result<Prepared>>> {
         let OrderBook { project, environment, .. } = self.book;
-        let run = &self.tree.runs[node];
-        let pool = project.job(&run.definition)?.0.pool();
+        let pool = self.pools[node];
         let in_pool = taken.iter().filter(|slot| slot.environment == environment && slot.pool == pool).count();
-        if run.not_before > Some(db.now()?)
-            || in_pool >= project.environment(environment)?.slots(pool).unwrap_or(1) as usize
-        {
+        if in_pool >= project.environment(environment)?.slots(pool).unwrap_or(1) as usize {
+            full_pools.push(pool);
+            return Ok(None);
+        } else if self.tree.runs[node].not_before > Some(db.now()?) {
             return Ok(None);
         }
         let prepared = match self.prepared.remove(&node).map_or_else(|| self.prepare(node), Ok) {
@@ -272,7 +287,7 @@ impl<W: Fn() + Clone + Send + 'static> Driver<'_, W> {
             (std::mem::take(&mut prepared.recorded), None, None, None);
         run.overrides.0 = std::mem::take(&mut prepared.overrides);
         prepared.complete(db, run)?;
-        let waited = self.slotless.remove(&node).map_or(Duration::ZERO, |since| since.elapsed());
+        let waited = self.slotless[node].take().map_or(Duration::ZERO, |since| since.elapsed());
         db.insert_attempt(run, &prepared.slot, &prepared.executor.name, waited)?;
         self.tree.enter(db, node, RunState::Running)
     }

@@ -34,6 +34,8 @@ pub enum Wish {
 pub trait Listener {
     fn log(&mut self, stream: Stream, text: String);
 
+    fn left_out(&mut self, _lines: u64) {}
+
     fn transfer(&mut self, _position: i32, _transfer: FileTransfer) {}
 
     /// Called often.
@@ -123,6 +125,7 @@ impl Heard {
         match body {
             Body::Started { host, pid } => (self.measures.host, self.measures.pid) = (Some(host), Some(pid.into())),
             Body::Log { stream, text } => listener.log(stream, text),
+            Body::LeftOut { lines } => listener.left_out(lines),
             Body::Progress { counts, usage } => (self.measures.counts, self.measures.usage) = (counts, usage),
             Body::Source(source) => self.outcome.sources.push(source),
             Body::Transfer { position, transfer } => listener.transfer(position, *transfer),

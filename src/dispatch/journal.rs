@@ -1,6 +1,4 @@
 //! Writes a running attempt's log, transfers and measures to the repository, a few times a second.
-//!
-//! Of a log that is too long, it keeps the start and the end, which is where the cause of a failure is.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::{Duration, Instant};
@@ -10,6 +8,7 @@ use chrono::Utc;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::file_transfer::FileTransfer;
+use crate::model::report::{FIRST_LOG_BYTES, FIRST_LOG_LINES, LAST_LOG_LINES};
 use crate::model::state::Stream;
 use crate::model::wording::count;
 use crate::repository::attempts::Measures;
@@ -17,9 +16,6 @@ use crate::repository::db::Db;
 use crate::repository::logs::NewLine;
 use crate::repository::pool::Repository;
 
-const MAX_LINES: usize = 50_000;
-const MAX_BYTES: usize = 16 << 20;
-const LAST_LINES: usize = 500;
 const PAUSE: Duration = Duration::from_millis(200);
 /// Keeps each write short, so that leases are renewed on time.
 const LINES_IN_A_WRITE: usize = 1000;
@@ -58,15 +54,20 @@ impl Journal {
     pub fn add(&mut self, stream: Stream, text: &str) {
         let line = NewLine { at: Utc::now().into(), stream, text: text.replace('\0', "\u{fffd}") };
         let (lines, bytes) = &mut self.kept;
-        if *lines < MAX_LINES && *bytes < MAX_BYTES {
+        if *lines < FIRST_LOG_LINES && *bytes < FIRST_LOG_BYTES {
             (*lines, *bytes) = (*lines + 1, *bytes + text.len());
             return self.unwritten.push(line);
         }
         self.last.push_back(line);
-        if self.last.len() > LAST_LINES {
+        if self.last.len() > LAST_LOG_LINES {
             self.last.pop_front();
             self.dropped += 1;
         }
+    }
+
+    /// The runner has dropped them, so what follows is the end.
+    pub fn leave_out(&mut self, lines: u64) {
+        (self.kept.0, self.dropped) = (FIRST_LOG_LINES, self.dropped.saturating_add_unsigned(lines));
     }
 
     /// If the repository is away, the lines wait for the next time.

@@ -1,5 +1,7 @@
 //! A file as the text that a user edits: with plain line ends, and without what is not theirs to change.
 
+use std::sync::Arc;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 use toml_edit::{DocumentMut, Item, Key, RawString, Table};
@@ -16,7 +18,7 @@ use crate::project::git::revisions::version_of;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 const PARAMS: &str = "params";
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Listed {
     pub path: String,
     pub kind: Kind,
@@ -33,7 +35,7 @@ pub struct Opened {
     pub text: String,
 }
 
-pub fn list(context: &Context) -> Result<Vec<Listed>> {
+pub fn list(context: &Context) -> Result<Arc<[Listed]>> {
     context.require(Right::Edit, None)?;
     let project = context.working()?;
     let listed = |Place { path, kind }| Listed {
@@ -41,7 +43,10 @@ pub fn list(context: &Context) -> Result<Vec<Listed>> {
         path,
         kind,
     };
-    Ok(project.snapshot.files.keys().filter_map(|path| Place::of(context, path).ok()).map(listed).collect())
+    context.ensure_the_folder_is_here()?;
+    let all =
+        || Ok(project.snapshot.files.keys().filter_map(|path| Place::of(context, path).ok()).map(listed).collect());
+    context.lately(format!("the files of {}", project.snapshot.id), all)
 }
 
 pub fn open(context: &Context, path: &str) -> Result<Opened> {

@@ -7,6 +7,8 @@ use super::error::{Error, Result};
 
 const DEFAULT_PAGE_SIZE: i64 = 50;
 pub const MAX_PAGE_SIZE: i64 = 1000;
+/// Of a list that grows with history, so that a page costs the same however long that is.
+pub const SEARCHED_FOR_A_PAGE: i64 = 5000;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Paging {
@@ -22,7 +24,7 @@ pub struct Paging {
 #[schemars(rename = "PageOf{T}")]
 pub struct Page<T> {
     pub items: Vec<T>,
-    /// The `cursor` of the next page, if there is one.
+    /// The `cursor` of the next page, if there is one. A search of a long history can give it with few items or none.
     pub next: Option<i64>,
 }
 
@@ -62,7 +64,18 @@ impl Paging {
     }
 }
 
+impl<T: Clone> Page<&T> {
+    pub fn cloned(self) -> Page<T> {
+        self.map(T::clone)
+    }
+}
+
 impl<T> Page<T> {
+    /// For a search that has stopped at this cursor, with rows left to look at.
+    pub fn searched_to(self, cursor: Option<i64>) -> Self {
+        Self { next: self.next.or(cursor), ..self }
+    }
+
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> Page<U> {
         Page { items: self.items.into_iter().map(convert).collect(), next: self.next }
     }
@@ -84,5 +97,13 @@ impl<T: Tabular> Tabular for &T {
 
     fn cells(&self) -> Vec<String> {
         T::cells(self)
+    }
+}
+
+impl Tabular for &str {
+    const HEADINGS: &'static [&'static str] = &["name"];
+
+    fn cells(&self) -> Vec<String> {
+        vec![self.to_string()]
     }
 }

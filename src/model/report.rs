@@ -17,6 +17,11 @@ use super::state::{Stream, words};
 use super::table::TableName;
 use super::wording::{count, number};
 
+/// Of a log that is too long, the start is kept, and the end, which is where the cause of a failure is.
+pub const FIRST_LOG_LINES: usize = 50_000;
+pub const FIRST_LOG_BYTES: usize = 16 << 20;
+pub const LAST_LOG_LINES: usize = 500;
+
 /// One line of a runner's standard output.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -36,6 +41,10 @@ pub enum Body {
     Log {
         stream: Stream,
         text: String,
+    },
+    /// From the middle of a log that is too long.
+    LeftOut {
+        lines: u64,
     },
     /// Sent twice a second, which is also how a runner notices that nobody is listening.
     Progress {

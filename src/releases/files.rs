@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::hard_coded::hide_passwords;
 use crate::context::Context;
 use crate::model::error::{Error, Result};
-use crate::model::listing::Tabular;
+use crate::model::listing::{Page, Paging, Tabular};
 use crate::project::snapshot::SETTINGS_FILE;
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -16,10 +16,10 @@ pub struct File {
 }
 
 /// Without the settings and the environments, which can name hosts and users that no other page shows.
-pub fn list(context: &Context, snapshot: &str) -> Result<Vec<File>> {
+pub fn list(context: &Context, snapshot: &str, paging: &Paging) -> Result<Page<File>> {
     let project = context.stored(snapshot)?;
     let shown = project.snapshot.files.iter().filter(|(path, _)| is_shown(path));
-    Ok(shown.map(|(path, file)| File { path: path.clone(), sha256: file.sha256.clone() }).collect())
+    paging.slice(shown.map(|(path, file)| File { path: path.clone(), sha256: file.sha256.clone() }))
 }
 
 pub fn text(context: &Context, snapshot: &str, path: &str) -> Result<String> {

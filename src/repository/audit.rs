@@ -1,18 +1,17 @@
 //! The audit log, in which each entry holds the hash of the one before.
 
-use super::backend::AnyConnection;
+use std::collections::BTreeMap;
+
 use diesel::prelude::*;
 
-use super::columns::by_ids;
-use super::columns::{ESCAPE, containing, lower};
+use super::backend::{AnyConnection, end_of_search};
+use super::columns::{ESCAPE, by_ids, containing, lower};
 use super::db::Db;
-use super::schema::audit;
-use super::schema::audit_head;
+use super::schema::{audit, audit_head};
 use crate::crypto::digest::sha256;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use std::collections::BTreeMap;
 
 /// What the first entry holds in place of an earlier one's hash.
 pub const GENESIS: &str = "0000000000000000000000000000000000000000000000000000000000000000";
@@ -130,10 +129,22 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn audit_entries(&mut self, selection: &Selection, paging: &Paging) -> Result<Page<AuditRow>> {
-        let mut query = audit::table.filter(audit::id.lt(paging.cursor.unwrap_or(i64::MAX))).into_boxed();
-        if let Some(actor) = &selection.actor {
-            query = query.filter(lower(audit::actor).eq(actor));
-        }
+        let indexed = || {
+            let mut query = audit::table.filter(audit::id.lt(paging.cursor.unwrap_or(i64::MAX))).into_boxed();
+            if let Some(actor) = &selection.actor {
+                query = query.filter(lower(audit::actor).eq(actor));
+            }
+            if let Some(from) = selection.from {
+                query = query.filter(audit::at.ge(from.naive()));
+            }
+            if let Some(to) = selection.to {
+                query = query.filter(audit::at.le(to.naive()));
+            }
+            query
+        };
+        let is_a_search = selection.action.is_some() || selection.object.is_some() || paging.search().is_some();
+        let end = end_of_search!(self, is_a_search, indexed(), audit::id, desc);
+        let mut query = indexed().filter(audit::id.ge(end.unwrap_or(i64::MIN)));
         if let Some(action) = &selection.action {
             query = query.filter(
                 audit::action.concat(".").like(containing(&format!("{action}."))[1..].to_owned()).escape(ESCAPE),
@@ -142,12 +153,6 @@ impl Db<'_> {
         if let Some(object) = &selection.object {
             let spaced = " ".into_sql::<diesel::sql_types::Text>().concat(lower(audit::object)).concat(" ");
             query = query.filter(spaced.like(containing(&format!(" {object} "))).escape(ESCAPE));
-        }
-        if let Some(from) = selection.from {
-            query = query.filter(audit::at.ge(from.naive()));
-        }
-        if let Some(to) = selection.to {
-            query = query.filter(audit::at.le(to.naive()));
         }
         if let Some(text) = paging.search() {
             let searched = audit::actor
@@ -159,10 +164,8 @@ impl Db<'_> {
                 .concat(audit::detail);
             query = query.filter(lower(searched).like(containing(&text)).escape(ESCAPE));
         }
-        paging.page_of(
-            query.order(audit::id.desc()).limit(paging.size()? + 1).load(self.connection)?,
-            |entry: &AuditRow| entry.id,
-        )
+        let rows = query.order(audit::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
+        Ok(paging.page_of(rows, |entry: &AuditRow| entry.id)?.searched_to(end))
     }
 
     /// SQLite lets a value be stored in a form that reads the same, and that a filter would not find.

@@ -56,6 +56,22 @@ macro_rules! replace {
 }
 pub(super) use replace;
 
+/// The ID at which a search from the cursor stops, among these rows in this order. None if it reaches their end.
+macro_rules! end_of_search {
+    ($db:ident, $is_a_search:expr, $rows:expr, $id:expr, $order:ident) => {
+        match $is_a_search {
+            true => $rows
+                .select($id)
+                .order($id.$order())
+                .offset($crate::model::listing::SEARCHED_FOR_A_PAGE)
+                .first::<i64>($db.connection)
+                .optional()?,
+            false => None,
+        }
+    };
+}
+pub(super) use end_of_search;
+
 /// Chooses by the address. The derived `establish` would hide a PostgreSQL error and try the URL as a file.
 pub fn connect(address: &Address) -> Result<AnyConnection> {
     let connection = match address {

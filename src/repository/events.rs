@@ -4,6 +4,7 @@ use diesel::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::backend::end_of_search;
 use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
 use super::schema::{cursors, events};
@@ -60,7 +61,9 @@ impl Db<'_> {
     /// Oldest first, after the cursor.
     pub fn events(&mut self, paging: &Paging) -> Result<Page<PublishedEvent>> {
         let found = lower(events::payload).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);
-        let later = events::table.filter(events::id.gt(paging.cursor.unwrap_or(0))).filter(found).order(events::id);
+        let later = events::table.filter(events::id.gt(paging.cursor.unwrap_or(0)));
+        let end = end_of_search!(self, paging.search().is_some(), later, events::id, asc);
+        let later = later.filter(found.and(events::id.le(end.unwrap_or(i64::MAX)))).order(events::id);
         let rows = later.limit(paging.size()? + 1).select((events::id, events::at, events::payload)).load::<(
             i64,
             Moment,
@@ -68,7 +71,11 @@ impl Db<'_> {
         )>(
             self.connection,
         )?;
-        Ok(paging.page_of(rows, |(id, ..)| *id)?.map(|(id, at, Json(event))| PublishedEvent { id, at, event }))
+        Ok(paging.page_of(rows, |(id, ..)| *id)?.searched_to(end).map(|(id, at, Json(event))| PublishedEvent {
+            id,
+            at,
+            event,
+        }))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use diesel::prelude::*;
 
-use super::backend::on_either;
+use super::backend::{end_of_search, on_either};
 use super::columns::{ESCAPE, Json, containing, lower};
 use super::db::Db;
 use super::schema::notices;
@@ -45,10 +45,11 @@ impl Db<'_> {
     pub fn notices(&mut self, environment: &str, paging: &Paging) -> Result<Page<NoticeRow>> {
         let found = lower(notices::subject).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);
         let older = notices::id.lt(paging.cursor.unwrap_or(i64::MAX));
-        let query =
-            notices::table.filter(notices::environment.eq(environment).and(found).and(older)).order(notices::id.desc());
+        let listed = notices::table.filter(notices::environment.eq(environment).and(older));
+        let end = end_of_search!(self, paging.search().is_some(), listed, notices::id, desc);
+        let query = listed.filter(found.and(notices::id.ge(end.unwrap_or(0)))).order(notices::id.desc());
         let rows = query.limit(paging.size()? + 1).select(NoticeRow::as_select()).load(self.connection)?;
-        paging.page_of(rows, |notice| notice.id)
+        Ok(paging.page_of(rows, |notice| notice.id)?.searched_to(end))
     }
 
     pub fn notices_about(&mut self, root: BatchId) -> Result<Vec<i64>> {

@@ -5,11 +5,12 @@ use std::ops::RangeInclusive;
 use chrono::NaiveDate;
 use diesel::dsl::{count_star, max};
 use diesel::prelude::*;
+use diesel::sql_types::{BigInt, Nullable, Text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::backend::on_either;
-use super::columns::{ESCAPE, Json, containing, lower};
+use super::backend::{AnyConnection, end_of_search, on_either};
+use super::columns::{ESCAPE, Json, by_ids, containing, lower};
 use super::db::Db;
 use super::schema::{leases, runs};
 use crate::crypto::digest::nonce;
@@ -204,30 +205,29 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn runs(&mut self, environment: &str, filter: &RunFilter, paging: &Paging) -> Result<Page<RunRow>> {
-        let mut query = runs::table.filter(runs::environment.eq(environment)).into_boxed();
-        query = match &filter.name {
-            Some(name) => query.filter(runs::definition.eq(name)),
-            None => query.filter(runs::parent_id.is_null()),
+        let (search, older) = (paging.search(), runs::id.lt(paging.cursor.unwrap_or(i64::MAX)));
+        let date = search.as_ref().and_then(|text| text.parse::<NaiveDate>().ok());
+        let listed = || {
+            let mut query = runs::table.filter(runs::environment.eq(environment).and(older)).into_boxed();
+            query = match &filter.name {
+                Some(name) => query.filter(runs::definition.eq(name)),
+                None => query.filter(runs::parent_id.is_null()),
+            };
+            if let Some(state) = filter.state {
+                query = query.filter(runs::state.eq(state.to_string()));
+            }
+            filter.date.into_iter().chain(date).fold(query, |query, date| query.filter(runs::business_date.eq(date)))
         };
-        if let Some(state) = filter.state {
-            query = query.filter(runs::state.eq(state.to_string()));
-        }
-        if let Some(date) = filter.date {
-            query = query.filter(runs::business_date.eq(date));
-        }
-        if let Some(text) = paging.search() {
+        let search = search.as_ref().filter(|_| date.is_none());
+        let (end, mut query) = (end_of_search!(self, search.is_some(), listed(), runs::id, desc), listed());
+        if let Some(text) = search {
             let searched = runs::name.concat(" ").concat(runs::state).concat(" ").concat(runs::started_by);
             let found =
-                lower(searched).like(containing(&text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
-            query = match text.parse::<NaiveDate>() {
-                Ok(date) => query.filter(found.or(runs::business_date.eq(date))),
-                Err(_) => query.filter(found),
-            };
+                lower(searched).like(containing(text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
+            query = query.filter(found.and(runs::id.ge(end.unwrap_or(0))));
         }
-        let older = query.filter(runs::id.lt(paging.cursor.unwrap_or(i64::MAX)));
-        paging.page_of(older.order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?, |run: &RunRow| {
-            run.id.0
-        })
+        let rows = query.order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
+        Ok(paging.page_of(rows, |run: &RunRow| run.id.0)?.searched_to(end))
     }
 
     /// Newest first. With `step`, only those that ran under that name.
@@ -305,8 +305,29 @@ impl Db<'_> {
     }
 
     pub fn latest_run(&mut self, environment: &str, definition: &str) -> Result<Option<RunRow>> {
-        let filter = RunFilter { name: Some(definition.to_owned()), ..RunFilter::default() };
-        Ok(self.runs(environment, &filter, &Paging::first(1))?.items.pop())
+        Ok(self.latest_runs(environment, &[definition])?.pop())
+    }
+
+    /// Of each of these jobs and batches that has run.
+    pub fn latest_runs(&mut self, environment: &str, definitions: &[&str]) -> Result<Vec<RunRow>> {
+        #[derive(QueryableByName)]
+        struct Latest {
+            #[diesel(sql_type = Nullable<BigInt>)]
+            id: Option<i64>,
+        }
+        let names = match self.connection {
+            AnyConnection::Postgres(_) => "json_array_elements_text($2::json)",
+            AnyConnection::Sqlite(_) => "json_each($2)",
+        };
+        // By a range of the index's own order: asked for `max(id)`, PostgreSQL may walk back through all runs.
+        let query = format!(
+            "SELECT (SELECT CASE WHEN definition = value THEN runs.id END FROM runs WHERE environment = $1 AND definition <= value
+                     ORDER BY definition DESC, runs.id DESC LIMIT 1) AS id FROM {names} names"
+        );
+        let query =
+            diesel::sql_query(query).bind::<Text, _>(environment).bind::<Text, _>(serde_json::to_string(definitions)?);
+        let ids = query.load::<Latest>(self.connection)?.into_iter().filter_map(|latest| latest.id);
+        by_ids(ids, |ids| runs::table.filter(runs::id.eq_any(ids)).load(self.connection))
     }
 
     pub fn runs_by_date(&mut self, environment: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<RunGroup>> {

@@ -2,7 +2,7 @@
 
 use diesel::prelude::*;
 
-use super::backend::on_either;
+use super::backend::{end_of_search, on_either};
 use super::columns::{ESCAPE, Json, containing};
 use super::db::Db;
 use super::schema::transfers;
@@ -114,7 +114,17 @@ impl Db<'_> {
     /// Newest first.
     pub fn transfers(&mut self, environment: &str, run: Option<BatchId>, paging: &Paging) -> Result<Page<TransferRow>> {
         let older = transfers::environment.eq(environment).and(transfers::id.lt(paging.cursor.unwrap_or(i64::MAX)));
-        let mut query = transfers::table.filter(older).select(TransferRow::as_select()).into_boxed();
+        let end = end_of_search!(
+            self,
+            paging.search().is_some() && run.is_none(),
+            transfers::table.filter(older),
+            transfers::id,
+            desc
+        );
+        let mut query = transfers::table
+            .filter(older.and(transfers::id.ge(end.unwrap_or(0))))
+            .select(TransferRow::as_select())
+            .into_boxed();
         if let Some(run) = run {
             query = query.filter(transfers::run_id.eq(run.0));
         }
@@ -127,10 +137,8 @@ impl Db<'_> {
                     .escape(ESCAPE),
             );
         }
-        paging.page_of(
-            query.order(transfers::id.desc()).limit(paging.size()? + 1).load(self.connection)?,
-            |row: &TransferRow| row.id,
-        )
+        let rows = query.order(transfers::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
+        Ok(paging.page_of(rows, |row: &TransferRow| row.id)?.searched_to(end))
     }
 
     /// The latest ones that had written a file of this hash by then, newest first.

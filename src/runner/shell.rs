@@ -1,5 +1,6 @@
 //! Runs a `shell` job, or a source's command, under `sh -e`, in a copy of the snapshot's files, with only its own parameters and secrets.
 
+use std::collections::VecDeque;
 use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::PermissionsExt;
@@ -21,7 +22,7 @@ use crate::model::error::{Error, Result};
 use crate::model::name::{check_variable, quoted_list};
 use crate::model::order::{INHERITED_VARIABLES, OrderFile};
 use crate::model::param::{BUILT_IN, Values, check_value};
-use crate::model::report::{Body, Outcome, Target};
+use crate::model::report::{Body, FIRST_LOG_BYTES, FIRST_LOG_LINES, LAST_LOG_LINES, Outcome, Target};
 use crate::model::secret::MAX_SECRET_BYTES;
 use crate::model::state::Stream;
 use crate::model::wording::excerpt;
@@ -113,11 +114,12 @@ fn unpack(file: &OrderFile, folder: &Path) -> Result<()> {
     write().map_err(Error::file("write", &path))
 }
 
-/// Reports each line, and gives the last one that was not empty.
+/// Reports the lines that a log will keep, and gives the last one that was not empty.
 pub fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<String> {
     // Enough is read past the limit to recognise, in any of its encodings, a secret that the cut would split.
     let window = (MAX_LINE_BYTES + 6 * MAX_SECRET_BYTES) as u64;
     let (mut pipe, mut line, mut last) = (BufReader::new(pipe), Vec::new(), None);
+    let (mut lines, mut bytes, mut held_back, mut left_out) = (0, 0, VecDeque::new(), 0);
     while pipe.by_ref().take(window).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
         if !line.ends_with(b"\n") {
             let _ = pipe.skip_until(b'\n');
@@ -129,9 +131,19 @@ pub fn relay(attempt: &Attempt, stream: Stream, pipe: impl Read) -> Option<Strin
         if stream == Stream::Stderr && !text.trim().is_empty() {
             last = Some(text.chars().take(500).collect());
         }
-        attempt.reporter.send(Body::Log { stream, text });
+        (lines, bytes) = (lines + 1, bytes + text.len());
+        if lines <= FIRST_LOG_LINES && bytes <= FIRST_LOG_BYTES {
+            attempt.reporter.send(Body::Log { stream, text });
+        } else {
+            held_back.push_back(text);
+            left_out += u64::from(held_back.len() > LAST_LOG_LINES && held_back.pop_front().is_some());
+        }
         line.clear();
     }
+    if left_out > 0 {
+        attempt.reporter.send(Body::LeftOut { lines: left_out });
+    }
+    held_back.into_iter().for_each(|text| _ = attempt.reporter.send(Body::Log { stream, text }));
     last
 }
 

@@ -1,5 +1,7 @@
 //! The jobs and batches of the working folder, each with its latest run.
 
+use std::collections::HashMap;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -74,9 +76,8 @@ pub enum Shelf {
 pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging) -> Result<Page<Definition>> {
     let project = context.shown(environment)?;
     let mut page = paging.slice(names(&project, shelf).into_iter().map(|name| describe(&project, shelf, name)))?;
-    for definition in &mut page.items {
-        definition.last_run = last_run(context, environment, &definition.name)?;
-    }
+    let mut last = last_runs(context, environment, page.items.iter().map(|definition| definition.name.as_str()))?;
+    page.items.iter_mut().for_each(|definition| definition.last_run = last.remove(&definition.name));
     Ok(page)
 }
 
@@ -155,7 +156,16 @@ fn describe(project: &Project, shelf: Shelf, name: &str) -> Definition {
 }
 
 pub fn last_run(context: &Context, environment: &str, name: &str) -> Result<Option<RunSummary>> {
-    Ok(context.repository.read(|db| db.latest_run(environment, name))?.map(|row| RunSummary::shown_to(context, row)))
+    Ok(last_runs(context, environment, [name].into_iter())?.remove(name))
+}
+
+pub fn last_runs<'a>(
+    context: &Context,
+    environment: &str,
+    names: impl Iterator<Item = &'a str>,
+) -> Result<HashMap<String, RunSummary>> {
+    let rows = context.repository.read(|db| db.latest_runs(environment, &Vec::from_iter(names)))?;
+    Ok(rows.into_iter().map(|row| (row.definition.clone(), RunSummary::shown_to(context, row))).collect())
 }
 
 impl Tabular for Definition {

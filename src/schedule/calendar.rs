@@ -1,6 +1,7 @@
 //! Past and coming runs by business date.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use chrono::{Datelike, NaiveDate, Utc};
 use schemars::JsonSchema;
@@ -56,7 +57,13 @@ impl CalendarRequest {
 }
 
 /// By date, and on each date what needs attention comes first.
-pub fn entries(context: &Context, environment: &str, request: &CalendarRequest) -> Result<Vec<Entry>> {
+pub fn entries(context: &Context, environment: &str, request: &CalendarRequest) -> Result<Arc<[Entry]>> {
+    context.lately(format!("the calendar of {environment}, {request:?}"), || {
+        gather(context, environment, request).map(Arc::from)
+    })
+}
+
+fn gather(context: &Context, environment: &str, request: &CalendarRequest) -> Result<Vec<Entry>> {
     let (dates, project, now) = (request.dates(context.today())?, context.shown(environment)?, Utc::now().into());
     let range = dates[0]..=dates[dates.len() - 1];
     let (runs, skipped, schedules) = context.repository.read(|db| {

@@ -18,7 +18,7 @@ use crate::model::window::Window;
 use crate::project::contents::Project;
 use crate::repository::schedules::{Pause, ScheduleRow};
 pub use crate::repository::slots::PastSlot;
-use crate::runs::catalog::last_run;
+use crate::runs::catalog::{last_run, last_runs};
 use crate::runs::history::{RunSummary, withhold};
 
 const DEFAULT_PREVIEW: usize = 10;
@@ -73,9 +73,8 @@ pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Pag
     let mut rows: HashMap<String, ScheduleRow> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
     let names = project.batches.items.keys().filter(|name| project.starts_by_itself(name));
     let mut page = paging.slice(names.map(|name| describe(context, &project, environment, name, rows.remove(name))))?;
-    for scheduled in &mut page.items {
-        scheduled.last_run = last_run(context, environment, &scheduled.name)?;
-    }
+    let mut last = last_runs(context, environment, page.items.iter().map(|scheduled| scheduled.name.as_str()))?;
+    page.items.iter_mut().for_each(|scheduled| scheduled.last_run = last.remove(&scheduled.name));
     Ok(page)
 }
 

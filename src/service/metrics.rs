@@ -23,6 +23,10 @@ struct Gauges<'a> {
 }
 
 pub fn text(context: &Context) -> Result<String> {
+    context.lately("the metrics".to_owned(), || gather(context))
+}
+
+fn gather(context: &Context) -> Result<String> {
     let mut gauges = Gauges::default();
     for environment in &context.settings.environments {
         gauges.environment = environment;

@@ -44,7 +44,7 @@ pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
 /// A run and everything in it, parents first.
 pub fn steps(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
     let run = history::show(&request.context, request.batch_id()?)?;
-    paging.slice(run.walk().into_iter().map(|(_, step)| step.summary.clone()))
+    Ok(paging.slice(run.walk().into_iter().map(|(_, step)| &step.summary))?.cloned())
 }
 
 pub fn log(request: &Request, paging: &Paging) -> Result<Page<LogLine>> {
@@ -76,7 +76,7 @@ pub fn slots(request: &Request, paging: &Paging) -> Result<Page<PastSlot>> {
 }
 
 pub fn calendar(request: &Request, paging: &Paging) -> Result<Page<Entry>> {
-    paging.slice(calendar::entries(&request.context, &request.environment()?, &request.filter()?)?)
+    Ok(paging.slice(calendar::entries(&request.context, &request.environment()?, &request.filter()?)?.iter())?.cloned())
 }
 
 pub fn notices(request: &Request, paging: &Paging) -> Result<Page<FiledNotice>> {
@@ -136,7 +136,7 @@ pub fn moves(request: &Request, paging: &Paging) -> Result<Page<Move>> {
 }
 
 pub fn files(request: &Request, paging: &Paging) -> Result<Page<File>> {
-    paging.slice(releases::files::list(&request.context, request.segment("snapshot"))?)
+    releases::files::list(&request.context, request.segment("snapshot"), paging)
 }
 
 pub fn transfers(request: &Request, paging: &Paging) -> Result<Page<RecordedTransfer>> {
@@ -152,7 +152,7 @@ pub fn policies(request: &Request, paging: &Paging) -> Result<Page<TablePolicy>>
 }
 
 pub fn matrix(request: &Request, paging: &Paging) -> Result<Page<TableLife>> {
-    paging.slice(custody::matrix::list(&request.context, &request.environment()?)?)
+    Ok(paging.slice(custody::matrix::list(&request.context, &request.environment()?)?.iter())?.cloned())
 }
 
 pub fn holds(request: &Request, paging: &Paging) -> Result<Page<Hold>> {

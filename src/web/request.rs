@@ -57,7 +57,7 @@ impl Request {
             url.strip_prefix("https://").and_then(|rest| rest.split('/').next()) == Some(connection.host())
         };
         Self {
-            context: context.as_nobody(),
+            context: if http.method().is_safe() { context.as_nobody().only_reading() } else { context.as_nobody() },
             is_signed_in: false,
             session: http.cookie(&session_cookie(connection.host())).map(|cookie| cookie.value().into()),
             method: http.method().clone(),

@@ -143,6 +143,9 @@ fn answer(mut request: Request, route: &Route, rates: &Rates, is_too_large: bool
             (route.handler)(&request)
         }
     });
+    if !request.method.is_safe() && !route.is_streamed && handled.is_ok() {
+        request.context.forget_answers();
+    }
     if let Some(error) = handled.as_ref().map_or_else(Some, |reply| reply.problem.as_ref()) {
         note_if_refused(&request, route, error);
     }

@@ -55,7 +55,8 @@ CREATE TABLE runs (
 CREATE INDEX runs_with_a_fate ON runs (environment, definition) WHERE fate <> 'null';
 CREATE INDEX runs_by_root ON runs (root_id);
 CREATE INDEX runs_outermost ON runs (environment, id) WHERE parent_id IS NULL;
-CREATE INDEX runs_by_date ON runs (environment, business_date) WHERE parent_id IS NULL;
+CREATE INDEX runs_by_date ON runs (environment, business_date, definition, state, id) WHERE parent_id IS NULL;
+CREATE INDEX runs_by_state ON runs (environment, state, id) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_definition ON runs (environment, definition, id);
 CREATE INDEX runs_by_snapshot ON runs (environment, snapshot_id, id);
 CREATE INDEX runs_cancelled ON runs (root_id) WHERE cancelled_by IS NOT NULL;
@@ -142,6 +143,7 @@ CREATE TABLE table_uses (
     changes TEXT NOT NULL,
     PRIMARY KEY (run_id, table_name, written)
 );
+CREATE INDEX table_uses_by_table ON table_uses (table_name, run_id);
 
 -- What the repository last knew of each warehouse's ledger, by the hash of the warehouse's location.
 CREATE TABLE ledger_marks (
@@ -325,6 +327,8 @@ CREATE TABLE audit (
     previous_hash TEXT NOT NULL,
     hash TEXT NOT NULL
 );
+CREATE INDEX audit_by_actor ON audit (lower(actor), id);
+CREATE INDEX audit_by_time ON audit (at);
 
 -- The audit log's last entry, so that the loss of its end shows.
 CREATE TABLE audit_head (

@@ -117,8 +117,10 @@ impl Following<'_, '_> {
                 if let missed @ 1.. = report.number as i64 - last - 1 {
                     hearing.say(format!("the node has rotated the log, and {} went unread", count(missed, "report")));
                     // A runner's findings come in one run at the end.
-                    progress.lacks_findings |=
-                        !matches!(report.body, Body::Log { .. } | Body::Progress { .. } | Body::Transfer { .. });
+                    progress.lacks_findings |= !matches!(
+                        report.body,
+                        Body::Log { .. } | Body::LeftOut { .. } | Body::Progress { .. } | Body::Transfer { .. }
+                    );
                 }
                 (progress.delivery, progress.hindrance) = (None, None);
                 hearing.report(report);

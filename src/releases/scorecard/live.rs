@@ -32,8 +32,21 @@ const ON_TIME: Rule = Rule {
 
 /// Of one mart, or of all.
 pub fn scorecard(context: &Context, environment: &str, only: Option<&str>) -> Result<Scorecard> {
+    let project = context.live(environment)?;
+    of_marts(
+        context,
+        environment,
+        &only.map_or_else(|| project.marts.items.keys().map(String::as_str).collect(), |name| vec![name]),
+    )
+}
+
+pub fn of_marts(context: &Context, environment: &str, names: &[&str]) -> Result<Scorecard> {
+    context.lately(format!("the scorecard of {names:?} in {environment}"), || score(context, environment, names))
+}
+
+fn score(context: &Context, environment: &str, names: &[&str]) -> Result<Scorecard> {
     let (project, now, mut all) = (context.live(environment)?, context.repository.read(|db| db.now())?, Vec::new());
-    for name in only.map_or_else(|| project.marts.items.keys().map(String::as_str).collect(), |name| vec![name]) {
+    for &name in names {
         let subject = Subject::mart(context, &project, environment, name)?;
         let (batch, since) = (project.supplies().carrier(name).unwrap_or_default(), now.before(DAY * DAYS_SCORED * 2));
         let (runs, promises) = context.repository.read(|db| {

@@ -5,10 +5,9 @@ use super::frame::Frame;
 use super::pager::Pager;
 use super::shapes::Shaped;
 use crate::model::error::Result;
-use crate::model::listing::Paging;
+use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
 use crate::schedule::calendar::{self, CalendarRequest, Entry};
-use crate::web::lists;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -39,14 +38,21 @@ pub fn show(request: &Request) -> Result<Reply> {
     let dates = wanted.dates(today)?;
     let (first, is_month) = (dates[0], wanted.date.is_none());
     let frame = Frame::new(request, first.format(if is_month { "%B %Y" } else { "%A, %-d %B %Y" }).to_string())?;
-    let (entries, pager) =
-        if is_month { whole_month(request, &frame, &wanted)? } else { Pager::read(request, lists::calendar)? };
+    let (all, paging): (_, Paging) =
+        (calendar::entries(&request.context, &frame.environment, &wanted)?, request.filter()?);
+    // A month is not paged: a day that has too much links to its own list.
+    let page = match is_month {
+        true => Page { items: all.iter().filter(|entry| paging.finds(entry)).collect(), next: None },
+        false => paging.slice(all.iter())?,
+    };
+    let (pager, entries) = (Pager::new(request, &page), page.items);
     let day = |date: NaiveDate| {
-        let own = entries.iter().filter(|entry| entry.business_date == date);
+        let own = &entries[entries.partition_point(|entry| entry.business_date < date)
+            ..entries.partition_point(|entry| entry.business_date <= date)];
         let shown: Vec<Entry> =
-            own.clone().take(if is_month { ENTRIES_IN_A_CELL } else { usize::MAX }).cloned().collect();
+            own.iter().copied().take(if is_month { ENTRIES_IN_A_CELL } else { usize::MAX }).cloned().collect();
         let href = request.address_with(&[("month", ""), ("date", &date.to_string())]);
-        Day { date, is_today: date == today, href, more: own.count() - shown.len(), entries: shown }
+        Day { date, is_today: date == today, href, more: own.len() - shown.len(), entries: shown }
     };
     let months = if is_month { vec![first - Months::new(1), first + Months::new(1)] } else { vec![first] };
     let neighbour = |day: NaiveDate| {
@@ -63,14 +69,6 @@ pub fn show(request: &Request) -> Result<Reply> {
         neighbours: months.into_iter().map(neighbour).collect(),
         pager,
     })
-}
-
-/// A month is not paged: a day that has too much links to its own list.
-fn whole_month(request: &Request, frame: &Frame<'_>, wanted: &CalendarRequest) -> Result<(Vec<Entry>, Pager)> {
-    let paging: Paging = request.filter()?;
-    let mut entries = calendar::entries(&request.context, &frame.environment, wanted)?;
-    entries.retain(|entry| paging.finds(entry));
-    Ok((entries, Pager::new(request, &paging.slice(Vec::<Entry>::new())?)))
 }
 
 impl Calendar<'_> {

@@ -35,7 +35,7 @@ struct FileList<'a> {
 }
 
 pub fn list(request: &Request, paging: &Paging) -> Result<Page<Listed>> {
-    paging.slice(texts::list(&request.context)?)
+    Ok(paging.slice(texts::list(&request.context)?.iter())?.cloned())
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
@@ -83,7 +83,7 @@ fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply
         files,
         pager,
         kinds: jobs.into_iter().chain(KINDS.map(|kind| (kind.to_string(), kind.to_string()))).collect(),
-        copybooks: texts::list(context)?.into_iter().filter(|file| file.kind == Kind::Copybook).collect(),
+        copybooks: texts::list(context)?.iter().filter(|file| file.kind == Kind::Copybook).cloned().collect(),
         saved: history::message_of(context, request.asked("saved")),
         sent,
         problem,

@@ -3,15 +3,20 @@ use std::collections::BTreeSet;
 use askama::Template;
 
 use super::frame::Frame;
+use super::pager::Pager;
 use crate::editing::history;
 use crate::editing::steps::{self, MoveRequest};
 use crate::model::definition::batch::Step;
 use crate::model::error::{Error, Result};
+use crate::model::listing::{Page, Paging};
 use crate::model::secret::url_encoded;
 use crate::model::state::RunKind;
 use crate::project::contents::Project;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
+
+/// An outermost batch is never split.
+const PIECES_ON_A_PAGE: usize = 1000;
 
 /// The tree, as the template writes it from top to bottom.
 enum Piece<'a> {
@@ -39,6 +44,9 @@ struct StepTree<'a> {
     frame: Frame<'a>,
     project: &'a Project,
     pieces: Vec<Piece<'a>>,
+    /// The batches on this page.
+    shown: BTreeSet<&'a str>,
+    pager: Pager,
     saved: Option<String>,
     problem: Option<&'a Error>,
 }
@@ -69,12 +77,18 @@ fn form(request: &Request, problem: Option<&Error>) -> Result<Reply> {
         project.batches.items.values().flat_map(|batch| &batch.steps).map(|step| &step.run).collect();
     let (outermost, others): (Vec<_>, Vec<_>) = project.batches.items.keys().partition(|name| !nested.contains(name));
     // The others are left only if they hold each other, which `check` reports.
-    for name in outermost.into_iter().chain(others) {
-        if !shown.contains(name.as_str()) {
-            pieces.push(Piece::Root(name));
-            add_steps(&project, name, &mut shown, &mut pieces);
-            pieces.push(Piece::EndOfItem);
+    let (first_root, mut next) = (request.filter::<Paging>()?.cursor.unwrap_or(0), None);
+    for (number, name) in (0..).zip(outermost.into_iter().chain(others)).skip_while(|(number, _)| *number < first_root)
+    {
+        if shown.contains(name.as_str()) || (first_root > 0 && nested.contains(name)) {
+            continue;
+        } else if pieces.len() > PIECES_ON_A_PAGE {
+            next = Some(number).filter(|_| !nested.contains(name));
+            break;
         }
+        pieces.push(Piece::Root(name));
+        add_steps(&project, name, &mut shown, &mut pieces);
+        pieces.push(Piece::EndOfItem);
     }
     let saved = history::message_of(context, request.asked("saved")).filter(|_| problem.is_none());
     Reply::form(
@@ -82,6 +96,8 @@ fn form(request: &Request, problem: Option<&Error>) -> Result<Reply> {
             frame: Frame::bound(request, "Batches as a tree", first),
             project: &project,
             pieces,
+            shown,
+            pager: Pager::new(request, &Page::<()> { items: Vec::new(), next }),
             saved,
             problem,
         },

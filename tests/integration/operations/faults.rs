@@ -277,7 +277,7 @@ impl Trial {
         for archive in items(&project.ok("archive list --env test")) {
             let path = text(&archive["copies"][0]["path"]);
             project.call_with("archive verify", "", |call| call.arg(path)).exited(0);
-            let rows = std::fs::read_to_string(format!("{path}/data/old.csv")).unwrap();
+            let rows = std::fs::read_to_string(format!("{path}/data/rows/old.csv")).unwrap();
             ids.extend(rows.lines().skip(1).map(|row| row.split(',').next().unwrap().parse::<u64>().unwrap()));
         }
         ids.sort_unstable();

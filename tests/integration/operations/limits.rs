@@ -46,7 +46,9 @@ fn a_request_that_is_too_large_too_deep_or_too_many_is_refused() {
 
 /// `BACKROOM_TEST_EXAMPLES` gives the number of requests for each route.
 fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(project: &Project) {
-    Shop::sound(project).ship("1.0.0");
+    let shop = Shop::sound(project);
+    shop.ship("1.0.0").add_column().stage("1.1.0");
+    project.ok("archive create --table sales --to .backroom/vault");
     let (server, token) = (Server::start(project), project.token("admin"));
     let packages = std::path::PathBuf::from(std::env::var_os("BACKROOM_TEST_PYTHON_PACKAGES").unwrap());
     let mut run = Command::new(packages.join("bin/schemathesis"));
@@ -67,4 +69,30 @@ fn schemathesis_finds_no_server_error_and_no_answer_outside_the_schema(project: 
     let said = String::from_utf8_lossy(&output.stdout);
     println!("{said}");
     assert!(output.status.success() && said.contains("passed"), "{}", String::from_utf8_lossy(&output.stderr));
+}
+
+#[test]
+fn of_a_flood_of_output_the_start_and_the_end_are_kept() {
+    let project = Project::new();
+    project.shell("flood", "", "seq 200000").ok("run flood");
+    let kept = project.repository().rows("select text from logs order by id");
+    assert_eq!(kept[49_999..50_002], ["50000", "the log is too long: 149,500 lines left out here", "199501"]);
+    assert_eq!((kept.len(), kept[50_500].as_str()), (50_501, "200000"));
+}
+
+#[test]
+fn a_search_of_a_long_history_goes_on_from_page_to_page() {
+    let project = Project::new();
+    project.markers(&["rare", "usual"]).ok("run rare");
+    project.ok("run usual");
+    project.repository().rows(
+        "with recursive n(i) as (select 3 union all select i + 1 from n where i < 6000)
+         insert into runs (id, root_id, path, position, name, definition, kind, environment, business_date, state, snapshot_id, started_by, nonce, queued_at)
+         select i, i, path, position, name, definition, kind, environment, business_date, state, snapshot_id, started_by, nonce, queued_at from n, runs where id = 2",
+    );
+    let server = Server::start(&project);
+    let viewer = server.with_token("viewer");
+    let further = viewer.get("/runs?q=rare").attributes("a[rel=next]", "href").remove(0);
+    assert_has(&viewer.get(&further).body, "href=\"/runs/1\"");
+    assert_eq!(project.ok("history list --search rare")[0]["id"], 1);
 }
