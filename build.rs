@@ -15,7 +15,7 @@ fn main() {
         ("has_age", "BACKROOM_TEST_AGE"),
         ("has_bagit", "BACKROOM_TEST_BAGIT"),
         ("has_python_peers", "BACKROOM_TEST_PYTHON_PACKAGES"),
-        ("has_oidc_provider", "BACKROOM_TEST_NODE_PACKAGES"),
+        ("has_node_peers", "BACKROOM_TEST_NODE_PACKAGES"),
         ("has_file_servers", "BACKROOM_TEST_FILE_SERVERS"),
         ("has_s3_server", "BACKROOM_TEST_SEAWEEDFS"),
         ("has_kubernetes", "BACKROOM_TEST_KUBERNETES"),

@@ -3,19 +3,21 @@
 pub mod keys;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
+use crate::project::contents::Project;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::name::check_variable;
 use crate::model::role::Right;
 use crate::model::secret::{MAX_SECRET_BYTES, Secret};
-use crate::model::state::words;
+use crate::model::words::words;
 
 /// A secret by its name. Nothing gives its value back.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -64,8 +66,10 @@ pub fn unset(context: &Context, environment: &str, name: &str) -> Result<()> {
 /// Those that are stored, and those that the live release or the working folder needs.
 pub fn list(context: &Context, environment: &str) -> Result<Vec<SecretStatus>> {
     let mut all = BTreeMap::new();
-    let coming = context.working()?.secrets_needed(environment);
-    for name in context.shown(environment)?.secrets_needed(environment).into_iter().chain(coming) {
+    let needed = |project: Arc<Project>| {
+        context.lately(format!("the secrets of {} in {environment}", project.snapshot.id), || Ok(project.secrets_needed(environment)))
+    };
+    for name in needed(context.shown(environment)?)?.into_iter().chain(needed(context.working()?)?) {
         let source =
             if from_process(environment, &name).is_some() { SecretSource::Variable } else { SecretSource::Missing };
         all.insert(name.clone(), SecretStatus { name, source, set_by: None, set_at: None });

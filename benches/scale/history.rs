@@ -19,7 +19,7 @@ pub fn one_real_day() -> Result<Scratch> {
         Scratch::project("scheduled = true\npools.default = 4\nnotify = [{ on = 'failed', command = 'true' }]\n")?;
     project.write(
         "backroom.toml",
-        "name = 'bench'\nenvironments = ['dev', 'test']\nlimits.requests_a_minute = 100000000\n",
+        "name = 'bench'\nenvironments = ['dev', 'test']\nlimits.requests_per_minute = 100000000\n",
     )?;
     project.write("environments/test.toml", "")?;
     let hour = (Utc::now().hour() + 22) % 24;

@@ -19,8 +19,9 @@ const REQUESTS_OF_EACH: usize = 25;
 const BASELINE: &str = "/static/htmx/htmx.min.js";
 const TARGET_MS: f64 = 100.0;
 /// They are no page, need a link or a provider, or read all of something by their nature.
-const LEFT_OUT: [&str; 8] =
-    ["{link}", "/static", "/sign-in/", "/git", "/audit/verification", "/lineage/export", "/inbox/", "openapi"];
+const LEFT_OUT: [&str; 10] = [
+    "{link}", "/static", "/sign-in/", "/git", "/audit/verification", "/lineage/export", "/inboxes/", "openapi", "{version}/document", "{version}/scorecard",
+];
 const VARIANTS: [&str; 9] = [
     "/runs?state=failed",
     "/runs?state=cancelled",

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::credentials::{self, action};
 use super::{sessions, users};
+use super::credentials::{self, action};
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::role::{Actor, Right, Role};
@@ -58,7 +58,7 @@ pub fn accept(context: &Context, link: &Secret, name: &str, password: &Secret) -
         let invitation = good(change.db, link)?;
         if invitation.user.is_none() {
             change.detail = json!({ "created": "as the first admin" });
-            users::insert(change.db, &actor.name, actor.role, None, &context.actor.name)?;
+            users::insert(change.db, &actor.name, actor.role, None, "backroom:serve")?;
         }
         change.db.remove_credential(&invitation.hash)?;
         change.db.remove_credentials_of(Session, Some(&actor.name))?;

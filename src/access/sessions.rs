@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
+use super::users;
 use super::credentials::{self, action};
 use super::throttle::Attempt;
-use super::users;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::password;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, Fault, Result};
 use crate::model::role::{Actor, Right, Role};
 use crate::model::secret::Secret;
 use crate::repository::users::CredentialKind::{Link, Session};
@@ -17,6 +17,30 @@ pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 
 /// Gives the session's text, for a cookie.
 pub fn sign_in(context: &Context, name: &str, password: &Secret, peer: &str) -> Result<Secret> {
+    start(context, &owner_of(context, name, password, peer)?)
+}
+
+/// Ends the actor's sessions, and gives a new one.
+pub fn change_password(context: &Context, [old, new]: [&Secret; 2], peer: &str) -> Result<Secret> {
+    let name = &context.actor.name;
+    context.require(Right::OwnAccount, None)?;
+    if context.repository.read(|db| users::existing(db, name))?.password_hash.is_none() {
+        return Err(Error::conflict(format!("{name} has no password here")));
+    }
+    let hash = users::hash_of_valid(new)?;
+    owner_of(context, name, old, peer).map_err(|error| match error.fault {
+        Fault::Unauthenticated => Error::invalid("the current password is wrong"),
+        _ => error,
+    })?;
+    context.change(action(Right::OwnAccount, "user.password", name), |change| {
+        change.db.remove_credentials_of(Session, Some(name))?;
+        change.db.set_password_hash(name, Some(&hash))
+    })?;
+    start(context, name)
+}
+
+/// The account's name, if this is its password.
+fn owner_of(context: &Context, name: &str, password: &Secret, peer: &str) -> Result<String> {
     ensure_passwords_count(context)?;
     let user = match users::valid_name(name) {
         Ok(name) => context.repository.read(|db| db.user(&name))?,
@@ -26,7 +50,7 @@ pub fn sign_in(context: &Context, name: &str, password: &Secret, peer: &str) -> 
         let is_correct = password::verify(password, user.as_ref().and_then(|user| user.password_hash.as_deref()));
         let user = user.as_ref().filter(|_| is_correct);
         let user = user.ok_or_else(|| Error::unauthenticated("the name or the password is wrong"))?;
-        attempt.forgive(context).and_then(|()| start(context, &user.name))
+        attempt.forgive(context).map(|()| user.name.clone())
     });
     // A name that is nobody's may be a password that was typed in the wrong box.
     let name = user.as_ref().map_or("(no such user)", |user| &user.name);

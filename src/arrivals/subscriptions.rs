@@ -58,11 +58,13 @@ pub fn subscribe(
     })
 }
 
-pub fn unsubscribe(context: &Context, environment: &str, mart: &str, user: Option<&str>) -> Result<()> {
+pub fn unsubscribe(context: &Context, environment: &str, mart: &str, user: Option<&str>) -> Result<Subscription> {
     change(context, ("mart.unsubscribe", environment, mart), user, |change, user| {
         change.detail = json!({ "user": user.name });
-        let was_there = change.db.remove_subscription(environment, mart, &user.name)?;
-        if was_there { Ok(()) } else { Err(Error::not_found(format!("{} has no subscription to `{mart}`", user.name))) }
+        let own =
+            change.db.subscriptions(environment)?.into_iter().find(|one| one.mart == mart && one.user == user.name);
+        change.db.remove_subscription(environment, mart, &user.name)?;
+        own.ok_or_else(|| Error::not_found(format!("{} has no subscription to `{mart}`", user.name)))
     })
 }
 

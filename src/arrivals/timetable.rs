@@ -26,6 +26,7 @@ pub struct WeekRequest {
 }
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "TimetableEntry")]
 pub struct Fixture {
     pub mart: String,
     pub title: String,
@@ -50,7 +51,9 @@ pub fn week(
     let first = request.from.as_deref().map_or(Ok(Moment::from(Utc::now()).date_in(zone)), parse_date)?;
     check_date(first)?;
     let span = (Moment::midnight(first, zone), Moment::midnight(first + Days::new(7), zone));
-    Ok((first.iter_days().take(7).collect(), fixtures(context, environment, request.mart.as_deref(), span)?))
+    let question = format!("the timetable of {environment}, {span:?}, {:?}", request.mart);
+    let promises = context.lately(question, || fixtures(context, environment, request.mart.as_deref(), span))?;
+    Ok((first.iter_days().take(7).collect(), promises))
 }
 
 /// By mart, and then by time. A mart that is promised after each of many starts has none.

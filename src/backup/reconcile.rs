@@ -5,7 +5,7 @@
 use serde::Serialize;
 use serde_json::json;
 
-use super::survey::{RESTORER, Survey};
+use super::survey::Survey;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Fault, Result};
@@ -15,10 +15,10 @@ use crate::repository::db::Db;
 use crate::repository::leases::Request;
 use crate::repository::runs::{NewRun, RunRow};
 use crate::runs::history::RunSummary;
-use crate::runs::ledgers::Ledger;
+use crate::runs::ledgers::{Ledger, RESTORER};
 use crate::runs::{observation, outcome};
-use crate::schedule::pausing::{self, PauseRequest};
 use crate::schedule::trigger;
+use crate::schedule::pausing::{self, PauseRequest};
 use crate::warehouse::commits::Commit;
 
 /// Batches, shell jobs and failures are in no ledger, so later IDs leap over as many as could have been given out.
@@ -39,7 +39,7 @@ pub struct Reconciled {
 pub fn reconcile(context: &Context, mut survey: Survey) -> Result<Reconciled> {
     if !survey.problems.is_empty() {
         return Err(Error::conflict(format!(
-            "the pause stays, because not every ledger could be compared; `--without` leaves out one that is gone for good\n{}",
+            "the pause stays, because not every ledger could be compared; `--without` leaves out one that is gone for good, or was never used\n{}",
             survey.problems.join("\n")
         )));
     }
@@ -55,7 +55,7 @@ pub fn reconcile(context: &Context, mut survey: Survey) -> Result<Reconciled> {
     for found in &survey.ledgers {
         let project = context.shown(&found.environment)?;
         Ledger { context, project: &project, environment: &found.environment, connection: &found.connection }
-            .place_again(&found.lost_holds)?;
+            .mend_holds(&found.lost_holds, &found.found_holds)?;
         projects.push(project);
     }
     survey.warnings.extend(queue_waiting_signals(context)?);
@@ -67,7 +67,7 @@ pub fn reconcile(context: &Context, mut survey: Survey) -> Result<Reconciled> {
                 .commits
                 .iter()
                 .try_for_each(|one| record(&mut db.as_of(one.commit.committed_at), project, &one.commit))?;
-            found.found_holds.iter().try_for_each(|hold| db.insert_hold(&found.environment, hold))?;
+            found.found_holds.iter().try_for_each(|one| db.insert_hold(&found.environment, &one.hold))?;
             let head = found.highest_batch_id;
             db.set_ledger_mark(&found.location, head, head.unwrap_or(BatchId(0)))?;
         }

@@ -78,6 +78,13 @@ impl<'a> Backup<'a> {
         let replaced = holds_anything(context)?.then(|| create::write(context, &kept, self.passphrase)).transpose()?;
         self.keys.merge_into(&keys::folder(context))?;
         context.repository.rewrite(|db| {
+            // The copy may have taken minutes.
+            let kept_head = replaced.as_ref().and_then(|replaced| replaced.audit_head.clone());
+            if !users(db)?.is_empty() || db.audit_head()?.map(|(_, hash)| hash) != kept_head {
+                return Err(Error::conflict(
+                    "the repository has been used meanwhile; stop whatever uses it, and restore again",
+                ));
+            }
             let given_out = db.last_batch_id()?;
             self.file.fill(db)?;
             let Manifest { taken_at, audit_head, .. } = &self.file.manifest;

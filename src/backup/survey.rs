@@ -14,13 +14,12 @@ use crate::model::role::Right;
 use crate::model::wording::count;
 use crate::repository::db::Db;
 use crate::repository::holds::Hold;
-use crate::runs::ledgers::{self, Comparison, Ledger};
+use crate::runs::ledgers::{self, Comparison, FoundHold, Ledger};
 use crate::warehouse::commits::{self, Commit};
-use crate::warehouse::holds;
+use crate::warehouse::ledger::is_in_use;
 
 /// For an order that was being made as the backup began.
 const MARGIN: Duration = Duration::from_secs(300);
-pub(super) const RESTORER: &str = "backroom:restore";
 
 #[derive(Serialize)]
 pub struct Survey {
@@ -41,8 +40,7 @@ pub struct Findings {
     pub highest_batch_id: Option<BatchId>,
     /// What has been committed there without the repository's knowledge.
     pub commits: Vec<FoundCommit>,
-    /// Those that only the warehouse has.
-    pub found_holds: Vec<Hold>,
+    pub found_holds: Vec<FoundHold>,
     /// Those that only the repository has.
     pub lost_holds: Vec<Hold>,
     #[serde(skip)]
@@ -61,7 +59,7 @@ pub struct FoundCommit {
 /// `without` names connections that are not to be asked, each as `NAME` or `ENVIRONMENT/NAME`.
 pub fn survey(context: &Context, without: &[String]) -> Result<Survey> {
     context.require(Right::Administer, None)?;
-    let standstill = context.repository.read(|db| db.standstill())?;
+    let standstill = context.repository.read(|db| db.ensure_not_moved().and_then(|()| db.standstill()))?;
     let as_of = standstill.ok_or_else(|| Error::conflict("nothing is paused, so there is nothing to reconcile"))?.as_of;
     let open_runs = context.repository.read(|db| db.open_roots())?;
     let mut survey = Survey { as_of, ledgers: Vec::new(), open_runs, warnings: Vec::new(), problems: Vec::new() };
@@ -78,14 +76,8 @@ pub fn survey(context: &Context, without: &[String]) -> Result<Survey> {
                 survey.warnings.push(format!("{place} was left out, so what it has had since is not known"));
                 continue;
             }
-            let is_in_use = context.has_anything_live(environment) && of.snapshot.id == project.snapshot.id;
-            match survey.look_at(Ledger { context, project: of, environment, connection }) {
-                Ok(()) => {}
-                Err(error) if is_in_use => survey.problems.push(format!("{place}: {error}")),
-                Err(error) => {
-                    survey.warnings.push(format!("{place}, which nothing live uses, could not be asked: {error}"))
-                }
-            }
+            let looked = survey.look_at(Ledger { context, project: of, environment, connection });
+            survey.problems.extend(looked.err().map(|error| format!("{place}: {error}")));
         }
     }
     let unknown = context.repository.read(|db| survey.other_definitions(db))?;
@@ -96,11 +88,15 @@ pub fn survey(context: &Context, without: &[String]) -> Result<Survey> {
 impl Survey {
     fn look_at(&mut self, ledger: Ledger<'_>) -> Result<()> {
         let Ledger { context, environment, connection, .. } = ledger;
-        let (identity, open, now) =
-            context.repository.read(|db| Ok((db.identity()?, db.open_attempts()?, db.now()?)))?;
+        let (identity, open) = context.repository.read(|db| Ok((db.identity()?, db.open_attempts()?)))?;
         let running: Vec<BatchId> = open.iter().map(|attempt| attempt.run).collect();
-        let (Comparison { location, head, lacks, lost_holds }, (commits, held)) = ledger.compare(|warehouse| {
-            Ok((commits::since(warehouse, &identity, self.as_of.before(MARGIN), &running)?, holds::all(warehouse)?))
+        let (Comparison { location, head, lacks, lost_holds, found_holds }, commits) = ledger.compare(|warehouse| {
+            if is_in_use(warehouse)? {
+                return Err(Error::conflict(
+                    "a job is still at work there, as a Kubernetes Job can be without a server; wait for it, or end it",
+                ));
+            }
+            commits::since(warehouse, &identity, self.as_of.before(MARGIN), &running)
         })?;
         lacks.map_or(Ok(()), |id| Err(ledger.behind(id)))?;
 
@@ -109,15 +105,16 @@ impl Survey {
             connection: connection.to_owned(),
             highest_batch_id: head,
             commits: Vec::new(),
-            found_holds: Vec::new(),
+            found_holds,
             lost_holds,
             location,
         };
         // Environments and connections may share a warehouse.
         let earlier = || self.ledgers.iter().filter(|other| other.location == findings.location);
         let taken: HashSet<BatchId> = earlier().flat_map(|other| &other.commits).map(|found| found.batch_id).collect();
-        let mut known: HashSet<String> =
-            earlier().flat_map(|other| &other.found_holds).map(|hold| hold.name.clone()).collect();
+        if earlier().next().is_some() {
+            findings.found_holds.clear();
+        }
         context.repository.read(|db| {
             for commit in commits.into_iter().filter(|commit| commit.environment == environment && !taken.contains(&commit.batch_id)) {
                 match db.run(commit.batch_id) {
@@ -130,24 +127,8 @@ impl Survey {
                     _ => findings.commits.push(FoundCommit { batch_id: commit.batch_id, job: commit.job.clone(), business_date: commit.business_date, commit }),
                 }
             }
-            for name in &context.settings.environments {
-                known.extend(db.holds_in(name, connection)?.into_iter().map(|hold| hold.name));
-            }
             Ok(())
         })?;
-        for (name, (table, condition)) in held.into_iter().filter(|(name, _)| !known.contains(name)) {
-            findings.found_holds.push(Hold {
-                name,
-                connection: connection.to_owned(),
-                table,
-                condition,
-                reason: "Found in the warehouse after a restore. Who placed it, and why, is not known.".to_owned(),
-                placed_by: RESTORER.to_owned(),
-                placed_at: now,
-                lifted_by: None,
-                lifted_at: None,
-            });
-        }
         self.ledgers.push(findings);
         Ok(())
     }

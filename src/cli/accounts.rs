@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::arguments::team::{Grant, Token, User};
+use super::arguments::accounts::{Grant, Token, User};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret};
+use crate::access::{invitations, users};
 use crate::access::grants::{self, GrantRequest};
 use crate::access::tokens::{self, TokenRequest};
-use crate::access::{invitations, users};
 use crate::context::Context;
 use crate::model::error::Result;
 use crate::model::wording::count;

@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use chrono_tz::Tz;
 
-use super::arguments::Window;
-use super::arguments::keeping::{self, Archive, InAProject};
+use super::arguments::archives::{Archive, InAProject, Restore as RestoreArguments};
 use super::invocation::{Invocation, Verdict};
 use super::purging::in_words;
 use super::runs::{run_errand, tell_people};
@@ -14,10 +13,6 @@ use super::terminal::{note, table};
 use crate::archive::bag::Bag;
 use crate::archive::verify::{Verification, verify};
 use crate::crypto::{key, signing};
-use crate::custody::archives::{self, ArchiveInFull, ArchiveState};
-use crate::custody::errands::{self, ArchiveRequest};
-use crate::custody::refresh::{RefreshRequest, refresh};
-use crate::custody::{destruction, fixity, places};
 use crate::files::file_path::{Locator, absolute};
 use crate::model::error::{Error, Result};
 use crate::model::file_address::FileAddress;
@@ -25,6 +20,10 @@ use crate::model::listing::cell;
 use crate::model::retention::Restore;
 use crate::model::wording::{bytes, count};
 use crate::repository::archives::ArchiveFilter;
+use crate::retention::{destruction, fixity, places};
+use crate::retention::archives::{self, ArchiveInFull, ArchiveState};
+use crate::retention::errands::{self, ArchiveRequest};
+use crate::retention::refresh::{RefreshRequest, refresh};
 
 pub fn archive(call: &Invocation, command: Archive) -> Result<Verdict> {
     match command {
@@ -52,11 +51,9 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 call.answer(&errands::statement(&context, run.id)?, in_words)
             })
         }
-        InAProject::List { table, from, to, batch, limit } => {
-            let filter = ArchiveFilter { table: table.map(Into::into), from, to, batch };
-            let all = call.gather(Window { search: None, limit }, |paging| {
-                archives::list(&context, &environment, &filter, paging)
-            })?;
+        InAProject::List { table, from, to, batch_id, options } => {
+            let filter = ArchiveFilter { table: table.map(Into::into), from, to, batch_id };
+            let all = call.gather(options, |paging| archives::list(&context, &environment, &filter, paging))?;
             call.answer_with_table(&all, &format!("No such archives in {environment}."))
         }
         InAProject::Show(which) => show(id_of(&which.archive)?),
@@ -72,7 +69,7 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
             tell_people(&context);
             Ok(Verdict::done_if(checked.iter().all(|archive| archive.state != ArchiveState::Damaged)))
         }
-        InAProject::Restore(keeping::Restore {
+        InAProject::Restore(RestoreArguments {
             path,
             table,
             dimension,
@@ -98,7 +95,7 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 restore.archive
             );
             let proposal = errands::restore(&context, &environment, restore, identities, connection)?;
-            if !yes && !call.agrees_to(&plan, |_| words, "Restore it?")? {
+            if !call.agrees_to(&plan, &words, "Restore it?", yes)? {
                 return Ok(Verdict::Failed);
             }
             run_errand(call, &context, &proposal, |run| {
@@ -106,7 +103,18 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 call.answer(&answer, |_| format!("Run {} {}.", run.id, run.remark()))
             })
         }
-        InAProject::Refresh { which, to, retire, recipients, parquet, identities } => {
+        InAProject::Refresh { which, to, retire, yes, recipients, parquet, identities } => {
+            if retire {
+                let found = archives::show(&context, id_of(&which.archive)?)?;
+                let copies = String::from_iter(found.archive.copies.iter().map(|copy| format!("\n  {}", copy.path)));
+                let words = format!(
+                    "Once it is verified in {}, these copies are deleted unless they are there:{copies}",
+                    to.join(" and ")
+                );
+                if !call.agrees_to(&found, &words, "Move it?", yes)? {
+                    return Ok(Verdict::Failed);
+                }
+            }
             let identities = identities.iter().map(|path| key::read(path)).collect::<Result<_>>()?;
             show(
                 refresh(
@@ -120,10 +128,10 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
         InAProject::Approve(which) => show(destruction::approve(&context, id_of(&which.archive)?)?.id),
         InAProject::Destroy { which, yes } => {
             let id = id_of(&which.archive)?;
-            let words = |found: &archives::ArchiveInFull| {
-                format!("This deletes every copy of archive {id}, of {}, for good.", found.archive.deposit.table)
-            };
-            if !yes && !call.agrees_to(&archives::show(&context, id)?, words, "Destroy it?")? {
+            let found = archives::show(&context, id)?;
+            let words =
+                format!("This deletes every copy of archive {id}, of {}, for good.", found.archive.deposit.table);
+            if !call.agrees_to(&found, &words, "Destroy it?", yes)? {
                 return Ok(Verdict::Failed);
             }
             show(destruction::destroy(&context, id)?.id)

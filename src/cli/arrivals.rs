@@ -3,7 +3,7 @@
 use chrono_tz::Tz;
 use serde_json::json;
 
-use super::arguments::board::{Announcement, Mart};
+use super::arguments::arrivals::{Announcement, Mart};
 use super::invocation::{Invocation, Verdict};
 use super::runs::tell_people;
 use super::terminal::{note, table};

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::arguments::Window;
-use super::arguments::tracing::{Audit, AuditList};
+use super::arguments::ListOptions;
+use super::arguments::audit::{Audit, AuditList};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{print_bytes, print_json, table};
 use crate::audit::checkpoint::{self, Checkpoint};
@@ -36,11 +36,11 @@ pub fn audit(call: &Invocation, command: Audit) -> Result<Verdict> {
 fn list(
     call: &Invocation,
     context: &Context,
-    AuditList { actor, action, object, from, to, format, window }: AuditList,
+    AuditList { actor, action, object, from, to, format, options }: AuditList,
 ) -> Result<Verdict> {
     let (filter, limit) =
-        (AuditFilter { actor, action, object, from, to }, window.limit.or(format.as_ref().map(|_| usize::MAX)));
-    let found = call.gather(Window { limit, ..window }, |paging| entries::list(context, &filter, paging))?;
+        (AuditFilter { actor, action, object, from, to }, options.limit.or(format.as_ref().map(|_| usize::MAX)));
+    let found = call.gather(ListOptions { limit, ..options }, |paging| entries::list(context, &filter, paging))?;
     if format.is_some() {
         print_bytes(
             &[spreadsheet::heading(AuditEntry::HEADINGS)?, spreadsheet::records(found.iter().map(AuditEntry::cells))?]

@@ -4,11 +4,11 @@ use std::sync::atomic::AtomicBool;
 
 use serde_json::json;
 
-use super::arguments::mending::Backout;
+use super::arguments::backout::Backout;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::{self, paragraphs};
 use super::runs::{catch_interrupts, run_proposed, tell_people};
-use super::terminal::{is_confirmed, note, print, print_json, table};
+use super::terminal::{is_confirmed, note, table};
 use crate::backout::{self, BackoutRequest, Plan, Stale};
 use crate::context::Context;
 use crate::model::backout::Fate;
@@ -27,14 +27,9 @@ pub fn backout(call: &Invocation, Backout { id, cascade, rerun, dry_run, yes }: 
     }
     let plan = backout::plan(&context, id)?;
     let (shown, environment) = (serde_json::to_value(&plan)?, plan.environment.clone());
-    if call.0.json {
-        note(in_words(&plan))
-    } else {
-        print(in_words(&plan))?
-    }
-    let proposals = plan.proposals(&BackoutRequest { cascade, agreed: None });
-    if dry_run || !proposals.as_ref().is_ok_and(|_| is_confirmed(&format!("Back it out in {environment}?"), yes)) {
-        call.0.json.then(|| print_json(&shown)).transpose()?;
+    let (words, proposals) = (in_words(&plan), plan.proposals(&BackoutRequest { cascade, agreed: None }));
+    let goes_on = || !dry_run && proposals.is_ok() && is_confirmed(&format!("Back it out in {environment}?"), yes);
+    if !call.show_plan(&shown, &words, goes_on)? {
         return proposals.map(|_| Verdict::done_if(dry_run));
     }
     let (interrupted, mut runs) = (catch_interrupts()?, Vec::new());

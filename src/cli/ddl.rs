@@ -1,8 +1,8 @@
 //! `ddl`.
 
-use super::arguments::releasing::Ddl;
+use super::arguments::ddl::Ddl;
 use super::invocation::{Invocation, Verdict};
-use super::terminal::{is_confirmed, note};
+use super::terminal::note;
 use crate::model::error::Result;
 use crate::releases::ddl;
 use crate::runs::history::Run;
@@ -40,10 +40,14 @@ pub fn ddl(call: &Invocation, command: Ddl) -> Result<Verdict> {
         }
         Ddl::Undo { connection, yes } => {
             let plan = ddl::plan_undo(&context, &environment, &connection)?;
-            note(format!("This takes back {} in {environment}.", plan.name));
-            plan.drops.iter().for_each(|what| note(format!("It drops {what}.")));
-            if !is_confirmed("Take it back?", yes) {
-                return call.answer(&plan, |_| String::new()).map(|_| Verdict::Failed);
+            let drops = String::from_iter(plan.drops.iter().map(|what| format!("\nIt drops {what}.")));
+            if !call.agrees_to(
+                &plan,
+                &format!("This takes back {} in {environment}.{drops}", plan.name),
+                "Take it back?",
+                yes,
+            )? {
+                return Ok(Verdict::Failed);
             }
             conclude(&[ddl::undo(&context, &environment, plan)?])
         }

@@ -6,21 +6,13 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use super::arguments::{Arguments, Command, Schema};
+use super::arguments::{Arguments, Command};
 use super::invocation::{Invocation, Verdict};
-use super::terminal::{note, print, print_json};
-use super::{
-    accounts, arrivals, audit, ddl, history, import, monitor, notices, parameters, project, releases, runs, schedules,
-    serve, transfers,
-};
-use super::{archives, backout, operations, purging, rejects};
-use super::{lineage, trace, usage};
+use super::terminal::note;
+use super::{accounts, archives, arrivals, audit, backout, ddl, history, import, lineage, monitor, notices, operations, parameters, project, purging, rejects, releases, runs, schedules, schema, serve, trace, transfers, usage};
 use crate::context::Context;
-use crate::model::error::Error;
-use crate::model::error::{Fault, Result};
-use crate::model::order::Order;
-use crate::model::report::Report;
-use crate::{runner, web};
+use crate::model::error::{Error, Fault, Result};
+use crate::runner;
 
 /// Runs the command that this process's arguments name.
 pub fn main() -> ExitCode {
@@ -92,7 +84,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Policy(command) => purging::policy(call, command),
         Command::Hold(command) => purging::hold(call, command),
         Command::Archive(command) => archives::archive(call, command),
-        Command::Prune => purging::prune(call),
+        Command::Prune { yes } => purging::prune(call, yes),
         Command::User(command) => accounts::user(call, command),
         Command::Token(command) => accounts::token(call, command),
         Command::Grant(command) => accounts::grant(call, command),
@@ -103,17 +95,7 @@ fn carry_out(command: Command, call: &Invocation) -> Result<Verdict> {
         Command::Repository(command) => operations::repository(call, command),
         Command::Doctor => operations::doctor(call),
         Command::Runner => std::process::exit(runner::obey::obey_standard_input().into()),
-        Command::Schema { of } => print_json(&match of {
-            Schema::Order => schemars::schema_for!(Order).to_value(),
-            Schema::Report => schemars::schema_for!(Report).to_value(),
-            Schema::Api => web::routes::openapi(),
-            Schema::Routes => web::routes::names().into_iter().collect(),
-        })
-        .map(|()| Verdict::Done),
-        Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Arguments::command(), "backroom", &mut script);
-            print(String::from_utf8_lossy(&script)).map(|()| Verdict::Done)
-        }
+        Command::Schema { of } => schema::schema(of),
+        Command::Completions { shell } => schema::completions(shell),
     }
 }

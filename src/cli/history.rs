@@ -1,25 +1,25 @@
 //! `history`.
 
-use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
-use super::arguments::{History, Window};
+use super::arguments::ListOptions;
+use super::arguments::history::History;
 use super::invocation::{Invocation, Verdict};
 use super::run_text;
 use super::terminal::print;
 use crate::context::Context;
 use crate::model::batch_id::BatchId;
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::listing::{MAX_PAGE_SIZE, Paging};
+use crate::runs::log;
 use crate::runs::history::{self, RunFilter};
-use crate::runs::{log, rejects};
 
 pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
-        History::List { name, state, date, window } => {
+        History::List { name, state, date, options } => {
             let filter = RunFilter { name, state, date };
-            let runs = call.gather(window, |paging| history::list(&context, &environment, &filter, paging))?;
+            let runs = call.gather(options, |paging| history::list(&context, &environment, &filter, paging))?;
             call.answer(&runs[..], |runs| match runs {
                 [] => format!("No such runs in {environment}. `backroom run NAME` starts one."),
                 _ => run_text::list(runs, context.zone()),
@@ -28,14 +28,9 @@ pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
         History::Show { id } => {
             call.answer(&history::show(&context, id)?, |run| run_text::run_in_full(run, context.zone()))
         }
-        History::Rejects { id } => {
-            for line in rejects::read(&context, id)?.into_iter().flat_map(|file| BufReader::new(file).lines()) {
-                print(line.map_err(Error::unavailable)?)?;
-            }
-            Ok(Verdict::Done)
-        }
         History::Log { id, .. } if call.0.json => {
-            let lines = call.gather(Window { search: None, limit: None }, |paging| log::lines(&context, id, paging))?;
+            let lines =
+                call.gather(ListOptions { search: None, limit: None }, |paging| log::lines(&context, id, paging))?;
             call.answer(&lines, |_| String::new())
         }
         History::Log { id, follow } => print_log(&context, id, follow),

@@ -1,10 +1,10 @@
 //! `job create` and `job import`.
 
-use super::arguments::unattended::{Import, Job, Sample};
+use super::arguments::import::{Import, Job, Sample};
 use super::invocation::{Invocation, Verdict};
 use crate::import::draft::Imported;
-use crate::import::sample::{self, Proposal};
 use crate::import::{crontab, sheet};
+use crate::import::sample::{self, Proposal};
 use crate::model::definition::source::LoadSource;
 use crate::model::error::Result;
 use crate::model::wording::count;
@@ -16,9 +16,12 @@ pub fn job(call: &Invocation, command: Job) -> Result<Verdict> {
     }
 }
 
-fn create(call: &Invocation, Sample { name, sample, copybook, encoding, sheet, record }: Sample) -> Result<Verdict> {
+fn create(
+    call: &Invocation,
+    Sample { name, sample, mode, key, copybook, encoding, sheet, record }: Sample,
+) -> Result<Verdict> {
     let known = LoadSource { encoding, sheet, record, ..LoadSource::default() };
-    let proposal = sample::create(call.folder(), &name, (&sample, copybook.as_deref()), known)?;
+    let proposal = sample::create(call.folder(), &name, (&sample, copybook.as_deref()), known, (mode, &key))?;
     call.answer(&proposal, |Proposal { file, definition, doubts, .. }| {
         let doubts = String::from_iter(doubts.iter().map(|doubt| format!("Check: {doubt}.\n")));
         format!("Wrote {file}:\n\n{definition}\n{doubts}Try it with `backroom run {name} --dry-run`.")

@@ -1,16 +1,18 @@
 //! What every command starts from, and how it ends.
 
-use crate::lineage::backlog;
 use std::path::Path;
 
 use serde::Serialize;
 
-use super::arguments::{Common, Window};
+use super::arguments::{Common, ListOptions};
 use super::terminal::{is_confirmed, note, print, print_json, table};
 use crate::access::tokens;
 use crate::context::Context;
+use crate::lineage::backlog;
 use crate::model::error::Result;
 use crate::model::listing::{MAX_PAGE_SIZE, Page, Paging, Tabular};
+use crate::model::moment::Moment;
+use crate::project::contents::read_settings;
 
 const ROWS_ON_A_SCREEN: usize = 50;
 
@@ -56,28 +58,41 @@ impl Invocation {
         Ok(Verdict::Done)
     }
 
-    /// Shows a plan, and asks at the terminal. One that is turned down is the command's result.
-    pub fn agrees_to<T: Serialize>(&self, plan: &T, text: impl FnOnce(&T) -> String, question: &str) -> Result<bool> {
+    /// Shows a plan, and without `yes` asks at the terminal. One that is turned down is the command's result.
+    pub fn agrees_to(&self, plan: &impl Serialize, in_words: &str, question: &str, yes: bool) -> Result<bool> {
+        self.show_plan(plan, in_words, || is_confirmed(question, yes))
+    }
+
+    /// The plan is the command's result, unless it goes on.
+    pub fn show_plan(&self, plan: &impl Serialize, in_words: &str, goes_on: impl FnOnce() -> bool) -> Result<bool> {
         if self.0.json {
-            note(text(plan))
+            note(in_words)
         } else {
-            print(text(plan))?
+            print(in_words)?
         }
-        let is_agreed = is_confirmed(question, false);
-        (self.0.json && !is_agreed).then(|| print_json(plan)).transpose().map(|_| is_agreed)
+        let goes_on = goes_on();
+        (self.0.json && !goes_on).then(|| print_json(plan)).transpose().map(|_| goes_on)
     }
 
     pub fn answer_with_table<T: Serialize + Tabular>(&self, rows: &[T], if_none: &str) -> Result<Verdict> {
+        let zone = read_settings(self.folder()).map(|settings| settings.timezone).unwrap_or_default().0;
+        let readable = |(cell, heading): (String, &&str)| match Moment::parse(&cell, zone) {
+            Ok(at) if heading.rsplit('_').next() == Some("at") => at.local(zone),
+            _ => cell,
+        };
         self.answer(rows, |rows| match rows {
             [] => if_none.to_owned(),
-            _ => table(T::HEADINGS, rows.iter().map(T::cells)),
+            _ => table(
+                T::HEADINGS,
+                rows.iter().map(|row| row.cells().into_iter().zip(T::HEADINGS).map(readable).collect()),
+            ),
         })
     }
 
     /// The rows that `--search` and `--limit` ask for.
-    pub fn gather<T>(&self, window: Window, list: impl Fn(&Paging) -> Result<Page<T>>) -> Result<Vec<T>> {
-        let limit = window.limit.unwrap_or(if self.0.json { usize::MAX } else { ROWS_ON_A_SCREEN });
-        let mut paging = Paging { q: window.search, ..Paging::default() };
+    pub fn gather<T>(&self, options: ListOptions, list: impl Fn(&Paging) -> Result<Page<T>>) -> Result<Vec<T>> {
+        let limit = options.limit.unwrap_or(if self.0.json { usize::MAX } else { ROWS_ON_A_SCREEN });
+        let mut paging = Paging { q: options.search, ..Paging::default() };
         let mut rows = Vec::new();
         while rows.len() < limit {
             paging.limit = Some((limit - rows.len()).min(MAX_PAGE_SIZE as usize) as i64);
@@ -88,7 +103,7 @@ impl Invocation {
                 return Ok(rows);
             }
         }
-        if window.limit.is_none() {
+        if options.limit.is_none() {
             note(format!("These are the first {limit}; --limit shows more."));
         }
         Ok(rows)

@@ -2,14 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::arguments::tracing::{Export, Lineage, Show};
+use super::arguments::lineage::{Export, Lineage, Show};
 use super::invocation::{Invocation, Verdict};
 use super::run_text::paragraphs;
 use super::terminal::{print_bytes, print_json};
+use crate::lineage::{emitting, export, import, intake};
 use crate::lineage::catalog::{self, KindFilter};
 use crate::lineage::graph::{Edge, Graph, Kind, Node};
 use crate::lineage::walk::{self, Question};
-use crate::lineage::{emitting, export, import, intake};
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::wording::{count, distinct, number};
@@ -18,13 +18,13 @@ use crate::service::watch;
 pub fn lineage(call: &Invocation, command: Lineage) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
-        Lineage::List { kind, window } => {
+        Lineage::List { kind, options } => {
             let found =
-                call.gather(window, |paging| catalog::search(&context, &environment, &KindFilter { kind }, paging))?;
+                call.gather(options, |paging| catalog::search(&context, &environment, &KindFilter { kind }, paging))?;
             call.answer_with_table(&found, "Nothing is found. A job and its tables are known once it has run.")
         }
-        Lineage::Show(Show { dataset, column, namespace, as_of, batch, up, down, limit }) => {
-            let question = Question { namespace, column, as_of, batch, up, down, limit, expand: None };
+        Lineage::Show(Show { dataset, column, namespace, as_of, batch_id, up, down, limit }) => {
+            let question = Question { namespace, column, as_of, batch_id, up, down, limit, expand: None };
             call.answer(&walk::graph(&context, &environment, &dataset, &question)?, in_words)
         }
         Lineage::Import { files, namespace } => {

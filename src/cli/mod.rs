@@ -27,6 +27,7 @@ mod releases;
 mod run_text;
 mod runs;
 mod schedules;
+mod schema;
 mod serve;
 mod terminal;
 mod trace;

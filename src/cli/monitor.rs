@@ -1,6 +1,6 @@
 //! `critical-path` and `estimate`.
 
-use super::arguments::board as arguments;
+use super::arguments::monitor as arguments;
 use super::invocation::{Invocation, Verdict};
 use super::runs::values_of;
 use super::terminal::table;

@@ -2,20 +2,20 @@
 
 use chrono_tz::Tz;
 
-use super::arguments::unattended::Notice;
+use super::arguments::notices::Notice;
 use super::invocation::{Invocation, Verdict};
 use super::terminal::table;
 use crate::model::error::Result;
 use crate::model::listing::{Tabular, cell};
 use crate::model::notice::DeliveryState;
-use crate::notify::inbox::{self, Delivery, FiledNotice};
+use crate::notify::notices::{self, Delivery, FiledNotice};
 
 pub fn notice(call: &Invocation, command: Notice) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     let show = |filed: &FiledNotice| call.answer(filed, |filed| in_full(filed, context.zone()));
     match command {
-        Notice::List(window) => {
-            call.answer(&call.gather(window, |paging| inbox::list(&context, &environment, paging))?, |notices| {
+        Notice::List(options) => {
+            call.answer(&call.gather(options, |paging| notices::list(&context, &environment, paging))?, |notices| {
                 let row = |filed: &FiledNotice| {
                     let mut cells = filed.cells();
                     cells[1] = filed.notice.at.local(context.zone());
@@ -28,10 +28,10 @@ pub fn notice(call: &Invocation, command: Notice) -> Result<Verdict> {
                 }
             })
         }
-        Notice::Show { id } => show(&inbox::show(&context, id)?),
-        Notice::Acknowledge { id } => show(&inbox::acknowledge(&context, id)?),
+        Notice::Show { id } => show(&notices::show(&context, id)?),
+        Notice::Acknowledge { id } => show(&notices::acknowledge(&context, id)?),
         Notice::Test { route } => {
-            let tried = inbox::try_route(&context, &environment, &route)?;
+            let tried = notices::try_route(&context, &environment, &route)?;
             show(&tried).map(|_| {
                 Verdict::done_if(tried.deliveries.iter().all(|delivery| delivery.state == DeliveryState::Sent))
             })

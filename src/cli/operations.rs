@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use chrono::Utc;
 use serde_json::json;
 
-use super::arguments::operating::{Backup, Ledger, Repository};
+use super::arguments::operations::{Backup, Ledger, Repository};
 use super::invocation::{Invocation, Verdict};
 use super::run_text;
 use super::terminal::{is_confirmed, note, read_secret};
@@ -71,9 +71,9 @@ fn end_the_pause(call: &Invocation, without: &[String], yes: bool) -> Result<Ver
     let (context, _) = call.open()?;
     let found = survey(&context, without)?;
     let told = found.warnings.len();
-    if yes || !found.problems.is_empty() {
+    if !found.problems.is_empty() {
         note(findings(&context, &found));
-    } else if !call.agrees_to(&found, |found| findings(&context, found), "Record this, and end the pause?")? {
+    } else if !call.agrees_to(&found, &findings(&context, &found), "Record this, and end the pause?", yes)? {
         return Ok(Verdict::Failed);
     }
     let done = reconcile::reconcile(&context, found)?;
@@ -108,7 +108,7 @@ fn findings(context: &Context, survey: &Survey) -> String {
             found
                 .found_holds
                 .iter()
-                .map(|hold| format!("  The hold `{}` on {} is put on record.", hold.name, hold.table)),
+                .map(|one| format!("  The hold `{}` on {} is put on record.", one.hold.name, one.hold.table)),
         );
         lines.extend(
             found
@@ -168,6 +168,12 @@ pub fn ledger(call: &Invocation, Ledger::Accept { connection }: Ledger) -> Resul
             None => format!("Accepted the ledger of `{connection}`, which is empty."),
         }];
         lines.extend(accepted.holds_placed_again.iter().map(|name| format!("Placed the hold `{name}` again.")));
+        lines.extend(
+            accepted
+                .holds_found
+                .iter()
+                .map(|name| format!("Put the hold `{name}` on record; if it was lifted, lift it again.")),
+        );
         if !accepted.lost.is_empty() {
             lines.push(
                 "The warehouse no longer has the work of these. Run them again, or `backfill --again` their batches."

@@ -2,15 +2,15 @@
 
 use serde_json::json;
 
-use super::arguments::unattended::{Override, Terms, Watermark};
-use super::arguments::{Param, Secret, assignment};
+use super::arguments::assignment;
+use super::arguments::parameters::{Override, Param, Secret, Terms, Watermark};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{read_secret, table};
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::overrides::{Override as Overridden, OverrideKind};
-use crate::runs::overrides::{self, OverrideRequest};
 use crate::runs::{parameters, watermarks};
+use crate::runs::overrides::{self, OverrideRequest};
 use crate::secrets;
 
 pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {

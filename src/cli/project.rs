@@ -4,15 +4,15 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::arguments::team::Git;
+use super::arguments::project::Git;
 use super::invocation::{Invocation, Verdict};
 use crate::context::login_name;
 use crate::editing::following::{self, State};
 use crate::model::error::Result;
 use crate::model::wording::count;
 use crate::project::contents::read_settings_file;
-use crate::project::scaffold::{self, Sample};
 use crate::project::{check, snapshot};
+use crate::project::scaffold::{self, Sample};
 
 pub fn init(call: &Invocation, folder: Option<PathBuf>) -> Result<Verdict> {
     let folder = folder.unwrap_or(call.folder().to_owned());

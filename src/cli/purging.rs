@@ -1,14 +1,14 @@
 //! `purge`, `policy`, `hold` and `prune`.
 
-use super::arguments::keeping::{Hold, Policy, Purge};
+use super::arguments::purging::{Hold, Policy, Purge};
 use super::invocation::{Invocation, Verdict};
 use super::runs::run_errand;
-use crate::custody::errands::{self, Statement};
-use crate::custody::holds::{self, HoldRequest};
-use crate::custody::{matrix, policies, pruning};
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count};
+use crate::retention::{matrix, policies, pruning};
+use crate::retention::errands::{self, Statement};
+use crate::retention::holds::{self, HoldRequest};
 
 pub fn purge(call: &Invocation, Purge { policy, date, dry_run, yes }: Purge) -> Result<Verdict> {
     let (context, environment) = call.open()?;
@@ -20,8 +20,9 @@ pub fn purge(call: &Invocation, Purge { policy, date, dry_run, yes }: Purge) -> 
             format!("{}\nThis was a preview{why}: nothing was deleted.", in_words(preview))
         });
     }
-    if !yes
-        && !call.agrees_to(&errands::preview(&context, &proposal)?, in_words, &format!("Purge in {environment}?"))?
+    // With `yes`, counting first would read the tables twice for what the receipt says anyway.
+    if let Some(plan) = (!yes).then(|| errands::preview(&context, &proposal)).transpose()?
+        && !call.agrees_to(&plan, &in_words(&plan), &format!("Purge in {environment}?"), yes)?
     {
         return Ok(Verdict::Failed);
     }
@@ -69,8 +70,16 @@ pub fn hold(call: &Invocation, command: Hold) -> Result<Verdict> {
     }
 }
 
-pub fn prune(call: &Invocation) -> Result<Verdict> {
-    call.answer(&pruning::prune(&call.open()?.0)?, |pruned| {
+pub fn prune(call: &Invocation, yes: bool) -> Result<Verdict> {
+    let (context, _) = call.open()?;
+    let (logs, detail) = (context.settings.housekeeping.keep_logs, context.settings.housekeeping.keep_detail);
+    let words = format!(
+        "Logs are kept {logs}, and events, notices and usage {detail}. This deletes older ones, and the extracts that have expired."
+    );
+    if !call.agrees_to(&serde_json::json!({ "keep_logs": logs, "keep_detail": detail }), &words, "Prune?", yes)? {
+        return Ok(Verdict::Failed);
+    }
+    call.answer(&pruning::prune(&context)?, |pruned| {
         format!(
             "Pruned {}, {}, {}, {} and {}.",
             count(pruned.log_lines, "log line"),

@@ -1,27 +1,34 @@
 //! `rejects`.
 
 use std::collections::BTreeSet;
+use std::io::{BufRead, BufReader};
 
 use serde_json::json;
 
-use super::arguments::mending::Rejects;
+use super::arguments::rejects::{Rejects, RejectsFormat};
 use super::invocation::{Invocation, Verdict};
 use super::runs::{catch_interrupts, conclude, run_proposed};
-use super::terminal::{note, print_bytes};
+use super::terminal::{note, print, print_bytes};
 use crate::model::column::column_name;
 use crate::model::error::{Error, Result};
 use crate::model::name::quoted_list;
 use crate::model::wording::count;
-use crate::runs::corrections::{self, CorrectionRequest};
 use crate::runs::{again, rejects};
+use crate::runs::corrections::{self, CorrectionRequest};
 
 pub fn rejects(call: &Invocation, command: Rejects) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     let (id, requests) = match command {
-        Rejects::List { id, csv: true } => {
+        Rejects::List { id, format: Some(RejectsFormat::Jsonl) } => {
+            for line in rejects::read(&context, id)?.into_iter().flat_map(|file| BufReader::new(file).lines()) {
+                print(line.map_err(Error::unavailable)?)?;
+            }
+            return Ok(Verdict::Done);
+        }
+        Rejects::List { id, format: Some(RejectsFormat::Csv) } => {
             return print_bytes(&rejects::as_csv(&rejects::list(&context, id)?)?).map(|()| Verdict::Done);
         }
-        Rejects::List { id, csv: false } => {
+        Rejects::List { id, format: None } => {
             return call.answer_with_table(&rejects::list(&context, id)?, "No row was rejected.");
         }
         Rejects::Corrections { job } => {

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering;
 use serde::Serialize;
 use serde_json::json;
 
-use super::arguments::releasing::{Consent, Release};
+use super::arguments::releases::{Consent, Release};
 use super::invocation::{Invocation, Verdict};
 use super::release_text;
 use super::runs::{catch_interrupts, tell_people};
@@ -18,6 +18,7 @@ use crate::model::release::Notes;
 use crate::model::version::Version;
 use crate::model::wording::count;
 use crate::releases::candidate::Rehearse;
+use crate::releases::{approval, export, import, notes};
 use crate::releases::create::{self, CreateRequest};
 use crate::releases::document::formats::Format;
 use crate::releases::document::structure::Document;
@@ -26,7 +27,6 @@ use crate::releases::promotion::{self, PromoteRequest};
 use crate::releases::rollback::{self, RollbackRequest};
 use crate::releases::scorecard::live;
 use crate::releases::switch::{self, Onlooker, USUAL_PATIENCE};
-use crate::releases::{approval, export, import, notes};
 use crate::repository::moves::MoveRow;
 
 pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {
@@ -93,7 +93,7 @@ pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {
                 .as_ref()
                 .map(|name| format!(" See its scorecard with `backroom scorecard {} --env {name}`.", release.version));
             format!(
-                "Imported release {}, of the commit {:.12}.{}",
+                "Release {} is here, of the commit {:.12}.{}",
                 release.version,
                 release.commit,
                 next.unwrap_or_default()
@@ -182,13 +182,7 @@ fn see_through(
     consent: &Consent,
     begin: impl FnOnce() -> Result<MoveRow>,
 ) -> Result<Verdict> {
-    if call.0.json {
-        note(&in_words)
-    } else {
-        print(&in_words)?
-    }
-    if permitted.is_err() || !is_confirmed("Go ahead?", consent.yes) {
-        call.0.json.then(|| call.answer(plan, |_| String::new())).transpose()?;
+    if !call.show_plan(plan, &in_words, || permitted.is_ok() && is_confirmed("Go ahead?", consent.yes))? {
         return permitted.map(|()| Verdict::Failed);
     }
     let interrupted = catch_interrupts()?;

@@ -3,7 +3,6 @@
 use chrono_tz::Tz;
 
 use super::terminal::table;
-use crate::custody::archives::RecordedArchive;
 use crate::dispatch::dry_run::Trial;
 use crate::model::assay::{Assay, CheckResult, Stage};
 use crate::model::batch_id::BatchId;
@@ -11,6 +10,7 @@ use crate::model::listing::cell;
 use crate::model::report::Source;
 use crate::model::state::{RunKind, RunState};
 use crate::model::wording::{bytes, count, duration, excerpt, number};
+use crate::retention::archives::RecordedArchive;
 use crate::runs::history::{Attempt, Run, RunSummary};
 use crate::trace::batch::Trace;
 use crate::transfers::history::RecordedTransfer;

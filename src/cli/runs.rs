@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::arguments::unattended::Backfill;
-use super::arguments::{Restart, Run};
+use super::arguments::runs::{Backfill, Restart, Run};
 use super::invocation::{Invocation, Verdict};
 use super::progress::Progress;
 use super::run_text;
@@ -22,8 +21,7 @@ use crate::model::wording::count;
 use crate::repository::leases::Lease;
 use crate::runs::backfill::BackfillRequest;
 use crate::runs::restart::RestartRequest;
-use crate::runs::start::{Proposal, start_proposed};
-use crate::runs::start::{StartRequest, start};
+use crate::runs::start::{Proposal, StartRequest, start, start_proposed};
 use crate::runs::{self, history};
 use crate::service::watch;
 

@@ -1,6 +1,6 @@
 //! `schedule`.
 
-use super::arguments::unattended::Schedule;
+use super::arguments::schedules::Schedule;
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, table};
 use crate::model::error::Result;
@@ -12,12 +12,12 @@ use crate::service::status::status;
 pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
-        Schedule::List(window) => {
+        Schedule::List(options) => {
             context.standing(&environment)?;
             if context.live_or_valid(&environment).is_err() {
                 note("The working folder is invalid, so this is the last good snapshot; `backroom check` says why.");
             }
-            let all = call.gather(window, |paging| overview::list(&context, &environment, paging))?;
+            let all = call.gather(options, |paging| overview::list(&context, &environment, paging))?;
             if all.iter().any(|one| one.state == ScheduleState::Off) {
                 let why = context
                     .live(&environment)
@@ -32,8 +32,8 @@ pub fn schedule(call: &Invocation, command: Schedule) -> Result<Verdict> {
             &overview::preview(&context, &environment, &name, &PreviewRequest { after, count })?,
             "It has no more starts.",
         ),
-        Schedule::History { name, window } => {
-            let slots = call.gather(window, |paging| overview::past_slots(&context, &environment, &name, paging))?;
+        Schedule::History { name, options } => {
+            let slots = call.gather(options, |paging| overview::past_slots(&context, &environment, &name, paging))?;
             let row = |slot: &PastSlot| {
                 let outcome = slot.skipped.map_or_else(
                     || format!("run {}", cell(slot.run)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::arguments::team::Serve;
+use super::arguments::serve::Serve;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::ending;
 use super::runs::catch_interrupts;

@@ -1,15 +1,15 @@
 //! `trace`.
 
-use super::arguments::tracing::Trace;
+use super::arguments::trace::Trace;
 use super::invocation::{Invocation, Verdict};
 use super::run_text::{self, paragraphs};
 use super::terminal::{print_bytes, table};
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::excerpt;
+use crate::trace::{batch, report};
 use crate::trace::evidence::{self, Evidence, Inquiry};
 use crate::trace::step::Step;
-use crate::trace::{batch, report};
 
 pub fn trace(
     call: &Invocation,

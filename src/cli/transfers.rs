@@ -7,8 +7,7 @@ use chrono_tz::Tz;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
-use super::arguments::transferring::{Inbox, Send, Transfer};
-use super::arguments::{Key, Window};
+use super::arguments::transfers::{Inbox, Key, Send, Transfer};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::{note, read_secret, table};
 use crate::crypto::signing;
@@ -17,16 +16,16 @@ use crate::model::file_transfer::TransferState;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count, duration, number};
 use crate::secrets::keys;
-use crate::transfers::history::{self, RecordedTransfer, TransferFilter};
 use crate::transfers::inbox;
+use crate::transfers::history::{self, RecordedTransfer, TransferFilter};
 use crate::transfers::send::{self, Parcel};
 
 pub fn transfer(call: &Invocation, command: Transfer) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
-        Transfer::List { run, search, limit } => {
-            let all = call.gather(Window { search, limit }, |paging| {
-                history::list(&context, &environment, &TransferFilter { run }, paging)
+        Transfer::List { batch_id, options } => {
+            let all = call.gather(options, |paging| {
+                history::list(&context, &environment, &TransferFilter { batch_id }, paging)
             })?;
             let row = |one: &RecordedTransfer| {
                 let file = &one.file;

@@ -1,6 +1,6 @@
 //! `usage`.
 
-use super::arguments::Window;
+use super::arguments::ListOptions;
 use super::arguments::usage::{Import, Kind, Report, Usage};
 use super::invocation::{Invocation, Verdict};
 use super::run_text::paragraphs;
@@ -13,8 +13,8 @@ use crate::model::wording::{count, number};
 use crate::usage::collect::{self, Collected};
 use crate::usage::import::{self, DamagedLine, ImportRequest, Imported};
 use crate::usage::picture::Filter;
-use crate::usage::reports::line::{self, Line, readable};
 use crate::usage::reports::{advice, dormancy, structures, tables, times, volumes};
+use crate::usage::reports::line::{self, Line, readable};
 
 pub fn usage(call: &Invocation, command: Usage) -> Result<Verdict> {
     let (context, environment) = call.open()?;
@@ -101,11 +101,11 @@ fn report<T: Line>(
     call: &Invocation,
     context: &Context,
     environment: &str,
-    Report { table: only, since, format, window, .. }: Report,
+    Report { table: only, since, format, options, .. }: Report,
 ) -> Result<Verdict> {
     let found = line::report::<T>(context, environment, &Filter { since, table: only.map(Into::into) })?;
-    let limit = window.limit.or(format.as_ref().map(|_| usize::MAX));
-    let lines = call.gather(Window { limit, ..window }, |paging| paging.slice(&found.lines))?;
+    let limit = options.limit.or(format.as_ref().map(|_| usize::MAX));
+    let lines = call.gather(ListOptions { limit, ..options }, |paging| paging.slice(&found.lines))?;
     if format.is_some() {
         return print_bytes(
             &[spreadsheet::heading(T::HEADINGS)?, spreadsheet::records(lines.iter().map(|line| line.cells()))?]

@@ -101,6 +101,10 @@ impl Attendant {
     /// For an attempt that an earlier dispatcher started, `age` ago.
     pub fn recover(mut self, known: Measures, age: Duration) -> Ending {
         self.log(Stream::Backroom, "the dispatcher of this attempt has gone; another has taken over".into());
+        // How much of that went on waiting for a pod is not known.
+        let age = age.saturating_sub(
+            self.executor.kubernetes.as_ref().map_or(Duration::ZERO, |cluster| cluster.start_timeout.0),
+        );
         self.time_allowed =
             self.time_allowed.map(|timeout| if known.host.is_some() { timeout.saturating_sub(age) } else { timeout });
         // One that has ended meanwhile is heard out, however late that is.
@@ -108,7 +112,10 @@ impl Attendant {
         let (executor, folder, order) = (self.executor.clone(), self.context.folder.clone(), self.order.clone());
         match adopt(&executor, &folder, &order, known.clone(), &mut self) {
             // A runner that has not started has lost its order with that dispatcher.
-            Some(heard) if heard.measures.host.is_some() && heard.measures.last_report > known.last_report => {
+            Some(heard)
+                if heard.measures.host.is_some()
+                    && (heard.verdict.is_some() || heard.measures.last_report > known.last_report) =>
+            {
                 let lost = End::Lost(heard.error());
                 self.judge(heard, lost)
             }
@@ -179,6 +186,10 @@ impl Listener for Attendant {
 
     fn transfer(&mut self, position: i32, transfer: FileTransfer) {
         self.journal.transfers.insert(position, transfer);
+    }
+
+    fn records_the_result(&self) -> bool {
+        self.measures.is_none()
     }
 
     fn tick(&mut self, measures: &Measures) -> Wish {

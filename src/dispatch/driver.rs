@@ -14,8 +14,10 @@ use super::crowd::Place;
 use super::gates::Gates;
 use super::hearing::Wish;
 use super::journal::Journal;
+use super::kubernetes;
 use super::tree::Tree;
 use crate::context::Context;
+use crate::model::definition::kubernetes::{Kubernetes, job_name};
 use crate::model::error::{Error, Fault, Result};
 use crate::model::state::{RunKind, RunState};
 use crate::project::contents::Project;
@@ -23,6 +25,7 @@ use crate::repository::attempts::Slot;
 use crate::repository::db::Db;
 use crate::repository::leases::{LEASE_TIME, Lease};
 use crate::runs::backfill;
+use crate::runs::executor::Executor;
 use crate::runs::orders::{OrderBook, Prepared};
 
 const RENEW_AFTER: Duration = Duration::from_secs(1);
@@ -45,6 +48,7 @@ struct Driver<'a, W> {
     attended: HashMap<usize, Attended>,
     /// Ended, and not yet recorded.
     endings: Vec<NodeEnding>,
+    removals: Vec<JoinHandle<()>>,
     /// None only asks for a turn.
     channel: (Sender<Option<NodeEnding>>, Receiver<Option<NodeEnding>>),
 }
@@ -53,8 +57,8 @@ type NodeEnding = (usize, Ending);
 
 struct Attended {
     wish: SharedWish,
-    /// Whether its runner goes on without this process.
-    can_be_left: bool,
+    /// The cluster and the name of its Job, which goes on without this process.
+    job: Option<(Kubernetes, String)>,
     thread: JoinHandle<()>,
     /// The warehouse whose ledger gets a row if the attempt succeeds.
     location: Option<String>,
@@ -100,6 +104,7 @@ pub fn drive(context: &Context, lease: &Lease) -> Result<Option<Lease>> {
         slotless: vec![None; plan.nodes.len()],
         attended,
         endings,
+        removals: Vec::new(),
         channel,
     };
     let outcome = driver.run();
@@ -117,6 +122,7 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
             self.place.announce_free_slots(
                 turn.as_ref().map_or(0, |turn| self.endings.len().saturating_sub(turn.launches.len())),
             );
+            turn.iter().for_each(|_| self.remove_recorded_jobs());
             let pause = match turn {
                 Ok(turn) if self.tree.runs[0].state.is_finished() || turn.has_let_go => return Ok(turn.successor),
                 Ok(turn) => {
@@ -136,6 +142,14 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
             };
             let receiver = &self.channel.1;
             self.endings.extend(receiver.recv_timeout(pause).into_iter().chain(receiver.try_iter()).flatten());
+        }
+    }
+
+    fn remove_recorded_jobs(&mut self) {
+        self.removals.retain(|removal| !removal.is_finished());
+        for (cluster, name) in self.endings.iter().filter_map(|(node, _)| self.attended.get(node)?.job.clone()) {
+            let folder = self.book.context.folder.clone();
+            self.removals.push(std::thread::spawn(move || kubernetes::remove(&cluster, &folder, &name)));
         }
     }
 
@@ -172,7 +186,7 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
     /// Whether some attempt would be lost without this process.
     fn is_needed(&self) -> bool {
         let has_ended = |node: &usize| self.endings.iter().any(|(ended, _)| ended == node);
-        self.attended.iter().any(|(node, attended)| !attended.can_be_left && !has_ended(node))
+        self.attended.iter().any(|(node, attended)| attended.job.is_none() && !has_ended(node))
     }
 
     fn check_lease(&self, db: &mut Db<'_>) -> Result<Lease> {
@@ -218,7 +232,8 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
             self.tree.apply(db, change)?;
         }
         turn.to_stop = decision.to_stop;
-        let mut taken = if decision.ready.is_empty() { Vec::new() } else { db.taken_slots()? };
+        let mut taken =
+            if decision.ready.is_empty() { Vec::new() } else { db.taken_slots(self.book.context.is_server)? };
         let mut failed = false;
         let is_draining = self.is_draining();
         // Of thousands of jobs that are ready, most are behind one for which there was no room.
@@ -325,8 +340,16 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
             .read(|db| Ok((db.attempts_by_run([run].into_iter())?.into_values().flatten().last(), db.now()?)));
         // If the repository is away, the next turn tries again.
         let Ok((last, now)) = last else { return };
-        let (measures, age) = last.map(|row| (row.measures(), now.since(row.started_at))).unwrap_or_default();
-        match self.prepare(node) {
+        let (measures, age) = last.as_ref().map(|row| (row.measures(), now.since(row.started_at))).unwrap_or_default();
+        // The settings may send the job elsewhere by now.
+        let where_it_began = |mut prepared: Prepared| {
+            if let Some(row) = last.filter(|row| row.executor != prepared.executor.name) {
+                let own = Executor::named(self.book.context, self.book.environment, &row.executor)?;
+                prepared.executor = Executor { timeout: prepared.executor.timeout, ..own };
+            }
+            Ok(prepared)
+        };
+        match self.prepare(node).and_then(where_it_began) {
             Ok(mut prepared) => {
                 if repository.read(|db| prepared.complete(db, &self.tree.runs[node])).is_ok() {
                     self.attend(node, prepared, move |attendant| attendant.recover(measures, age));
@@ -348,17 +371,21 @@ impl<'a, W: Fn() + Clone + Send + 'static> Driver<'a, W> {
     }
 
     fn attend(&mut self, node: usize, prepared: Prepared, work: impl FnOnce(Attendant) -> Ending + Send + 'static) {
-        let (wish, sender, can_be_left) =
-            (SharedWish::new(), self.channel.0.clone(), prepared.executor.kubernetes.is_some());
+        let (wish, sender) = (SharedWish::new(), self.channel.0.clone());
+        let job = prepared.executor.kubernetes.clone().map(|cluster| (cluster, job_name(&prepared.order)));
         let attendant =
             Attendant::new(self.book.context, self.lease.run, prepared.executor, prepared.order, wish.clone());
         let thread = std::thread::spawn(move || drop(sender.send(Some((node, work(attendant))))));
-        self.attended.insert(node, Attended { wish, can_be_left, thread, location: prepared.location });
+        self.attended.insert(node, Attended { wish, job, thread, location: prepared.location });
     }
 
     /// For when the driver gives up. What its attempts have come to is the next holder's to find out.
     fn leave_all(self) {
         self.attended.values().for_each(|attended| attended.wish.set(Wish::Leave));
-        self.attended.into_values().for_each(|attended| drop(attended.thread.join()));
+        self.attended
+            .into_values()
+            .map(|attended| attended.thread)
+            .chain(self.removals)
+            .for_each(|thread| drop(thread.join()));
     }
 }

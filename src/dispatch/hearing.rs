@@ -38,6 +38,11 @@ pub trait Listener {
 
     fn transfer(&mut self, _position: i32, _transfer: FileTransfer) {}
 
+    /// Whether it removes what the runner has left, once the result is on record.
+    fn records_the_result(&self) -> bool {
+        false
+    }
+
     /// Called often.
     fn tick(&mut self, measures: &Measures) -> Wish;
 }

@@ -17,7 +17,7 @@ use crate::model::error::{Error, Fault, Result};
 use crate::model::moment::Moment;
 use crate::model::role::Right;
 use crate::model::snapshot::Snapshot;
-use crate::model::state::words;
+use crate::model::words::words;
 use crate::project::check;
 use crate::project::git::local::Git;
 use crate::project::git::merging::{Change, Merged, Pending};

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::name::check_name;
-use crate::model::state::words;
 use crate::model::wording::excerpt;
+use crate::model::words::words;
 use crate::project::snapshot::belongs;
 
 const FOLDERS: [(Kind, &str, &str); 9] = [

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,10 +13,12 @@ use crate::context::{Action, Context};
 use crate::import::sample;
 use crate::model::definition::settings::{SAMPLES, STATE_FOLDER};
 use crate::model::definition::source::LoadSource;
+use crate::model::definition::target::Mode;
 use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 
 const LONGEST_NAME: usize = 100;
+const DRAFTS_LAST: Duration = Duration::from_secs(7 * 24 * 3600);
 
 /// What a sample cannot say for itself.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -48,6 +51,7 @@ pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints
     if context.working()?.is_runnable(place.name()) {
         return Err(Error::conflict(format!("the project already has a `{}`", place.name())));
     }
+    remove_abandoned(context)?;
     let copybook = copybook.map(|path| Place::of(context, &path)?.on_disk(context)).transpose()?;
     let (folder, first) = (folder_of(context, place.name()), context.settings.first_environment());
     let path = folder.join(harmless(file));
@@ -61,10 +65,11 @@ pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints
     })?;
     let known = LoadSource { encoding, skip_lines: skip_lines.unwrap_or(0), sheet, record, ..LoadSource::default() };
     let proposal =
-        sample::propose(&context.folder, place.name(), (&path, copybook.as_deref()), known).map_err(|error| {
-            remove(context, place.name());
-            Error::invalid(error.message.replace(&format!("{}/", folder.display()), ""))
-        })?;
+        sample::propose(&context.folder, place.name(), (&path, copybook.as_deref()), known, (Mode::Append, &[]))
+            .map_err(|error| {
+                remove(context, place.name());
+                Error::invalid(error.message.replace(&format!("{}/", folder.display()), ""))
+            })?;
     context
         .job_user(first)?
         .map(|user| hand_over(&folder, &user))
@@ -76,6 +81,21 @@ pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints
         text: briefly(&proposal.definition),
         doubts: proposal.doubts.iter().map(briefly).collect(),
     })
+}
+
+/// Those of drafts that were never saved.
+fn remove_abandoned(context: &Context) -> Result<()> {
+    let (project, shelf) = (context.working()?, fs::read_dir(folder_of(context, "")));
+    for entry in shelf.into_iter().flatten().flatten() {
+        let (name, age) =
+            (entry.file_name().to_string_lossy().into_owned(), entry.metadata().and_then(|own| own.modified()));
+        if !project.jobs.files.contains_key(&name)
+            && age.is_ok_and(|at| at.elapsed().is_ok_and(|age| age > DRAFTS_LAST))
+        {
+            remove(context, &name);
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn remove(context: &Context, job: &str) {

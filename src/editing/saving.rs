@@ -15,6 +15,7 @@ use super::{following, samples, texts};
 use crate::context::{Action, Context, system_user};
 use crate::crypto::digest::sha256;
 use crate::model::error::{Error, Fault, Result};
+use crate::model::listing::cell;
 use crate::model::role::Right;
 use crate::model::snapshot::{Snapshot, SnapshotFile};
 use crate::project::contents::Project;
@@ -106,7 +107,9 @@ pub(super) fn vetted(context: &Context, snapshot: Snapshot, edited: &[Place]) ->
         |problem: &&Problem| problem.is_error() && (was_valid || edited.iter().any(|place| place.path == problem.file));
     let errors: Vec<String> = project.problems.iter().filter(counts).map(Problem::to_string).collect();
     if !errors.is_empty() {
-        return Err(Error::invalid(errors.join("\n")));
+        let gone = edited.iter().find(|place| !project.snapshot.files.contains_key(&place.path));
+        let why = cell(gone.map(|place| format!("{} is still in use. Without it:\n", place.path)));
+        return Err(Error::invalid(why + &errors.join("\n")));
     }
     // `check` reads only those that a job uses.
     let mut codes =

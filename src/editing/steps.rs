@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, RawString, Table, Value};
 
+use super::{comments, keys, texts};
 use super::lists::{self, Entry};
 use super::saving::{self, Edit, Saved};
-use super::{comments, keys, texts};
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;
@@ -19,7 +19,7 @@ const AFTER: &str = "after";
 
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct MoveRequest {
+pub struct StepMoveRequest {
     /// The batch that gets it, which may be its own.
     pub to: String,
     /// The step there that it comes before. By default it comes last.
@@ -30,7 +30,12 @@ pub struct MoveRequest {
 pub(super) struct Steps(Vec<Table>);
 
 /// It is applied to the batches as they are now, so it overwrites nothing.
-pub fn move_step(context: &Context, from: &str, step: &str, MoveRequest { to, before }: &MoveRequest) -> Result<Saved> {
+pub fn move_step(
+    context: &Context,
+    from: &str,
+    step: &str,
+    StepMoveRequest { to, before }: &StepMoveRequest,
+) -> Result<Saved> {
     context.require(Right::Edit, None)?;
     let project = context.working()?;
     let files = &project.batches.files;

@@ -19,6 +19,7 @@ const BYTE_ORDER_MARK: &str = "\u{feff}";
 const PARAMS: &str = "params";
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "DefinitionFile")]
 pub struct Listed {
     pub path: String,
     pub kind: Kind,
@@ -27,6 +28,7 @@ pub struct Listed {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "DefinitionText")]
 pub struct Opened {
     pub path: String,
     pub kind: Kind,

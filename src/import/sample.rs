@@ -13,9 +13,10 @@ use crate::files::{local, text as text_file};
 use crate::model::column::{ColumnType, column_name};
 use crate::model::copybook;
 use crate::model::definition::source::{Column, Format, LoadSource};
+use crate::model::definition::target::Mode;
 use crate::model::error::{Error, Result};
 use crate::model::layout::Layout;
-use crate::model::name::check_name;
+use crate::model::name::{check_name, hint};
 use crate::model::wording::count;
 
 const MOST_VALUES: usize = 2_000_000;
@@ -41,13 +42,19 @@ struct Sampled {
 }
 
 /// Proposes it, and writes it.
-pub fn create(folder: &Path, name: &str, files: (&Path, Option<&Path>), source: LoadSource) -> Result<Proposal> {
+pub fn create(
+    folder: &Path,
+    name: &str,
+    files: (&Path, Option<&Path>),
+    source: LoadSource,
+    target: (Mode, &[String]),
+) -> Result<Proposal> {
     check_name("a job", name)?;
     let mut draft = Draft::for_project(folder)?;
     if draft.is_taken(name) {
         return Err(Error::conflict(format!("the project already has a `{name}`")));
     }
-    let proposal = propose(folder, name, files, source)?;
+    let proposal = propose(folder, name, files, source, target)?;
     draft.put_job(name, proposal.definition.clone());
     draft.write().map(|_| proposal)
 }
@@ -58,6 +65,7 @@ pub fn propose(
     name: &str,
     (sample, copybook): (&Path, Option<&Path>),
     mut source: LoadSource,
+    (mode, key): (Mode, &[String]),
 ) -> Result<Proposal> {
     let mut doubts = Vec::new();
     source.file = as_seen_from(folder, sample)?;
@@ -99,7 +107,17 @@ pub fn propose(
         doubts.push("the last row looks like a row of totals; leave it out in a `query`".to_owned());
     }
 
-    let definition = definition_of(name, &source, &columns, &doubts);
+    let key: Vec<String> = key.iter().map(|column| column_name(column)).collect();
+    if let Some(stray) = key.iter().find(|wanted| columns.iter().all(|column| column.name != **wanted)) {
+        let known = hint(stray, columns.iter().map(|column| &column.name));
+        return Err(Error::invalid(format!("the sample has no column `{stray}` for the key{known}")));
+    }
+    let target = table([
+        ("table", text(&column_name(name))),
+        ("mode", text(&mode.to_string())),
+        ("key", (!key.is_empty()).then(|| key.into())),
+    ]);
+    let definition = format!("{}\n[load.into]\n{target}", source_of(name, &source, &columns, &doubts));
     Ok(Proposal { file: format!("jobs/{name}.toml"), definition, columns, rows_sampled: sampled.rows, doubts })
 }
 
@@ -176,7 +194,7 @@ fn read(sample: &Path, source: &LoadSource) -> Result<Sampled> {
     Ok(Sampled { columns, values, rows: file.rows_read, rejected })
 }
 
-fn definition_of(name: &str, source: &LoadSource, columns: &[Column], doubts: &[String]) -> String {
+fn source_of(name: &str, source: &LoadSource, columns: &[Column], doubts: &[String]) -> String {
     let own = |setting: &Option<String>| setting.as_deref().and_then(text);
     let mark = |mark: Option<char>| mark.map(|mark| mark.to_string().into());
     let settings = table([
@@ -203,7 +221,7 @@ fn definition_of(name: &str, source: &LoadSource, columns: &[Column], doubts: &[
         String::from_iter(doubts.iter().map(|doubt| format!("# Check: {}.\n", doubt.replace(char::is_control, " "))));
     let (table, columns) = (column_name(name), String::from_iter(columns.iter().map(line)));
     format!(
-        "{comments}[load.from.{}]\n{settings}columns = [\n{columns}]\n\n[load.into]\ntable = \"{table}\"\nmode = \"append\"\n",
+        "{comments}[load.from.{}]\n{settings}columns = [\n{columns}]\n",
         Value::from(table.as_str()).to_string().trim_matches(|c| c == '"' && table.is_ascii())
     )
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::model::lineage::name::{Name, NodeId, NodeKind, key_of};
 use crate::model::moment::Moment;
-use crate::model::state::words;
+use crate::model::words::words;
 use crate::repository::lineage::graph::Wired;
 
 #[derive(Debug, Serialize, JsonSchema)]

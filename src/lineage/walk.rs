@@ -38,7 +38,7 @@ pub struct Question {
     /// A time, or the end of a date.
     pub as_of: Option<String>,
     /// As of this run's end.
-    pub batch: Option<BatchId>,
+    pub batch_id: Option<BatchId>,
     /// How many jobs to go upstream: 20 by default.
     pub up: Option<u32>,
     /// The same, downstream.
@@ -92,7 +92,7 @@ pub fn graph(context: &Context, environment: &str, name: &str, question: &Questi
 }
 
 fn moment_of(context: &Context, question: &Question) -> Result<Option<Moment>> {
-    match (question.as_of.as_deref(), question.batch) {
+    match (question.as_of.as_deref(), question.batch_id) {
         (Some(_), Some(_)) => Err(Error::invalid("ask as of a time or as of a batch ID, not both")),
         (Some(text), None) => Moment::parse_end(text, context.zone()).map(Some),
         (None, Some(id)) => Ok(context.repository.read(|db| db.run(id))?.finished_at),

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::batch_id::BatchId;
 use super::error::{Error, Result};
-use super::state::words;
 use super::table::TableName;
 use super::wording::count;
+use super::words::words;
 
 const DEPENDENTS_NAMED: usize = 10;
 

@@ -39,7 +39,7 @@ pub enum Event {
         error: String,
     },
     /// The working folder has a problem, and the environment stays with its last good snapshot.
-    ProjectInvalid {
+    InvalidProject {
         environment: String,
         error: String,
     },
@@ -59,7 +59,7 @@ pub enum Event {
         how: String,
         figures: String,
     },
-    DiskLow {
+    LowDisk {
         environment: String,
         host: String,
         path: String,
@@ -105,11 +105,11 @@ impl Event {
             | Self::RunFinished(Finish { environment, .. })
             | Self::SlotsSkipped { environment, .. }
             | Self::TriggerBroken { environment, .. }
-            | Self::ProjectInvalid { environment, .. }
+            | Self::InvalidProject { environment, .. }
             | Self::MartChanged(MartNews { environment, .. })
             | Self::Announced { environment, .. }
             | Self::RunUnusual { environment, .. }
-            | Self::DiskLow { environment, .. }
+            | Self::LowDisk { environment, .. }
             | Self::ArchiveDamaged { environment, .. }
             | Self::TableWritten { environment, .. } => environment,
         }

@@ -4,8 +4,8 @@ use percent_encoding::percent_decode_str;
 
 use super::error::{Error, Result};
 use super::name::{check_name, hint};
-use super::state::words;
 use super::wording::excerpt;
+use super::words::words;
 
 const MAX_NAME_BYTES: usize = 255;
 /// What programs call a file until it is whole.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::definition::transfer::Compression;
 use super::moment::Moment;
-use super::state::words;
+use super::words::words;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FileTransfer {

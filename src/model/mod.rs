@@ -54,3 +54,4 @@ pub mod usage;
 pub mod version;
 pub mod window;
 pub mod wording;
+pub mod words;

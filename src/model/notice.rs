@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::batch_id::BatchId;
 use super::listing::cell;
 use super::moment::Moment;
-use super::state::words;
 use super::wording::number;
+use super::words::words;
 
 #[derive(
     Clone,
@@ -86,7 +86,7 @@ pub struct Details {
     pub expected_at: Option<Moment>,
     /// In words for business users.
     pub message: Option<String>,
-    pub rows_loaded: Option<i64>,
+    pub rows_written: Option<i64>,
     pub rows_rejected: Option<i64>,
     pub error: Option<String>,
     pub note: Option<String>,
@@ -152,7 +152,7 @@ impl Notice {
                 cell(of.expected_at.map(|at| at.local(zone))),
             ),
             ("Message", cell(of.message.as_ref())),
-            ("Rows loaded", cell(of.rows_loaded.map(number))),
+            ("Rows loaded", cell(of.rows_written.map(number))),
             ("Rows rejected", cell(of.rows_rejected.map(number))),
             ("Last error", cell(of.error.as_ref())),
             ("Note", cell(of.note.as_ref())),

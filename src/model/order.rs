@@ -151,9 +151,9 @@ pub struct ExpectedLedger {
     pub last_commit: Option<BatchId>,
     /// An admin has accepted the ledger's rows up to this batch ID, wherever they came from.
     pub accepted_through: BatchId,
-    /// The holds in force there, with their tables.
+    /// The holds in force there.
     #[serde(default)]
-    pub holds: BTreeMap<String, TableName>,
+    pub holds: BTreeMap<String, super::retention::HeldRows>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 use super::listing::{Tabular, cell};
 use super::moment::Moment;
 use super::param::Values;
-use super::state::words;
+use super::words::words;
 
 words! {
     pub enum OverrideKind {

@@ -12,9 +12,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use super::batch_id::BatchId;
 use super::decimal;
 use super::error::{Error, Result};
-use super::state::words;
 use super::window::Window;
 use super::wording::excerpt;
+use super::words::words;
 
 /// The parameters that every job has. Nothing can set them.
 pub const BUILT_IN: [&str; 6] =

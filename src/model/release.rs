@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::batch_id::BatchId;
 use super::ddl::Schema;
 use super::moment::Moment;
-use super::state::words;
 use super::version::Version;
+use super::words::words;
 
 /// A commit that changes the project.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -13,9 +13,10 @@ use super::file_transfer::FileTransfer;
 use super::lineage::observation::Derived;
 use super::param::Values;
 use super::receipt::Receipt;
-use super::state::{Stream, words};
+use super::state::Stream;
 use super::table::TableName;
 use super::wording::{count, number};
+use super::words::words;
 
 /// Of a log that is too long, the start is kept, and the end, which is where the cause of a failure is.
 pub const FIRST_LOG_LINES: usize = 50_000;

@@ -110,6 +110,13 @@ pub struct Restore {
     pub signers: Vec<String>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct HeldRows {
+    pub table: TableName,
+    /// None for all.
+    pub condition: Option<String>,
+}
+
 /// A table's rows before this date have been purged.
 #[derive(Clone, Debug)]
 pub struct Horizon {

@@ -8,7 +8,7 @@ use strum::VariantArray;
 
 use super::error::{Error, Result};
 use super::name::hint;
-use super::state::words;
+use super::words::words;
 
 words! {
     #[derive(PartialOrd, Ord)]
@@ -17,6 +17,8 @@ words! {
         Auditor,
         Developer,
         Operator,
+        #[serde(rename = "release-manager")]
+        #[strum(serialize = "release-manager")]
         ReleaseManager,
         Admin,
     }

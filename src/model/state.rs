@@ -1,17 +1,6 @@
 //! The states of runs and attempts, and the kinds of thing that run.
 
-/// Declares an enum that is one lower-case word in JSON, in the repository and on the screen.
-macro_rules! words {
-    ($($(#[$meta:meta])* pub enum $name:ident { $($body:tt)* })*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
-        #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case")]
-        $(#[$meta])*
-        pub enum $name { $($body)* }
-    )*};
-}
-pub(crate) use words;
+use super::words::words;
 
 words! {
     pub enum RunState {

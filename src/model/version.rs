@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use super::state::words;
 use super::wording::excerpt;
+use super::words::words;
 
 /// As it was typed, without a leading `v`. `1.2` and `1.2.0` are the same version.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

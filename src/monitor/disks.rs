@@ -81,7 +81,7 @@ pub fn look(context: &Context, project: &Project, environment: &str) -> Result<(
         if disk.is_low && !is_raised {
             // Also in the log, since a full disk may keep the notice from being stored.
             tracing::warn!("{}: {}", disk.path, disk.in_words());
-            let event = Event::DiskLow {
+            let event = Event::LowDisk {
                 environment: environment.to_owned(),
                 host: host.clone(),
                 path: disk.path.clone(),

@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::mpsc;
 use std::thread::JoinHandle;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::routing::route_events;
 use super::sending::{Sent, send};
 use crate::context::Context;
-use crate::model::error::Result;
+use crate::model::error::{Fault, Result};
 use crate::model::moment::Moment;
 use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::repository::db::Db;
@@ -102,13 +102,13 @@ pub(super) fn attempt(context: &Context, mut delivery: DeliveryRow) -> Result<De
         db.now().and_then(|now| db.save_delivery(&DeliveryRow { due_at: now.after(CLAIM), ..claimed.clone() }))
     };
     let outcome = context.repository.keeping_alive(CLAIM / 4, renew, || send(context, &notice, &mut delivery));
-    context.repository.write(|db| {
-        let now = db.now()?;
+    let record = |db: &mut Db<'_>| {
+        let (now, mut delivery) = (db.now()?, delivery.clone());
         // A share of the notice's age, so that a short outage ends in a short wait.
         let back_off = (now.since(notice.at) / 4).min(Duration::from_secs(1 << delivery.tries.min(10)));
-        (delivery.state, delivery.due_at, delivery.remark) = match outcome {
-            Ok(Sent::To(whom)) => (DeliveryState::Sent, now, Some(whom)),
-            Ok(Sent::Nowhere(why)) => (DeliveryState::Dropped, now, Some(why)),
+        (delivery.state, delivery.due_at, delivery.remark) = match &outcome {
+            Ok(Sent::To(whom)) => (DeliveryState::Sent, now, Some(whom.clone())),
+            Ok(Sent::Nowhere(why)) => (DeliveryState::Dropped, now, Some(why.clone())),
             Err(error) if notice.kind == NoticeKind::Test => {
                 (DeliveryState::Dropped, now, Some(error.message.replace('\0', "")))
             }
@@ -119,5 +119,15 @@ pub(super) fn attempt(context: &Context, mut delivery: DeliveryRow) -> Result<De
             ),
         };
         db.save_delivery(&delivery).map(|()| delivery)
-    })
+    };
+    // What has been sent and is not on record would be sent again.
+    let give_up_at = Instant::now() + LONGEST_BACK_OFF;
+    loop {
+        match context.repository.write(record) {
+            Err(error) if error.fault == Fault::Unavailable && Instant::now() < give_up_at => {
+                std::thread::sleep(POLL / 4)
+            }
+            recorded => return recorded,
+        }
+    }
 }

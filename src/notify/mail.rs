@@ -5,7 +5,7 @@ use std::time::Duration;
 use lettre::address::Envelope;
 use lettre::message::header::{ContentType, HeaderName, HeaderValue};
 use lettre::message::{Mailbox, Message};
-use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
+use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
 use lettre::transport::smtp::extension::ClientId;
 use lettre::{SmtpTransport, Transport};
 
@@ -81,6 +81,7 @@ fn transport(surroundings: &mut Surroundings<'_>, smtp: &Smtp) -> Result<SmtpTra
     if let Some(path) = smtp.ca_file.as_ref().map(|path| surroundings.context.folder.join(path)) {
         let pem = std::fs::read(&path).map_err(Error::file("read", &path))?;
         trust = trust
+            .certificate_store(CertificateStore::None)
             .add_root_certificate(Certificate::from_pem(&pem).map_err(Error::file("read a certificate from", &path))?);
     }
     let tls = match smtp.tls {

@@ -5,8 +5,8 @@
 
 mod command;
 pub mod courier;
-pub mod inbox;
 mod mail;
+pub mod notices;
 mod occasions;
 mod routing;
 mod sending;

@@ -61,7 +61,7 @@ pub fn occasion(
             let details = Details { job: Some(name.clone()), error: Some(error.clone()), ..Details::default() };
             (NoticeKind::Missed, format!("the trigger of {name} needs attention"), details, about_batch(name))
         }
-        Event::ProjectInvalid { error, .. } => {
+        Event::InvalidProject { error, .. } => {
             let recovery =
                 Some("Mend what `backroom check` reports. Until then the last good snapshot runs.".to_owned());
             let details = Details { error: Some(error.clone()), recovery, ..Details::default() };
@@ -110,7 +110,7 @@ pub fn occasion(
                 concern,
             )
         }
-        Event::DiskLow { host, path, figures, .. } => {
+        Event::LowDisk { host, path, figures, .. } => {
             let details = Details { note: Some(figures.clone()), ..Details::default() };
             (
                 NoticeKind::LowDisk,
@@ -192,8 +192,7 @@ fn about_run(context: &Context, in_force: &Project, finish: &Finish) -> Result<(
     let written =
         project.facts.get(&run.definition).filter(|_| has_failed).map_or(&[][..], |facts| &facts.tables.writes);
 
-    let recovery = inside_out.iter().find_map(|name| project.recovery_of(name)).cloned();
-    let recovery = recovery
+    let recovery = crate::runs::recovery::written_for(&project, &root, &run)
         .unwrap_or_else(|| format!("None is written down. `backroom restart {}` goes on from the failure.", root.id));
     let details = Details {
         job: Some(finish.name.clone()),
@@ -201,7 +200,7 @@ fn about_run(context: &Context, in_force: &Project, finish: &Finish) -> Result<(
         root: Some(root.id),
         batch: Some(root.name.clone()),
         business_date: Some(finish.business_date),
-        rows_loaded: Some(finish.rows_written),
+        rows_written: Some(finish.rows_written),
         rows_rejected: Some(finish.rows_rejected),
         error: finish.error.clone(),
         note: finish.note.clone(),

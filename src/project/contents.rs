@@ -15,8 +15,7 @@ use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
-use crate::model::definition::job::Purge;
-use crate::model::definition::job::{Job, Sql};
+use crate::model::definition::job::{Purge, Job, Sql};
 use crate::model::definition::mart::Mart;
 use crate::model::definition::policy::Policy;
 use crate::model::definition::settings::Settings;
@@ -344,11 +343,11 @@ impl Project {
         let environments =
             self.environments.items.iter().filter(move |(name, _)| environment.is_none_or(|wanted| wanted == *name));
         let batches = self.batches.items.iter().flat_map(move |(name, batch)| {
-            let steps =
-                batch.steps.iter().map(move |step| level("step", &format!("{name}/{}", step.name()), &step.params));
+            let steps = batch.steps.iter().filter(|step| !step.params.is_empty());
+            let steps = steps.map(move |step| level("step", &format!("{name}/{}", step.name()), &step.params));
             std::iter::once(level("batch", name, &batch.params)).chain(steps)
         });
-        let jobs = self.jobs.items.iter().map(move |(name, job)| level("job", name, &job.params));
+        let jobs = self.jobs.items.iter().filter(|(_, job)| !job.params.is_empty()).map(move |(name, job)| level("job", name, &job.params));
         environments.map(move |(name, own)| level("environment", name, &own.params)).chain(batches).chain(jobs)
     }
 

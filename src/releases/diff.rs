@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::hard_coded::{hide_passwords, shown};
 use super::meaning::{self, Entry};
 use crate::model::snapshot::Snapshot;
-use crate::model::state::words;
 use crate::model::version::ChangeType;
+use crate::model::words::words;
 use crate::project::contents::{Folder, Project};
 use crate::project::ddl::{DOWN, parts};
 use crate::project::snapshot::SETTINGS_FILE;
@@ -20,6 +20,7 @@ const LINES_SHOWN: usize = 200;
 const LONGEST_INLINE: usize = 80;
 
 words! {
+    #[schemars(rename = "ChangeKind")]
     pub enum Kind {
         Settings,
         Environment,

@@ -39,6 +39,7 @@ pub struct Release {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "EnvironmentStatus")]
 pub struct Standing {
     pub environment: String,
     pub protected: bool,

@@ -6,8 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::on_either;
-use super::columns::by_ids;
-use super::columns::{ESCAPE, Json, containing};
+use super::columns::{ESCAPE, Json, by_ids, containing};
 use super::db::Db;
 use super::schema::{archive_batches, archive_copies, archive_events, archives};
 use crate::model::batch_id::BatchId;
@@ -16,8 +15,8 @@ use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
 use crate::model::param::optional_date;
 use crate::model::receipt::Deposit;
-use crate::model::state::words;
 use crate::model::table::TableName;
+use crate::model::words::words;
 
 #[derive(Clone, Debug, Queryable, Selectable)]
 #[diesel(table_name = archives)]
@@ -63,7 +62,7 @@ pub struct ArchiveFilter {
     #[serde(default, deserialize_with = "optional_date")]
     pub to: Option<NaiveDate>,
     /// Only those with rows of this batch ID, or that it has made.
-    pub batch: Option<BatchId>,
+    pub batch_id: Option<BatchId>,
 }
 
 impl Db<'_> {
@@ -121,7 +120,7 @@ impl Db<'_> {
         if let Some(to) = filter.to {
             query = query.filter(archives::first_date.le(to));
         }
-        if let Some(BatchId(batch)) = filter.batch {
+        if let Some(BatchId(batch)) = filter.batch_id {
             let holding =
                 archive_batches::table.filter(archive_batches::batch_id.eq(batch)).select(archive_batches::archive_id);
             query = query.filter(archives::id.eq_any(holding).or(archives::run_id.eq(batch)));

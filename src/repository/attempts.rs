@@ -174,9 +174,12 @@ impl Db<'_> {
             .load(self.connection)?)
     }
 
-    /// The attempts of a run that nobody has taken over take no slot, or they could keep it for ever.
-    pub fn taken_slots(&mut self) -> Result<Vec<Slot>> {
-        let abandoned = self.now()?.before(ABANDONED_AFTER).naive();
+    /// With no server to take it over, the attempts of an abandoned run take no slot, or they could keep it for ever.
+    pub fn taken_slots(&mut self, is_a_server: bool) -> Result<Vec<Slot>> {
+        let abandoned = match is_a_server || self.has_server()? {
+            true => chrono::DateTime::UNIX_EPOCH.naive_utc(),
+            false => self.now()?.before(ABANDONED_AFTER).naive(),
+        };
         let held = leases::table.on(leases::run_id.eq(attempts::root_id).and(leases::held_until.gt(abandoned)));
         let open = attempts::table.inner_join(held).filter(attempts::finished_at.is_null());
         Ok(open.select((attempts::environment, attempts::pool, attempts::sole_writer_of)).load(self.connection)?)

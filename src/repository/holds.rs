@@ -8,6 +8,7 @@ use super::db::Db;
 use super::schema::holds;
 use crate::model::error::Result;
 use crate::model::moment::Moment;
+use crate::model::retention::HeldRows;
 use crate::model::table::TableName;
 
 #[derive(Clone, Debug, Queryable, Selectable, Serialize, JsonSchema)]
@@ -26,6 +27,16 @@ pub struct Hold {
     pub placed_at: Moment,
     pub lifted_by: Option<String>,
     pub lifted_at: Option<Moment>,
+}
+
+impl Hold {
+    /// As the warehouse has them.
+    pub fn rows(&self) -> HeldRows {
+        HeldRows {
+            table: self.table.identity().into(),
+            condition: self.condition.clone().filter(|text| !text.is_empty()),
+        }
+    }
 }
 
 impl Db<'_> {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::group::Group;
 use super::reporter::Reporter;
-use super::usage;
+use super::resources;
 use super::workspace::Workspace;
 use crate::crypto::keyring::Keyring;
 use crate::crypto::recipients::Recipients;
@@ -79,7 +79,7 @@ impl Attempt {
     /// False when nobody is listening.
     pub fn report_progress(&self) -> bool {
         let counts = self.found().counts;
-        self.reporter.send(Body::Progress { counts, usage: usage::so_far() })
+        self.reporter.send(Body::Progress { counts, usage: resources::so_far() })
     }
 
     /// Sends the result and ends the process. Of two threads that get here, the second never returns either.
@@ -143,6 +143,6 @@ pub fn report_result(reporter: &Reporter, result: Result<Outcome, Failure>, foun
     for body in assay.map(Body::Assay).into_iter().chain(reversal.map(Body::Reversal)) {
         reporter.send(body);
     }
-    reporter.send(Body::Result(Verdict { status, error, note, counts, usage: usage::so_far() }));
+    reporter.send(Body::Result(Verdict { status, error, note, counts, usage: resources::so_far() }));
     u8::from(matches!(status, Status::Failed | Status::Interrupted))
 }

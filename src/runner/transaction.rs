@@ -3,7 +3,7 @@
 use std::path::Component;
 
 use super::attempt::{Attempt, Failure};
-use super::usage;
+use super::resources;
 use crate::model::connection::Address;
 use crate::model::error::{Error, Result};
 use crate::model::order::Order;
@@ -38,7 +38,7 @@ fn connect_as(order: &Order, label: &str) -> Result<Box<dyn Connection>> {
 
 /// Gives the recorded result if an earlier attempt has committed, and otherwise leaves the transaction open.
 pub fn begin(warehouse: &mut dyn Connection, attempt: &Attempt) -> Result<Option<Outcome>> {
-    let recorded = usage::waiting_for_locks(|| ledger::begin(warehouse, &attempt.order))?;
+    let recorded = resources::waiting_for_locks(|| ledger::begin(warehouse, &attempt.order))?;
     if recorded.is_some() {
         attempt.reporter.log("an earlier attempt has committed this work, so nothing is written again");
     }

@@ -1,6 +1,7 @@
 //! The jobs and batches of the working folder, each with its latest run.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -75,7 +76,14 @@ pub enum Shelf {
 
 pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging) -> Result<Page<Definition>> {
     let project = context.shown(environment)?;
-    let mut page = paging.slice(names(&project, shelf).into_iter().map(|name| describe(&project, shelf, name)))?;
+    let mut names = names(&project, shelf);
+    if let Some(search) = paging.search() {
+        let text = |name: &&str| describe(&project, shelf, name).cells().join("\n").to_lowercase();
+        let question = format!("the text of the {shelf} of {}", project.snapshot.id);
+        let texts: Arc<[String]> = context.lately(question, || Ok(names.iter().map(text).collect()))?;
+        names = names.into_iter().zip(&*texts).filter(|(_, text)| text.contains(&search)).map(|(name, _)| name).collect();
+    }
+    let mut page = Paging { q: None, ..*paging }.slice(names)?.map(|name| describe(&project, shelf, name));
     let mut last = last_runs(context, environment, page.items.iter().map(|definition| definition.name.as_str()))?;
     page.items.iter_mut().for_each(|definition| definition.last_run = last.remove(&definition.name));
     Ok(page)

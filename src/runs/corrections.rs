@@ -204,7 +204,7 @@ pub fn read_mended(context: &Context, id: BatchId, path: &Path, content: Stream)
         (Vec::from_iter(file.schema.fields().iter().map(|field| field.name().clone())), Vec::new());
     if !names.iter().any(|name| name == OWN_HEADINGS[1]) {
         return Err(Error::invalid(format!(
-            "{} has no column `{}`; start from what `backroom rejects list {id} --csv` prints",
+            "{} has no column `{}`; start from what `backroom rejects list {id} --format csv` prints",
             path.display(),
             OWN_HEADINGS[1]
         )));

@@ -7,7 +7,7 @@ use crate::context::Context;
 use crate::files::impersonation::JobUser;
 use crate::model::definition::kubernetes::Kubernetes;
 use crate::model::definition::settings::{self, LOCAL_EXECUTOR};
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 
 #[derive(Clone)]
 pub struct Executor {
@@ -31,5 +31,14 @@ impl Executor {
             user: context.job_user(environment)?,
             timeout: None,
         })
+    }
+
+    pub fn named(context: &Context, environment: &str, name: &str) -> Result<Self> {
+        match context.settings.executors.get_key_value(name) {
+            None if name != LOCAL_EXECUTOR => {
+                Err(Error::conflict(format!("backroom.toml no longer has the executor `{name}`")))
+            }
+            named => Self::of(context, environment, named),
+        }
     }
 }

@@ -17,6 +17,7 @@ pub mod orders;
 pub mod outcome;
 pub mod overrides;
 pub mod parameters;
+pub mod recovery;
 pub mod reject_files;
 pub mod rejects;
 pub mod restart;

@@ -96,7 +96,7 @@ impl Prepared {
                 expected.holds = db
                     .holds_in(&run.environment, &warehouse.connection)?
                     .into_iter()
-                    .map(|hold| (hold.name, hold.table))
+                    .map(|hold| (hold.name.clone(), hold.rows()))
                     .collect();
             }
             warehouse.expected = Some(expected);

@@ -103,10 +103,10 @@ pub fn set(
     })
 }
 
-pub fn remove(context: &Context, environment: &str, kind: OverrideKind, name: &str) -> Result<()> {
+pub fn remove(context: &Context, environment: &str, kind: OverrideKind, name: &str) -> Result<Override> {
     context.change(action(&format!("{kind}.unset"), name, environment), |change| {
         match change.db.overrides(environment)?.get(kind, name) {
-            Some(_) => change.db.remove_override(environment, kind, name),
+            Some(set) => change.db.remove_override(environment, kind, name).map(|()| set.clone()),
             None => Err(Error::not_found(format!("`{name}` is not overridden in `{environment}`"))),
         }
     })

@@ -1,5 +1,6 @@
 //! Shows and sets watermarks. They are kept in the warehouses, beside the rows that they account for.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
@@ -18,7 +19,8 @@ use crate::model::role::Right;
 use crate::warehouse::open::{Session, open};
 use crate::warehouse::watermarks::{self, Mark};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "Watermark")]
 pub struct Standing {
     pub job: String,
     pub source: String,

@@ -28,6 +28,7 @@ pub struct CalendarRequest {
 
 /// The runs of one job or batch that share a business date and a state, or its slots that were skipped or will come.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "CalendarEntry")]
 pub struct Entry {
     pub business_date: NaiveDate,
     pub name: String,

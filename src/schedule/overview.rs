@@ -12,9 +12,9 @@ use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::name::hint;
-use crate::model::state::words;
 use crate::model::timetable::Timetable;
 use crate::model::window::Window;
+use crate::model::words::words;
 use crate::project::contents::Project;
 use crate::repository::schedules::{Pause, ScheduleRow};
 pub use crate::repository::slots::PastSlot;
@@ -68,14 +68,23 @@ pub struct PreviewRequest {
 }
 
 pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Page<Scheduled>> {
-    let project = context.shown(environment)?;
-    let rows = context.repository.read(|db| db.schedules(environment))?;
-    let mut rows: HashMap<String, ScheduleRow> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
-    let names = project.batches.items.keys().filter(|name| project.starts_by_itself(name));
-    let mut page = paging.slice(names.map(|name| describe(context, &project, environment, name, rows.remove(name))))?;
+    let mut page = paging.slice(each(context, &*context.shown(environment)?, environment)?)?;
     let mut last = last_runs(context, environment, page.items.iter().map(|scheduled| scheduled.name.as_str()))?;
     page.items.iter_mut().for_each(|scheduled| scheduled.last_run = last.remove(&scheduled.name));
     Ok(page)
+}
+
+/// Without their last runs.
+pub fn all(context: &Context, environment: &str) -> Result<Vec<Scheduled>> {
+    Ok(each(context, &*context.shown(environment)?, environment)?.collect())
+}
+
+fn each(context: &Context, project: &Project, environment: &str) -> Result<impl Iterator<Item = Scheduled>> {
+    let (rows, is_on) =
+        (context.repository.read(|db| db.schedules(environment))?, is_in_force(context, project, environment));
+    let mut rows: HashMap<String, ScheduleRow> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
+    let names = project.batches.items.keys().filter(|name| project.starts_by_itself(name));
+    Ok(names.map(move |name| describe(context, project, (environment, is_on), name, rows.remove(name))))
 }
 
 pub fn show(context: &Context, environment: &str, name: &str) -> Result<Scheduled> {
@@ -83,7 +92,7 @@ pub fn show(context: &Context, environment: &str, name: &str) -> Result<Schedule
         (project_with(context, environment, name)?, context.repository.read(|db| db.schedule(environment, name))?);
     Ok(Scheduled {
         last_run: last_run(context, environment, name)?,
-        ..describe(context, &project, environment, name, Some(row))
+        ..describe(context, &project, (environment, is_in_force(context, &project, environment)), name, Some(row))
     })
 }
 
@@ -140,13 +149,13 @@ fn coming<'a>(timetable: &'a Timetable<'a>, after: Moment) -> impl Iterator<Item
 fn describe(
     context: &Context,
     project: &Project,
-    environment: &str,
+    (environment, is_in_force): (&str, bool),
     name: &str,
     row: Option<ScheduleRow>,
 ) -> Scheduled {
     let (pause, mut problem) = row.map_or((None, None), |row| (row.pause.0, row.problem));
     withhold(context, environment, &mut problem);
-    let state = match is_in_force(context, project, environment) {
+    let state = match is_in_force {
         _ if pause.is_some() => ScheduleState::Paused,
         true => ScheduleState::Active,
         false => ScheduleState::Off,

@@ -103,7 +103,10 @@ impl Watcher {
 pub fn queue_all(context: &Context, project: &Arc<Project>, environment: &str, name: &str) -> Result<()> {
     let mut trigger = Trigger::new(context, project, environment, name)?;
     let (began, give_up_at) = (Moment::from(Utc::now()), Instant::now() + LONGEST_SETTLING);
-    while trigger.watched_at < began && Instant::now() < give_up_at {
+    while trigger.watched_at < began {
+        if Instant::now() > give_up_at {
+            return Err(Error::conflict("a file has not settled, so it is not known whether that has been loaded"));
+        }
         trigger.look()?;
         for (date, sighting) in std::mem::take(&mut trigger.pending) {
             context.repository.write(|db| trigger.queue(db, date, &sighting))?;

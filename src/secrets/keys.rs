@@ -11,17 +11,16 @@ use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
 use crate::crypto::digest::sha256;
 use crate::crypto::encrypting::encrypt;
-use crate::crypto::key;
 use crate::crypto::keyring::Keyring;
 use crate::crypto::recipients::Recipients;
-use crate::crypto::signing;
+use crate::crypto::{key, signing};
 use crate::files::impersonation::regain;
 use crate::model::definition::settings::STATE_FOLDER;
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::role::Right;
 use crate::model::secret::Secret;
-use crate::model::state::words;
+use crate::model::words::words;
 
 #[derive(Debug, Serialize)]
 pub struct KnownKey {

@@ -65,7 +65,7 @@ fn opening(context: &Context) -> Option<String> {
         Address::Postgres(_) => None,
     };
     let credentials = context.settings.oidc.iter().flat_map(|oidc| &oidc.client_secret_file);
-    let credentials = credentials.chain(context.settings.git.iter().flat_map(|git| &git.ssh_key));
+    let credentials = credentials.chain(context.settings.git.iter().flat_map(|git| &git.key_file));
     let mut private = database
         .into_iter()
         .chain([context.folder.join(STATE_FOLDER).join("keys")])

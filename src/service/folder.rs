@@ -69,7 +69,7 @@ fn adopt(context: &Context, found: &Result<Arc<Project>>) -> Result<()> {
             }
             Err(error) => {
                 if before.problem.is_none() {
-                    db.publish(&Event::ProjectInvalid {
+                    db.publish(&Event::InvalidProject {
                         environment: environment.to_owned(),
                         error: error.message.clone(),
                     })?;

@@ -68,7 +68,8 @@ impl Gauges<'_> {
     }
 
     fn runs(&mut self, db: &mut Db<'_>, project: &Project) -> Result<()> {
-        let (environment, counts, taken) = (self.environment, db.runs_by_state(self.environment)?, db.taken_slots()?);
+        let (environment, counts, taken) =
+            (self.environment, db.runs_by_state(self.environment)?, db.taken_slots(true)?);
         for state in RunState::VARIANTS {
             let count = counts.iter().find(|(other, _)| other == state).map_or(0, |(_, count)| *count);
             self.add(("runs", "Outermost runs of all time, by state."), &[("state", state.into())], count as f64);
@@ -85,7 +86,7 @@ impl Gauges<'_> {
             db.stuck_deliveries(environment)? as f64,
         );
         self.add(
-            ("project_invalid", "1 while the working folder cannot be adopted."),
+            ("invalid_project", "1 while the working folder cannot be adopted."),
             &[],
             db.adoption(environment)?.problem.is_some().into(),
         );

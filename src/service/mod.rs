@@ -1,6 +1,7 @@
 //! What a server does besides answering requests.
 
 pub mod boundaries;
+pub mod briefing;
 pub mod doctor;
 pub mod duties;
 mod folder;

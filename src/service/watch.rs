@@ -1,19 +1,19 @@
 //! Keeps an eye on promises, unusual runs, disks and archives, in every environment where something is live.
 
-use crate::usage::collect;
 use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
 use crate::arrivals::watcher;
 use crate::context::Context;
-use crate::custody::{fixity, pruning};
 use crate::lineage::{backlog, emitting};
 use crate::model::error::{Error, Result};
 use crate::model::moment::Moment;
 use crate::monitor::{disks, unusual};
 use crate::notify::courier;
 use crate::project::contents::Project;
+use crate::retention::{fixity, pruning};
+use crate::usage::collect;
 
 const SHORTEST_REST: Duration = Duration::from_millis(500);
 const LONGEST_REST: Duration = Duration::from_secs(10);

@@ -8,13 +8,13 @@ use serde::Serialize;
 use super::step::{Lead, Promotion, Step, Steps};
 use super::upstream::{Chain, follow};
 use crate::context::Context;
-use crate::custody::archives::RecordedArchive;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::param::Values;
 use crate::model::report::{Source, Target};
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
+use crate::retention::archives::RecordedArchive;
 use crate::runs::history::{self, Run, RunSummary};
 use crate::transfers::history::RecordedTransfer;
 

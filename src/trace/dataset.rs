@@ -7,8 +7,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::custody::archives::{self, RecordedArchive};
-use crate::custody::policies::{self, TablePolicy};
 use crate::lineage::catalog::{Entry, ReportedRun, find};
 use crate::model::error::Result;
 use crate::model::lineage::name::{Name, NodeId, NodeKind, short_table_name};
@@ -19,6 +17,8 @@ use crate::model::wording::distinct;
 use crate::repository::archives::ArchiveFilter;
 use crate::repository::db::Db;
 use crate::repository::lineage::runs::UseFilter;
+use crate::retention::archives::{self, RecordedArchive};
+use crate::retention::policies::{self, TablePolicy};
 
 const RUNS_SHOWN: usize = 20;
 const JOBS_SHOWN: usize = 100;

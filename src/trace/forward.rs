@@ -13,7 +13,6 @@ use serde::Serialize;
 
 use super::step::{Lead, Steps};
 use super::upstream::{Chain, MOST_STEPS};
-use crate::custody::archives::{self, RecordedArchive};
 use crate::lineage::catalog;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
@@ -24,6 +23,7 @@ use crate::model::moment::Moment;
 use crate::model::table::TableName;
 use crate::repository::archives::ArchiveFilter;
 use crate::repository::lineage::runs::{ObservedRun, UseFilter, batch_id_of};
+use crate::retention::archives::{self, RecordedArchive};
 use crate::transfers::history::RecordedTransfer;
 
 /// Of the readings that are looked at.

@@ -4,11 +4,11 @@ use askama::Template;
 
 use super::evidence::Evidence;
 use super::step::Step;
-use crate::custody::archives::RecordedArchive;
 use crate::model::error::{Error, Result};
 use crate::model::listing::cell;
 use crate::model::spreadsheet;
-use crate::model::state::words;
+use crate::model::words::words;
+use crate::retention::archives::RecordedArchive;
 use crate::transfers::history::RecordedTransfer;
 
 const HEADINGS: [&str; 16] = [

@@ -7,7 +7,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::context::Context;
-use crate::custody::archives::{self, RecordedArchive};
 use crate::files::extracts;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
@@ -27,6 +26,7 @@ use crate::repository::lineage::runs::batch_id_of;
 use crate::repository::moves::MoveRow;
 use crate::repository::runs::RunRow;
 use crate::repository::transfers::TransferRow;
+use crate::retention::archives::{self, RecordedArchive};
 use crate::transfers::history::RecordedTransfer;
 use crate::transfers::origins::origins;
 
@@ -182,7 +182,7 @@ impl<'a> Steps<'a> {
     fn own_run(&self, row: RunRow) -> Result<OwnRun> {
         let (request, sources) = self.ask(|db| Ok((db.lease(row.root)?.request.0, db.lineage(row.id)?.sources)))?;
         let transfers = self.ask(|db| transfers_behind(db, &row, &sources))?;
-        let filter = ArchiveFilter { batch: Some(row.id), ..ArchiveFilter::default() };
+        let filter = ArchiveFilter { batch_id: Some(row.id), ..ArchiveFilter::default() };
         let taken_by = request.from_extract.filter(|_| row.kind == RunKind::Load).unwrap_or(row.id);
         let folder = folder_of(&self.context.folder, &row.environment, taken_by);
         let path = extracts::read(&folder).is_ok_and(|kept| kept.is_some()).then(|| folder.display().to_string());

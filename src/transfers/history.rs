@@ -34,7 +34,7 @@ pub struct RecordedTransfer {
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct TransferFilter {
     /// Only those of the job run with this batch ID.
-    pub run: Option<BatchId>,
+    pub batch_id: Option<BatchId>,
 }
 
 /// Newest first.
@@ -46,7 +46,7 @@ pub fn list(
 ) -> Result<Page<RecordedTransfer>> {
     Ok(context
         .repository
-        .read(|db| db.transfers(environment, filter.run, paging))?
+        .read(|db| db.transfers(environment, filter.batch_id, paging))?
         .map(|row| RecordedTransfer::shown_to(context, row)))
 }
 

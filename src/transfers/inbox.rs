@@ -20,7 +20,7 @@ use crate::project::contents::Project;
 use crate::repository::db::Db;
 use crate::secrets::keys;
 
-pub const ROUTE: &str = "/api/v1/inbox/";
+pub const ROUTE: &str = "/api/v1/inboxes/";
 /// Each takes a thread and some memory.
 const MOST_AT_ONCE: usize = 8;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -38,6 +38,7 @@ pub struct InboxSummary {
 
 /// What a sender needs to know.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "InboxTerms")]
 pub struct Terms {
     /// The key to encrypt to.
     pub recipient: String,

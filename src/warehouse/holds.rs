@@ -11,7 +11,7 @@ use super::references::References;
 use super::structure;
 use crate::model::error::{Error, Result};
 use crate::model::param::Param;
-use crate::model::retention::Reference;
+use crate::model::retention::{HeldRows, Reference};
 use crate::model::table::TableName;
 use crate::model::wording::count;
 use crate::sql::query::{columns_in, parse_condition};
@@ -110,23 +110,32 @@ pub fn guard(
     Ok(())
 }
 
-/// By name: each one's table and condition.
-pub fn all(warehouse: &mut dyn Connection) -> Result<BTreeMap<String, (TableName, Option<String>)>> {
+/// By name.
+pub fn all(warehouse: &mut dyn Connection) -> Result<BTreeMap<String, HeldRows>> {
     if !warehouse.has(&HOLDS.into())? {
         return Ok(BTreeMap::new());
     }
     let rows = warehouse.rows("select name, target_table, row_condition from backroom_holds", &[])?;
-    Ok(rows.into_iter().filter_map(|row| Some((row[0].clone()?, (row[1].clone()?.into(), row[2].clone())))).collect())
+    Ok(rows
+        .into_iter()
+        .filter_map(|row| {
+            Some((row[0].clone()?, HeldRows { table: row[1].clone()?.into(), condition: row[2].clone() }))
+        })
+        .collect())
 }
 
 /// Whether the hold's table is there without it.
-pub fn is_lost(warehouse: &mut dyn Connection, name: &str, table: &TableName) -> Result<bool> {
-    Ok(!all(warehouse)?.contains_key(name) && warehouse.has(table)?)
+pub fn is_lost(warehouse: &mut dyn Connection, name: &str, rows: &HeldRows) -> Result<bool> {
+    Ok(all(warehouse)?.get(name) != Some(rows) && warehouse.has(&rows.table)?)
+}
+
+pub fn rename(warehouse: &mut dyn Connection, old: &str, new: &str) -> Result<()> {
+    warehouse.execute("update backroom_holds set name = $1 where name = $2", &[new, old].map(Param::text)).map(drop)
 }
 
 /// A table that has been renamed would otherwise lose its hold.
 pub fn ensure_none_is_adrift(warehouse: &mut dyn Connection) -> Result<()> {
-    for (name, (table, _)) in all(warehouse)? {
+    for (name, HeldRows { table, .. }) in all(warehouse)? {
         if !warehouse.has(&table)? {
             return Err(Error::conflict(format!(
                 "the hold `{name}` is on {table}, which no longer exists, so nothing is purged. If the table has another name now, place a hold on that; then lift this one"

@@ -160,6 +160,16 @@ pub fn fence(warehouse: &mut dyn Connection, order: &Order) -> Result<Option<Out
     Ok(outcome)
 }
 
+/// Whether some attempt has a session there. On SQLite, this waits for the one that writes.
+pub fn is_in_use(warehouse: &mut dyn Connection) -> Result<bool> {
+    match warehouse.dialect() {
+        Dialect::Postgres => warehouse.any(
+            "pg_stat_activity where datname = current_database() and application_name ~ '^backroom [0-9a-f]+[.][0-9]+$'",
+        ),
+        Dialect::Sqlite => warehouse.begin(&[]).and_then(|()| roll_back(warehouse)).map(|()| false),
+    }
+}
+
 /// The highest batch ID in the ledger.
 pub fn head(warehouse: &mut dyn Connection) -> Result<Option<BatchId>> {
     if !exists(warehouse)? {
@@ -266,8 +276,8 @@ fn compare(warehouse: &mut dyn Connection, order: &Order, expected: &ExpectedLed
              Was the repository restored or replaced? {way_out}, and start a new run"
         )));
     }
-    for (name, table) in &expected.holds {
-        if holds::is_lost(warehouse, name, table)? {
+    for (name, rows) in &expected.holds {
+        if holds::is_lost(warehouse, name, rows)? {
             return Err(Error::conflict(format!(
                 "the warehouse `{connection}` lacks the hold `{name}`, which was in force when this job began. \
                  Was it restored or replaced? {way_out}, which places the hold again"

@@ -22,6 +22,12 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const EVENT_LENGTH: Duration = Duration::from_secs(15 * 60);
 
 pub fn serve(request: &Request) -> Result<Reply> {
+    let question = format!("the feed of {} at {}, {:?}", request.environment()?, request.origin(), request.asked("mart"));
+    Ok(Reply::bytes("text/calendar; charset=utf-8", request.context.lately(question, || calendar(request))?))
+}
+
+/// It has nothing that depends on who asks.
+fn calendar(request: &Request) -> Result<String> {
     let (context, environment, now) = (&request.context, request.environment()?, Moment::from(Utc::now()));
     let wanted = BoardRequest { date: None, ..request.filter()? };
     let standing = board(context, &environment, &wanted)?;
@@ -67,7 +73,7 @@ pub fn serve(request: &Request) -> Result<Reply> {
         event.push(Transp::transparent());
         calendar.add_event(event);
     }
-    Ok(Reply::bytes("text/calendar; charset=utf-8", calendar.to_string()))
+    Ok(calendar.to_string())
 }
 
 fn text(plain: &str) -> String {

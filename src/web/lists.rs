@@ -7,35 +7,33 @@ use crate::arrivals::marts::{self, MartSummary};
 use crate::arrivals::subscriptions::{self, Subscription};
 use crate::arrivals::timetable::{Fixture, week};
 use crate::audit::entries::{self, AuditEntry};
-use crate::custody;
-use crate::custody::archives::RecordedArchive;
-use crate::custody::matrix::TableLife;
-use crate::custody::policies::TablePolicy;
-use crate::lineage;
 use crate::lineage::intake::ReceivedEvent;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging};
 use crate::model::overrides::Override;
 use crate::monitor::disks::{self, Disk};
 use crate::monitor::measures::{self, Measure};
-use crate::notify::inbox::{self, FiledNotice};
+use crate::notify::notices::{self, FiledNotice};
 use crate::releases::files::File;
 use crate::releases::overview::{Move, Release, Standing};
 use crate::repository::events::PublishedEvent;
 use crate::repository::holds::Hold;
 use crate::repository::servers::Server;
+use crate::retention::archives::RecordedArchive;
+use crate::retention::matrix::TableLife;
+use crate::retention::policies::TablePolicy;
+use crate::runs::{overrides, watermarks};
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
 use crate::runs::log::{self, LogLine};
-use crate::runs::overrides;
 use crate::runs::parameters::{self, Parameter};
 use crate::schedule::calendar::{self, Entry};
 use crate::schedule::overview::{self, PastSlot, Scheduled};
+use crate::{lineage, releases, retention, transfers};
 use crate::secrets::{self, SecretStatus};
 use crate::service::status;
 use crate::transfers::history::RecordedTransfer;
 use crate::transfers::inbox::InboxSummary;
-use crate::{releases, transfers};
 
 pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
     history::list(&request.context, &request.environment()?, &request.filter()?, paging)
@@ -80,7 +78,7 @@ pub fn calendar(request: &Request, paging: &Paging) -> Result<Page<Entry>> {
 }
 
 pub fn notices(request: &Request, paging: &Paging) -> Result<Page<FiledNotice>> {
-    inbox::list(&request.context, &request.environment()?, paging)
+    notices::list(&request.context, &request.environment()?, paging)
 }
 
 pub fn secrets(request: &Request, paging: &Paging) -> Result<Page<SecretStatus>> {
@@ -148,19 +146,19 @@ pub fn inboxes(request: &Request, paging: &Paging) -> Result<Page<InboxSummary>>
 }
 
 pub fn policies(request: &Request, paging: &Paging) -> Result<Page<TablePolicy>> {
-    paging.slice(custody::policies::list(&request.context, &request.environment()?)?)
+    paging.slice(retention::policies::list(&request.context, &request.environment()?)?)
 }
 
 pub fn matrix(request: &Request, paging: &Paging) -> Result<Page<TableLife>> {
-    Ok(paging.slice(custody::matrix::list(&request.context, &request.environment()?)?.iter())?.cloned())
+    Ok(paging.slice(retention::matrix::list(&request.context, &request.environment()?)?.iter())?.cloned())
 }
 
 pub fn holds(request: &Request, paging: &Paging) -> Result<Page<Hold>> {
-    paging.slice(custody::holds::list(&request.context, &request.environment()?)?)
+    paging.slice(retention::holds::list(&request.context, &request.environment()?)?)
 }
 
 pub fn archives(request: &Request, paging: &Paging) -> Result<Page<RecordedArchive>> {
-    custody::archives::list(&request.context, &request.environment()?, &request.filter()?, paging)
+    retention::archives::list(&request.context, &request.environment()?, &request.filter()?, paging)
 }
 
 pub fn lineage(request: &Request, paging: &Paging) -> Result<Page<lineage::catalog::Entry>> {
@@ -173,4 +171,8 @@ pub fn lineage_events(request: &Request, paging: &Paging) -> Result<Page<Receive
 
 pub fn servers(request: &Request, paging: &Paging) -> Result<Page<Server>> {
     paging.slice(status::servers(&request.context)?)
+}
+
+pub fn watermarks(request: &Request, paging: &Paging) -> Result<Page<watermarks::Standing>> {
+    paging.slice(watermarks::list(&request.context, &request.environment()?, None)?)
 }

@@ -4,7 +4,7 @@ use actix_web::http::{Method, StatusCode};
 use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 type Describe = fn(&mut SchemaGenerator) -> Schema;
 
@@ -73,18 +73,28 @@ impl Operation {
         }
     }
 
+    /// The keys that its query may have, each with its schema.
+    pub fn query(&self, generator: &mut SchemaGenerator) -> Map<String, Value> {
+        self.filters
+            .iter()
+            .filter_map(|filter| filter(generator).get("properties")?.as_object().cloned())
+            .flatten()
+            .collect()
+    }
+
     fn describe(&self, path: &str, generator: &mut SchemaGenerator) -> Value {
         let as_json = |schema: Schema| json!({ "application/json": { "schema": schema } });
         let segments = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
         let segment = |name| {
-            let kind = if name == "id" { "integer" } else { "string" };
+            let kind = if name == "id" && !path.contains("/tokens/") { "integer" } else { "string" };
             json!({ "name": name, "in": "path", "required": true, "schema": { "type": kind } })
         };
         let mut parameters: Vec<Value> = segments.map(segment).collect();
-        for filter in self.filters.iter().map(|filter| filter(generator).to_value()) {
-            let keys = filter["properties"].as_object().into_iter().flatten();
-            parameters.extend(keys.map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })));
-        }
+        parameters.extend(
+            self.query(generator)
+                .into_iter()
+                .map(|(name, schema)| json!({ "name": name, "in": "query", "schema": schema })),
+        );
         let mut content = if self.gives_a_file {
             json!({ "application/octet-stream": {} })
         } else {

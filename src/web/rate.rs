@@ -25,10 +25,8 @@ struct Rate {
 
 impl Rates {
     pub fn new(limits: &Limits) -> Self {
-        let [users, strangers] = [limits.requests_a_minute, limits.anonymous_requests_a_minute].map(|a_minute| Rate {
-            limiter: RateLimiter::keyed(Quota::per_minute(a_minute)),
-            a_minute,
-            asked: 0.into(),
+        let [users, strangers] = [limits.requests_per_minute, limits.anonymous_requests_per_minute].map(|a_minute| {
+            Rate { limiter: RateLimiter::keyed(Quota::per_minute(a_minute)), a_minute, asked: 0.into() }
         });
         Self { users, strangers }
     }

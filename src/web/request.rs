@@ -142,6 +142,15 @@ impl Request {
         }
     }
 
+    /// The one that the query or the body names, if either does.
+    pub fn named_environment(&self, in_body: Option<String>) -> Result<Option<String>> {
+        let in_query = (!self.asked("env").is_empty()).then(|| self.environment()).transpose()?;
+        if in_query.is_some() && in_body.is_some() && in_query != in_body {
+            return Err(Error::invalid("the query and the body name different environments"));
+        }
+        Ok(in_query.or(in_body))
+    }
+
     pub fn version(&self) -> Result<Version> {
         self.segment("version").parse().map_err(Error::not_found)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use actix_web::http::{Method, StatusCode};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, SchemaGenerator};
 use serde::Serialize;
 
 use super::export::{self, Lister};
@@ -11,8 +11,9 @@ use super::guard::Gate;
 use super::openapi::{Operation, described, inlined};
 use super::reply::Reply;
 use super::request::Request;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging, Tabular};
+use crate::model::wording::excerpt;
 
 pub const API_ROOT: &str = "/api/v1";
 const USUAL_BODY_BYTES: usize = 1 << 20;
@@ -31,6 +32,13 @@ pub struct Route {
     pub most_body_bytes: usize,
     pub handler: Arc<Handler>,
     pub operation: Option<Operation>,
+}
+
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "it only describes the query that `Request::environment` reads")]
+struct InEnvironment {
+    /// By default the first.
+    env: Option<String>,
 }
 
 type Handler = dyn Fn(&Request) -> Result<Reply> + Send + Sync;
@@ -100,6 +108,20 @@ impl Route {
         route.filtered_by::<Paging>().exporting(list)
     }
 
+    /// A change must not go ahead as if a key that it does not know had not been there.
+    pub fn check_query(&self, request: &Request) -> Result<()> {
+        let mut given = request.query.iter().map(|(key, _)| key).filter(|key| *key != "env").peekable();
+        let Some(operation) = self.operation.as_ref().filter(|_| !self.method.is_safe() && given.peek().is_some())
+        else {
+            return Ok(());
+        };
+        let known = operation.query(&mut SchemaGenerator::default());
+        given.find(|key| !known.contains_key(*key)).map_or(Ok(()), |key| {
+            let place = if operation.body.is_some() { "; does it belong in the body?" } else { "" };
+            Err(Error::invalid(format!("this route takes no `{}` in its query{place}", excerpt(key))))
+        })
+    }
+
     pub fn open(self) -> Self {
         Self { gate: Gate::Open, ..self }
     }
@@ -150,6 +172,10 @@ impl Route {
             false => otherwise(request),
         };
         Self { handler: Arc::new(handler), ..self }
+    }
+
+    pub fn in_an_environment(self) -> Self {
+        self.filtered_by::<InEnvironment>()
     }
 
     pub fn filtered_by<T: JsonSchema>(mut self) -> Self {

@@ -8,7 +8,8 @@ use actix_web::middleware::{DefaultHeaders, NormalizePath};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use tokio::runtime::{Builder, Handle};
 
-use super::guard::Gate;
+use super::routes;
+use super::guard::{self, Gate};
 use super::openapi::Failure;
 use super::pages::failure;
 use super::rate::Rates;
@@ -17,7 +18,6 @@ use super::request::Request;
 use super::route::Route;
 use super::tls::Tls;
 use super::upload::Incoming;
-use super::{guard, routes};
 use crate::context::Context;
 use crate::lineage::backlog;
 use crate::model::error::{Error, Fault, Result};
@@ -134,15 +134,16 @@ fn answer(mut request: Request, route: &Route, rates: &Rates, is_too_large: bool
     let admitted = guard::admit(&mut request, route.gate);
     // Whoever is turned away counts too.
     let counted = if route.is_counted || admitted.is_err() { rates.count(&request) } else { Ok(()) };
-    let handled = counted.and(admitted).and_then(|()| match request.has_nul() {
-        true => Err(Error::invalid("the address holds a NUL character")),
-        false => {
-            if !route.is_streamed && !matches!(route.gate, Gate::Open) {
-                backlog::catch_up(&request.context);
+    let handled =
+        counted.and(admitted).and_then(|()| route.check_query(&request)).and_then(|()| match request.has_nul() {
+            true => Err(Error::invalid("the address holds a NUL character")),
+            false => {
+                if !route.is_streamed && !matches!(route.gate, Gate::Open) {
+                    backlog::catch_up(&request.context);
+                }
+                (route.handler)(&request)
             }
-            (route.handler)(&request)
-        }
-    });
+        });
     if !request.method.is_safe() && !route.is_streamed && handled.is_ok() {
         request.context.forget_answers();
     }

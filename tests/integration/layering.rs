@@ -14,7 +14,7 @@ const LAYERS: [&[&str]; 19] = [
     &["editing", "backup"],
     &["trace", "backout", "notify", "import"],
     &["releases"],
-    &["arrivals", "custody", "usage"],
+    &["arrivals", "retention", "usage"],
     &["dispatch", "schedule", "monitor", "lineage"],
     &["signals", "transfers"],
     &["runs"],

@@ -66,7 +66,7 @@ fn an_estimate_projects_a_sample_and_writes_nothing(project: &Project) {
         "",
         &["load", "other"],
     );
-    let estimate = project.ok("estimate load --sample 1000");
+    let estimate = project.ok("estimate load --sample-rows 1000");
     assert!(
         figure(&estimate["sample_rows"]) < 10_000.0 && (figure(&estimate["rows"]) / 60_000.0 - 1.0).abs() < 0.01,
         "{estimate}"
@@ -80,7 +80,7 @@ fn an_estimate_projects_a_sample_and_writes_nothing(project: &Project) {
     assert!(!project.warehouse().has_table("t") && project.ok("history list")[0].is_null());
 
     project.ok("run load");
-    let whole = project.ok("estimate all --sample 1000");
+    let whole = project.ok("estimate all --sample-rows 1000");
     assert_eq!(
         (each(&whole["children"], "name"), project.warehouse().value("select count(*) from t")),
         ("load".to_owned(), "60001".to_owned())

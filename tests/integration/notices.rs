@@ -42,7 +42,7 @@ fn a_failure_is_told_once_with_all_that_is_needed(project: &Project) {
     let notices = told(project, "told");
     assert_eq!(each(&notices, "subject"), "load failed for 2024-05-29");
     let fields =
-        ["job", "batch", "rows_loaded", "rows_rejected", "recovery", "link"].map(|field| each(&notices, field));
+        ["job", "batch", "rows_written", "rows_rejected", "recovery", "link"].map(|field| each(&notices, field));
     assert_eq!(fields, ["load", "all", "0", "1", "Ask for a new file.", "https://etl.example.com/runs/3"]);
     assert_has(text(&notices[0]["error"]), "in.csv, line 3");
     assert!(notices[0]["at"].is_string());

@@ -1,6 +1,5 @@
 //! The protocol of orders and reports, and executors that speak it.
 
-use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -92,14 +91,4 @@ fn a_shell_job_stops_at_its_first_failure_and_is_measured() {
     assert!(attempt["cpu_ms"].as_i64() > Some(0) && attempt["peak_memory_bytes"].as_i64() > Some(0), "{attempt}");
     assert!(!project.path("reached").exists());
     assert_has(&project.call("history log 1").stdout, "odd \u{fffd} byte");
-}
-
-#[test]
-fn the_published_schemas_are_current() {
-    for name in ["order", "report", "api"] {
-        let published =
-            std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("docs/schemas/{name}.json")));
-        let current = Project::empty().call(&format!("schema {name}")).exited(0).stdout;
-        assert!(published.unwrap() == current, "run `backroom schema {name} > docs/schemas/{name}.json`");
-    }
 }

@@ -36,7 +36,7 @@ fn cancel_ends_the_group_and_skips_the_rest(project: &Project) {
 fn a_timeout_ends_the_group_before_the_retry(project: &Project) {
     project.shell("slow", "timeout = '2s'\nretries = 1\nretry_delay = '1ms'", &linger_once());
     let run = project.ok("run slow");
-    assert_eq!(each(&run["attempts"], "state"), "timed-out succeeded");
+    assert_eq!(each(&run["attempts"], "state"), "timed_out succeeded");
     assert_has(text(&run["attempts"][0]["error"]), "timed out after 2s");
 }
 

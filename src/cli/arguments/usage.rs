@@ -1,11 +1,9 @@
-//! The commands for usage statistics.
-
 use std::path::PathBuf;
 
 use chrono::NaiveDate;
 use clap::{Args, Subcommand, ValueEnum};
 
-use super::Window;
+use super::ListOptions;
 
 #[derive(Subcommand)]
 pub enum Usage {
@@ -32,7 +30,7 @@ pub struct Import {
     #[arg(long, value_name = "NAME")]
     pub database: Option<String>,
     /// Of times that have no offset [default: the project's]
-    #[arg(long, value_name = "ZONE", visible_alias = "timezone")]
+    #[arg(long = "timezone", value_name = "ZONE")]
     pub zone: Option<String>,
     /// For times that do not start with the year, such as "%d/%m/%Y %H:%M"
     #[arg(long, value_name = "FORMAT")]
@@ -52,7 +50,7 @@ pub struct Report {
     #[arg(long, value_parser = ["csv"], conflicts_with = "json")]
     pub format: Option<String>,
     #[command(flatten)]
-    pub window: Window,
+    pub options: ListOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

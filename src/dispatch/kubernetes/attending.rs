@@ -79,12 +79,13 @@ impl Attending<'_, '_> {
         cluster.delete(&name).await?;
         // On a silent node the pod stays, and then it is the ledger that bars it.
         let gone = async {
-            while cluster.pod_of(&name).await.is_ok_and(|pod| pod.is_some()) {
+            while !matches!(cluster.pod_of(&name).await, Ok(None)) {
                 sleep(TICK * 2).await;
             }
         };
-        let _ = timeout(GRACE * 2 + TICK * 10, gone).await;
+        let has_gone = timeout(GRACE * 2 + TICK * 10, gone).await.is_ok();
         if self.order.warehouse.is_none() {
+            has_gone.then_some(()).ok_or_else(|| Error::unavailable(format!("the pod of {name} may still run")))?;
             self.hearing.borrow_mut().heard.verdict = Some(fenced(None));
         }
         Ok(self.order.warehouse.is_some())
@@ -114,8 +115,18 @@ impl Attending<'_, '_> {
                 timeout(GRACE * 2, stopped).await.unwrap_or(Err(Error::unavailable("it does not stop")))
             }
         };
-        // If this fails, a fence or the cluster removes it.
-        let _ = cluster.delete(name).await;
+        // Until an attempt's result is on record, its Job is where another dispatcher would find it.
+        let is_kept = ended.is_ok() && hearing.borrow().listener.records_the_result();
+        if !is_kept {
+            // If this fails, a fence or the cluster removes it.
+            let _ = cluster.delete(name).await;
+        }
         ended
     }
+}
+
+/// For a Job whose result is on record. If this fails, the cluster removes it later.
+pub fn remove(settings: &Kubernetes, folder: &Path, name: &str) {
+    let (_own_rights, work) = (regain(), async { Cluster::connect(settings, folder).await?.delete(name).await });
+    let _ = RUNTIME.as_ref().map(|runtime| runtime.block_on(work));
 }

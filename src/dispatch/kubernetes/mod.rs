@@ -8,4 +8,4 @@ mod cluster;
 mod following;
 mod standing;
 
-pub use attending::attend;
+pub use attending::{attend, remove};

@@ -69,7 +69,7 @@ impl Clock {
             }
             (None, name) => self
                 .offset_called(name, time)
-                .ok_or(format!("its zone, {name:.10}, is not one alone; say which with --zone"))?,
+                .ok_or(format!("its zone, {name:.10}, is not one alone; say which with --timezone"))?,
         };
         Ok((time - TimeDelta::seconds(offset.into())).and_utc().into())
     }

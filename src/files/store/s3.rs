@@ -197,7 +197,7 @@ impl Multipart {
         };
         let part = bucket.upload_part(credentials.as_ref(), &self.key, self.tags.len() as u16 + 1, id);
         let (said, tag) = client.send(part, headers, Some(&self.pending))?;
-        let of_copy = element(&said, "ETag").map(|tag| tag.replace("&quot;", "").replace("&#34;", "").replace('"', ""));
+        let of_copy = element(&said, "ETag").map(|tag| tag.replace('"', ""));
         self.tags.push(of_copy.or(tag).ok_or_else(|| unreadable("a part has no ETag"))?);
         self.pending.clear();
         Ok(())

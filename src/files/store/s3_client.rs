@@ -82,7 +82,11 @@ impl Client {
         match answer.status() {
             status if status.is_success() => Ok(Some(answer)),
             status => match text_of(answer)? {
-                said if status == StatusCode::NOT_FOUND && element(&said, "Code") != Some("NoSuchBucket") => Ok(None),
+                said if status == StatusCode::NOT_FOUND
+                    && element(&said, "Code").as_deref() != Some("NoSuchBucket") =>
+                {
+                    Ok(None)
+                }
                 said => Err(self.refusal(status, &said)),
             },
         }
@@ -115,6 +119,7 @@ impl Client {
 }
 
 /// The text of the first element of this name.
-pub fn element<'a>(xml: &'a str, name: &str) -> Option<&'a str> {
-    Some(xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0)
+pub fn element(xml: &str, name: &str) -> Option<String> {
+    let text = xml.split_once(&format!("<{name}>"))?.1.split_once('<')?.0;
+    Some(quick_xml::escape::unescape(text).ok()?.into_owned())
 }

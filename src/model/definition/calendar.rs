@@ -3,26 +3,32 @@
 use std::collections::BTreeSet;
 
 use chrono::{Datelike, NaiveDate, Weekday};
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use crate::model::param::parse_date;
 use crate::model::wording::excerpt;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Calendar {
+    /// What it is for.
     pub description: Option<String>,
+    /// By default Monday to Friday.
     pub working_days: Vec<DayOfWeek>,
+    /// Each is a date, or `*-12-25` for every year.
     pub holidays: BTreeSet<Day>,
     /// Days that are worked although their weekday or a yearly holiday says otherwise.
     pub extra_working_days: BTreeSet<Day>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, JsonSchema)]
+#[schemars(with = "String")]
 pub struct DayOfWeek(pub Weekday);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, JsonSchema)]
+#[schemars(with = "String")]
 pub enum Day {
     Once(NaiveDate),
     Yearly { month: u32, day: u32 },

@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::num::NonZeroU32;
 
+use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde::de::{self, MapAccess, Visitor};
 
 use super::file_server::FileServer;
 use super::inbox::Inbox;
 use super::notify::{Notify, Smtp};
+use super::spellings::{OneOrMore, Scalars};
 use super::values::{Span, one_or_more, params};
 use crate::model::file_address::Scheme;
 use crate::model::overrides::OverrideKind;
@@ -19,21 +21,35 @@ use crate::model::param::Params;
 pub const DEFAULT_POOL: &str = "default";
 const DEFAULT_POOL_SLOTS: u32 = 8;
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Environment {
+    /// Whether a server keeps schedules and triggers here.
     pub scheduled: bool,
+    /// The lowest level of parameters.
     #[serde(deserialize_with = "params")]
+    #[schemars(with = "Scalars")]
     pub params: Params,
+    /// Each is `sqlite:PATH`, a `postgres://` URL, or a file server.
+    #[schemars(with = "BTreeMap<String, Connection>")]
     pub connections: Connections,
+    /// Folders to which source systems push.
     pub inboxes: BTreeMap<String, Inbox>,
+    /// How many jobs of each pool may run at once.
     pub pools: BTreeMap<String, NonZeroU32>,
+    /// Where notices go.
     pub notify: Vec<Notify>,
+    /// The mail server.
     pub smtp: Option<Smtp>,
+    /// The server to which runs are reported.
     pub openlineage: Option<OpenLineage>,
+    /// What an operator may override, if the environment is protected.
     pub overridable: Overridable,
+    /// Which disks to watch.
     pub disks: Disks,
+    /// How usage is collected.
     pub usage: Usage,
+    /// What release documents say of the environment, such as its servers.
     pub about: BTreeMap<String, String>,
 }
 
@@ -44,10 +60,12 @@ pub struct Connections {
 }
 
 /// The server to which the environment's runs are reported.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct OpenLineage {
+    /// Where events are posted.
     pub url: String,
+    /// Sent as a bearer token.
     pub api_key: Option<String>,
 }
 
@@ -58,11 +76,14 @@ impl OpenLineage {
 }
 
 /// When a disk counts as nearly full, and which to watch besides those that Backroom knows of.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Disks {
+    /// Besides those of the project, the repository and SQLite warehouses.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub paths: Vec<String>,
+    /// Below this, a disk is nearly full.
     pub min_free_percent: f64,
 }
 
@@ -72,13 +93,16 @@ impl Default for Disks {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Usage {
     /// Zero is never. By default it is every hour where the environment is `scheduled`.
     pub collect_every: Option<Span>,
+    /// How long a table must have gone unread.
     pub dormant_after: Span,
+    /// Database users whose queries do not count.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub ignore_users: Vec<String>,
 }
 
@@ -93,14 +117,20 @@ impl Default for Usage {
 }
 
 /// What an operator may override, where the environment is protected.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Overridable {
+    /// Parameters, by name.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     params: Vec<String>,
+    /// Connections, by name.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     connections: Vec<String>,
+    /// Routes of notices, by name.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     routes: Vec<String>,
 }
 
@@ -132,6 +162,8 @@ impl Environment {
     }
 }
 
+#[derive(JsonSchema)]
+#[schemars(untagged, inline)]
 enum Connection {
     Database(String),
     FileServer(Box<FileServer>),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::spellings::OneOrMore;
 use super::values::{Span, one_or_more};
 use crate::model::error::Result;
 use crate::model::file_address::Scheme;
@@ -18,30 +19,42 @@ pub const CREDENTIALS: [&str; 6] = ["password", "private_key", "passphrase", "to
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileServer {
+    /// With the scheme `sftp`, `ftp`, `ftps`, `http`, `https` or `s3`.
     pub url: String,
+    /// To sign in.
     pub user: Option<String>,
+    /// To sign in.
     pub password: Option<Secret>,
     /// The text of an SSH key.
     pub private_key: Option<Secret>,
+    /// The file of an SSH key.
     pub key_file: Option<String>,
+    /// The SSH key's.
     pub passphrase: Option<Secret>,
     /// Public keys or their fingerprints, one of which the server must have.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub host_key: Vec<String>,
+    /// A file of SSH servers' keys.
     pub known_hosts: Option<String>,
     /// The authorities to trust in place of the system's.
     pub ca_file: Option<String>,
     /// TLS from the first byte, in place of `AUTH TLS`.
     #[serde(default)]
     pub implicit_tls: bool,
+    /// Sent as a bearer token.
     pub token: Option<Secret>,
+    /// For S3 that is not Amazon's.
     pub endpoint: Option<String>,
+    /// For S3.
     pub region: Option<String>,
+    /// For S3.
     pub access_key: Option<String>,
+    /// For S3.
     pub secret_key: Option<Secret>,
+    /// For S3.
     pub session_token: Option<Secret>,
     /// How long the server may be silent.
-    #[schemars(with = "Option<String>")]
     pub timeout: Option<Span>,
 }
 

@@ -3,22 +3,30 @@
 use std::num::NonZeroU32;
 
 use bytesize::ByteSize;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::spellings::{Address, OneOrMore, Scalar};
 use super::values::{file_address, one_or_more};
 
 const DEFAULT_MAX_SIZE: ByteSize = ByteSize::gib(1);
 const DEFAULT_MAX_PER_MINUTE: u32 = 60;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Inbox {
+    /// The folder.
     #[serde(deserialize_with = "file_address")]
+    #[schemars(with = "Address")]
     pub to: String,
     /// Besides the environment's own key.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub recipients: Vec<String>,
+    /// Of one file. By default 1 GiB.
+    #[schemars(with = "Scalar", default)]
     max_size: Option<ByteSize>,
+    /// Files. By default 60.
     max_per_minute: Option<NonZeroU32>,
     /// Whether a file takes the place of a different one of its name.
     #[serde(default)]

@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::environment::DEFAULT_POOL;
 use super::load::Load;
 use super::signal::Signal;
+use super::spellings::{OneOrMore, Scalars};
 use super::target::TableTarget;
 use super::transfer::Transfer;
 use super::values::{Span, one_or_more, params};
@@ -18,57 +20,87 @@ use crate::model::table::TableName;
 const DEFAULT_RETRY_DELAY: Duration = Duration::from_secs(1);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(600);
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Job {
+    /// What it does.
     pub description: Option<String>,
+    /// Who answers for it.
     pub owner: Option<String>,
+    /// What an operator should do if it fails.
     pub recovery: Option<String>,
+    /// How often it is tried again after a failure.
     pub retries: u16,
+    /// The first pause, which then doubles. By default a second.
     pub retry_delay: Option<Span>,
+    /// For each attempt.
     pub timeout: Option<Span>,
+    /// By default `default`.
     pub pool: Option<String>,
+    /// Its parameters.
     #[serde(deserialize_with = "params")]
+    #[schemars(with = "Scalars")]
     pub params: Params,
+    /// Tables that Backroom cannot see for itself.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub reads: Vec<TableName>,
+    /// Tables that Backroom cannot see for itself.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub writes: Vec<TableName>,
+    /// Holds it back until a signal appears.
     pub wait: Option<Box<Signal>>,
+    /// Runs a command.
     pub shell: Option<Shell>,
+    /// Runs SQL in a warehouse.
     pub sql: Option<Sql>,
+    /// Reads files or queries into tables or a file.
     pub load: Option<Load>,
+    /// Copies files.
     pub transfer: Option<Box<Transfer>>,
+    /// Deletes the rows that are past their policy.
     pub purge: Option<Purge>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Shell {
+    /// Runs under `sh -e`, in a copy of the snapshot. A parameter is `$name`.
     pub command: String,
+    /// Whether it may run again after a crash.
     #[serde(default)]
     pub idempotent: bool,
+    /// Those that it gets as environment variables.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub secrets: Vec<String>,
     /// Only for `check`, when it cannot see an output's name in the command.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub outputs: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sql {
+    /// Its statements. A parameter is `:name`.
     pub script: Option<String>,
+    /// In place of `script`: its path in the project.
     pub file: Option<String>,
+    /// By default `warehouse`.
     pub connection: Option<String>,
+    /// True by default.
     pub transaction: Option<bool>,
+    /// Whether it may run again after a crash, or after a back-out.
     #[serde(default)]
     pub idempotent: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Purge {
+    /// The name of a file under `policies/`.
     pub policy: String,
 }
 

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -14,21 +15,29 @@ use crate::model::order::{GRACE, Order};
 pub const CONTAINER: &str = "runner";
 /// The label by which a Job's pod is found.
 pub const JOB_LABEL: &str = "backroom/name";
+const SCRATCH: &str = "backroom-scratch";
 /// In place of Kubernetes' five minutes.
 const SILENT_NODE_SECONDS: u64 = 30;
 /// How long a Job that has ended waits for a server to read its reports.
 const UNCLAIMED_SECONDS: u64 = 7 * 24 * 3600;
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Kubernetes {
+    /// It has `backroom` on its path.
     pub image: String,
+    /// By default the context's.
     pub namespace: Option<String>,
+    /// By default `KUBECONFIG`, `~/.kube/config` or the pod's own account.
     pub kubeconfig: Option<PathBuf>,
+    /// Of the kubeconfig.
     pub context: Option<String>,
+    /// How long a pod may take to start, and a cluster may be silent.
     #[serde(default = "five_minutes")]
     pub start_timeout: Span,
+    /// The runner's `requests` and `limits`.
     resources: Option<Value>,
+    /// A pod template.
     pod: Option<Value>,
 }
 
@@ -86,23 +95,30 @@ impl Kubernetes {
         set_if_unset(spec, "enableServiceLinks", false);
         set_if_unset(spec, "terminationGracePeriodSeconds", GRACE.as_secs() * 2);
 
-        let mut tolerations = spec["tolerations"].as_array().cloned().unwrap_or_default();
         for key in ["node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"] {
-            if tolerations.iter().all(|own| own["key"] != key) {
-                tolerations.push(json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": SILENT_NODE_SECONDS }));
+            if spec["tolerations"].as_array().into_iter().flatten().all(|own| own["key"] != key) {
+                push(
+                    &mut spec["tolerations"],
+                    json!({ "key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": SILENT_NODE_SECONDS }),
+                );
             }
         }
-        spec["tolerations"] = tolerations.into();
 
         let mut containers = spec["containers"].as_array().cloned().unwrap_or_default();
         let own = containers.iter().position(|one| one["name"].as_str().is_none_or(|name| name == CONTAINER));
-        let runner = self.runner(own.map_or(json!({}), |index| containers.remove(index)));
+        let mut runner = self.runner(own.map_or(json!({}), |index| containers.remove(index)));
+        if runner["volumeMounts"].as_array().into_iter().flatten().all(|mount| mount["mountPath"] != "/tmp") {
+            push(&mut runner["volumeMounts"], json!({ "name": SCRATCH, "mountPath": "/tmp" }));
+            push(&mut spec["volumes"], json!({ "name": SCRATCH, "emptyDir": {} }));
+        }
         spec["containers"] = [runner].into_iter().chain(containers).collect();
         understood(&template).map(|_| template)
     }
 
     fn runner(&self, mut container: Value) -> Value {
         set_if_unset(&mut container, "command", json!(["backroom", "runner"]));
+        // An archive or a warehouse on the container's own disk would go with the pod.
+        set_if_unset(&mut container["securityContext"], "readOnlyRootFilesystem", true);
         (container["name"], container["image"]) = (CONTAINER.into(), self.image.as_str().into());
         // The order comes this way, so that the cluster stores it nowhere.
         (container["stdin"], container["stdinOnce"], container["tty"]) = (true.into(), true.into(), false.into());
@@ -126,6 +142,10 @@ fn set_if_unset(object: &mut Value, key: &str, value: impl Into<Value>) {
     if object[key].is_null() {
         object[key] = value.into();
     }
+}
+
+fn push(list: &mut Value, item: Value) {
+    *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
 }
 
 fn find_lost(given: &Value, kept: &Value, path: &str, lost: &mut Vec<String>) {
@@ -155,6 +175,10 @@ mod tests {
         let runner = &spec["containers"][0];
         assert_eq!((&spec["restartPolicy"], &spec["containers"][1]["name"]), (&json!("Never"), &json!("proxy")));
         assert!(runner["stdin"] == true && runner["imagePullPolicy"] == "Never" && runner["image"] == "etl:1");
+        assert!(
+            runner["securityContext"]["readOnlyRootFilesystem"] == true
+                && runner["volumeMounts"][0]["mountPath"] == "/tmp"
+        );
         assert_eq!(runner["resources"], json!({ "limits": { "cpu": "2", "memory": "1Gi" } }));
     }
 

@@ -6,24 +6,27 @@ use std::fmt;
 
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use unicode_normalization::UnicodeNormalization;
 
 use super::sieve::Sieve;
-use super::source::{Column, Format, LoadSource};
+use super::source::{Column, Format, LoadSource, columns_schema};
+use super::spellings::{Address, OneOrMore, or_in_short};
 use super::target::{ColumnName, TableTarget};
 use super::transfer::Verify;
 use super::values::{file_address, recipients};
 use crate::model::conversion::Wrapping;
 use crate::model::file_address::FileAddress;
 use crate::model::period::Period;
-use crate::model::state::words;
+use crate::model::words::words;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Load {
+    /// SQL over the sources. Optional with one source.
     pub query: Option<String>,
+    /// With more rejected rows, the load fails.
     #[serde(default)]
     pub max_rejects: u64,
     /// The most memory that the query may hold before it spills to disk.
@@ -31,13 +34,17 @@ pub struct Load {
     /// How long a copy of the source files is kept, from which the load can be run again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub keep_extract: Option<Period>,
-    /// Empty where the rows are made in the warehouse.
+    /// Its sources, each under the name that the query calls it. None where the rows are made in the warehouse.
     #[serde(default)]
     pub from: BTreeMap<String, LoadSource>,
+    /// Columns whose codes go through a mapping.
     #[serde(default)]
     pub conform: Vec<Conform>,
+    /// Conditions on each row.
     #[serde(default)]
     pub checks: Vec<Check>,
+    /// A table, a list of tables, or a file.
+    #[schemars(schema_with = "or_in_short::<LoadTarget, TableTarget>")]
     pub into: LoadTarget,
 }
 
@@ -52,18 +59,28 @@ pub enum LoadTarget {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct FileTarget {
+    /// Where it is written.
     #[serde(deserialize_with = "file_address")]
+    #[schemars(with = "Address")]
     pub file: String,
+    /// By default from the name.
     pub format: Option<Format>,
+    /// Whether the first line names the columns.
     pub header: Option<bool>,
+    /// By default a comma.
     pub delimiter: Option<char>,
     /// Where each goes in a line of fixed width.
     #[serde(default)]
+    #[schemars(schema_with = "columns_schema")]
     pub columns: Vec<Column>,
+    /// The keys that it is encrypted to.
     #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMore")]
     pub recipients: Vec<String>,
+    /// Writes what it encrypts as ASCII text.
     #[serde(default)]
     pub armor: bool,
+    /// How the copy is checked.
     #[serde(default)]
     pub verify: Verify,
 }
@@ -71,8 +88,11 @@ pub struct FileTarget {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
+    /// For messages and the record.
     pub name: String,
+    /// A SQL condition on a row. NULL fails it.
     pub rule: String,
+    /// What becomes of a row that fails it.
     #[serde(default)]
     pub on_failure: CheckFailure,
 }
@@ -80,9 +100,11 @@ pub struct Check {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Conform {
+    /// Of the query.
     pub column: ColumnName,
     /// The name of a file under `mappings/`.
     pub mapping: String,
+    /// What becomes of a code that the mapping lacks.
     #[serde(default)]
     pub missing: Unmapped,
     /// The mapping's content, which an order gives. The empty code stands for NULL too.

@@ -19,6 +19,7 @@ mod sieve;
 pub mod sign_on;
 pub mod signal;
 pub mod source;
+pub mod spellings;
 pub mod target;
 pub mod transfer;
 pub mod values;

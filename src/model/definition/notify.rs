@@ -2,52 +2,72 @@
 
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::spellings::OneOrMore;
 use super::values::one_or_more;
 use crate::model::error::{Error, Result};
 use crate::model::notice::NoticeKind;
 use crate::model::wording::excerpt;
 
 /// One route: which notices it takes, and where they go.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Notify {
+    /// For `notice test` and overrides.
     pub name: Option<String>,
+    /// The kinds of notice that it takes.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub on: Vec<String>,
+    /// Only notices about these jobs or batches.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub jobs: Vec<String>,
+    /// Only notices about these marts.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub marts: Vec<String>,
     /// One of a mart's `support` levels. Such a route gets a notice only when that level's turn has come.
     pub level: Option<String>,
+    /// Addresses.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub email: Vec<String>,
+    /// A URL to which the notice is posted as JSON.
     pub webhook: Option<String>,
     /// Signs a webhook's body.
     pub signing_key: Option<String>,
+    /// Reads the notice as a line of JSON.
     pub command: Option<String>,
     /// Those that a command gets as environment variables.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub secrets: Vec<String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Smtp {
+    /// Its name or address.
     pub host: String,
+    /// By default as `tls` says.
     pub port: Option<u16>,
+    /// How the connection is encrypted.
     #[serde(default)]
     pub tls: SmtpTls,
-    /// A certificate authority to trust besides the system's.
+    /// The certificate authority to trust in place of the system's.
     pub ca_file: Option<PathBuf>,
+    /// To sign in.
     pub user: Option<String>,
+    /// To sign in.
     pub password: Option<String>,
+    /// The sender's address.
     pub from: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum SmtpTls {
     #[default]

@@ -1,17 +1,19 @@
 //! `backroom.toml`.
 
-use core::net::IpAddr;
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use chrono_tz::Tz;
+use core::net::IpAddr;
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
 use super::kubernetes::Kubernetes;
 use super::sign_on::SignOn;
+use super::spellings::OneOrMore;
 use super::values::{Span, one_or_more};
 use crate::model::error::{Error, Result};
 use crate::model::listing::cell;
@@ -25,43 +27,55 @@ pub const STATE_FOLDER: &str = ".backroom";
 pub const SAMPLES: &str = "samples";
 pub const LOCAL_EXECUTOR: &str = "local";
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// Shown on every page.
     pub name: String,
+    /// An IANA zone, for business dates and for the times that people read. By default UTC.
     #[serde(default)]
     pub timezone: Zone,
     /// In promotion order.
     pub environments: Vec<String>,
+    /// Those that developers only read, and where a release needs approval.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub protected: Vec<String>,
     /// Those that this installation runs. Empty is all.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub hosted: Vec<String>,
     /// By environment: the operating-system user whose rights its jobs have.
     #[serde(default)]
     pub run_as: BTreeMap<String, String>,
+    /// `sqlite:PATH` or a `postgres://` URL. `BACKROOM_REPOSITORY` overrides it.
     pub repository: Option<String>,
     /// Where people reach the web app.
     pub url: Option<String>,
     /// The addresses whose `X-Forwarded-For` is believed. By default those of loopback.
     pub proxies: Option<Vec<IpAddr>>,
+    /// Single sign-on.
     pub oidc: Option<SignOn>,
+    /// The branch that the server follows.
     pub git: Option<Remote>,
     /// Opens the arrival board to people who are not signed in.
     #[serde(default)]
     pub public_board: bool,
+    /// Rules for releases.
     #[serde(default)]
     pub releases: ReleaseRules,
+    /// How long the repository's own detail is kept.
     #[serde(default)]
     pub housekeeping: Housekeeping,
+    /// How often each server may be asked.
     #[serde(default)]
     pub limits: Limits,
+    /// Where jobs run, if not here.
     #[serde(default)]
     pub executors: BTreeMap<String, Executor>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct ReleaseRules {
     /// Whether somebody who wrote a commit in a release may approve it.
@@ -72,6 +86,7 @@ pub struct ReleaseRules {
     pub max_job_tables: usize,
     /// The SSH public keys of the installations whose releases may be imported.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub trusted_keys: Vec<String>,
 }
 
@@ -81,12 +96,14 @@ impl Default for ReleaseRules {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Housekeeping {
+    /// By default a year.
     pub keep_logs: Period,
     /// Events, notices and usage.
     pub keep_detail: Period,
+    /// By default 30 days.
     pub check_archives_every: Span,
 }
 
@@ -101,40 +118,43 @@ impl Default for Housekeeping {
 }
 
 /// Of each server.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// For each user.
-    pub requests_a_minute: NonZeroU32,
+    pub requests_per_minute: NonZeroU32,
     /// For each network address.
-    pub anonymous_requests_a_minute: NonZeroU32,
+    pub anonymous_requests_per_minute: NonZeroU32,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        let [requests_a_minute, anonymous_requests_a_minute] =
+        let [requests_per_minute, anonymous_requests_per_minute] =
             [60_000, 6_000].map(|count| NonZeroU32::new(count).unwrap_or(NonZeroU32::MAX));
-        Self { requests_a_minute, anonymous_requests_a_minute }
+        Self { requests_per_minute, anonymous_requests_per_minute }
     }
 }
 
 /// The branch that the working folder follows.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Remote {
     /// The name of one of the working folder's remotes, or a URL.
     pub remote: String,
+    /// The one that is followed.
     pub branch: String,
     /// The branch that gets the working folder's own commits, if that is another.
     pub push_to: Option<String>,
+    /// How often it is fetched.
     pub every: Span,
-    pub ssh_key: Option<PathBuf>,
+    /// The file of a private key for the remote.
+    pub key_file: Option<PathBuf>,
 }
 
 impl Default for Remote {
     fn default() -> Self {
         let every = Span(Duration::from_secs(30));
-        Self { remote: "origin".to_owned(), branch: "main".to_owned(), push_to: None, every, ssh_key: None }
+        Self { remote: "origin".to_owned(), branch: "main".to_owned(), push_to: None, every, key_file: None }
     }
 }
 
@@ -145,20 +165,27 @@ impl Remote {
 }
 
 /// A command that speaks the runner's protocol, or a cluster. It takes the jobs of its environments and pools, or of all.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Executor {
+    /// One that speaks the runner's protocol.
     pub command: Option<String>,
+    /// Or a cluster.
     pub kubernetes: Option<Kubernetes>,
+    /// Those whose jobs it takes. By default all.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub environments: Vec<String>,
+    /// Those whose jobs it takes. By default all.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub pools: Vec<String>,
     /// The project's folder on the runner's machine, where that differs.
     pub project_dir: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, JsonSchema)]
+#[schemars(with = "String")]
 pub struct Zone(pub Tz);
 
 impl Zone {

@@ -3,35 +3,46 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+use schemars::JsonSchema;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 
+use super::spellings::OneOrMore;
 use super::values::one_or_more;
 use crate::model::role::Assignment;
 
 /// Stands for everybody whom the provider signs in.
 const ANY_GROUP: &str = "*";
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct SignOn {
+    /// The provider's URL.
     pub issuer: String,
+    /// As registered there.
     pub client_id: String,
+    /// Or set `BACKROOM_OIDC_SECRET`.
     pub client_secret_file: Option<PathBuf>,
+    /// A private certificate authority.
     pub ca_file: Option<PathBuf>,
     /// What the button calls the provider.
     pub title: Option<String>,
     /// Besides `openid`, `profile` and `email`.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub scopes: Vec<String>,
+    /// The name of a new account.
     pub name_claim: Option<String>,
+    /// By default `groups`.
     pub groups_claim: Option<String>,
+    /// From groups to roles, such as `operator@prod`.
     pub groups: BTreeMap<String, Assignments>,
     /// Whether accounts with a password can still sign in.
     pub passwords: Option<bool>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, JsonSchema)]
+#[schemars(with = "OneOrMore")]
 pub struct Assignments(pub Vec<Assignment>);
 
 impl SignOn {

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::spellings::Address;
 use super::values::{Span, optional_file_address};
 use crate::model::connection::DEFAULT_CONNECTION;
 
@@ -17,17 +19,22 @@ pub const SETTLE_ON_A_SERVER: Duration = Duration::from_secs(2);
 const DEFAULT_EVERY_ON_A_SERVER: Duration = Duration::from_secs(5);
 const DEFAULT_EVERY: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Signal {
     /// What is awaited, for the arrival board: "the carrier's delivery file".
     pub description: Option<String>,
+    /// A path or a pattern.
     #[serde(default, deserialize_with = "optional_file_address")]
+    #[schemars(with = "Option<Address>")]
     pub file: Option<String>,
     /// How long a file must stay as it is.
     pub settle: Option<Span>,
+    /// An older file does not count. By default a day.
     pub max_age: Option<Span>,
+    /// A row that it gives is the signal.
     pub query: Option<String>,
+    /// By default `warehouse`.
     pub connection: Option<String>,
     /// How often the query is asked, or a file server looked at.
     pub every: Option<Span>,

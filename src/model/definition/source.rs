@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{self, MapAccess, Visitor};
 
+use super::spellings::{Address, OneOrMore, Scalar, or_in_short};
 use super::values::{file_address, one_or_more, optional_file_address, scalar};
 use crate::model::column::{ColumnType, MAX_PRECISION};
 use crate::model::conversion::format_ending;
 use crate::model::decimal;
 use crate::model::error::{Error, Result};
-use crate::model::state::words;
+use crate::model::words::words;
 
 /// What a source's query may call the value from which it is to read.
 pub const WATERMARK_PARAM: &str = "watermark";
@@ -22,31 +23,48 @@ pub const WATERMARK_PARAM: &str = "watermark";
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LoadSource {
+    /// A path, a pattern or a URL.
     #[serde(deserialize_with = "file_address", skip_serializing_if = "String::is_empty")]
+    #[schemars(with = "Address")]
     pub file: String,
     /// Its output is read as a file.
     pub command: Option<String>,
     /// Those that the command gets as environment variables.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub secrets: Vec<String>,
+    /// For `query`.
     pub connection: Option<String>,
+    /// SQL in that database.
     pub query: Option<String>,
+    /// Reads only the rows above the last load.
     pub watermark: Option<Watermark>,
+    /// Reads ranges of a column at once.
     pub parallel: Option<Parallel>,
+    /// By default from the name.
     pub format: Option<Format>,
+    /// Each is `"name type"`, or a table. By default every column is text.
+    #[schemars(schema_with = "columns_schema")]
     pub columns: Vec<Column>,
+    /// Whether the first line names the columns.
     pub header: Option<bool>,
+    /// By default as the header shows.
     pub delimiter: Option<String>,
     /// Empty for files that quote nothing.
     pub quote: Option<String>,
+    /// By default UTF-8.
     pub encoding: Option<String>,
+    /// Lines above the header.
     pub skip_lines: u32,
     /// Takes the spaces off unquoted text.
     pub trim: Option<bool>,
     /// Unquoted words that stand for NULL.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub nulls: Vec<String>,
+    /// By default a point.
     pub decimal_mark: Option<char>,
+    /// By default none.
     pub thousands_mark: Option<char>,
     /// The first of the hundred years for which two digits stand.
     pub century_window: Option<i32>,
@@ -58,45 +76,57 @@ pub struct LoadSource {
     pub member: Option<String>,
     /// How many times its own size a compressed file may come to.
     pub max_expansion: Option<u32>,
+    /// Of a workbook. By default the first.
     pub sheet: Option<String>,
     /// The XML element that is one row.
     pub record: Option<String>,
+    /// For fixed widths with no line ends.
     pub record_length: Option<u32>,
+    /// The path of a COBOL copybook.
     pub copybook: Option<String>,
     /// The copybook's content, which an order gives.
     pub copybook_text: Option<String>,
+    /// How one of a copybook's records is told from the next.
     pub framing: Option<Framing>,
+    /// How `COMP-1` and `COMP-2` are stored.
     pub floats: Option<Floats>,
     /// For a copybook's item, the condition under which a record has it: `KIND = A, B`.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub when: BTreeMap<String, String>,
     /// What the last line looks like, such as `TRL|{rows}|{amount}`.
     pub trailer: Option<String>,
+    /// A file in which the sender says what to expect.
     pub control: Option<Control>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(remote = "Self", deny_unknown_fields)]
 pub struct Column {
+    /// With a header, it matches whatever the case and spacing.
     pub name: String,
+    /// By default `text`.
     #[serde(default, rename = "type")]
     pub kind: ColumnType,
     /// For dates and times, as `strftime` writes it, or `excel`. For numbers, `implied`.
     pub format: Option<String>,
     /// From 1. By default it follows the column before it.
     pub start: Option<u32>,
+    /// In a line of fixed width.
     pub width: Option<u32>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Watermark {
+    /// One that only rises.
     pub column: String,
     /// The first load takes what lies above it.
     #[serde(default, deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub start: Option<String>,
     /// A number, or a length of time.
     #[serde(default, deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub overlap: Option<String>,
     /// The parameters for each of whose values it is kept apart.
     pub per: Option<Vec<String>>,
@@ -111,7 +141,9 @@ pub enum Overlap {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Parallel {
+    /// A number or a time.
     pub column: String,
+    /// How many are read at once.
     pub ranges: u8,
 }
 
@@ -119,12 +151,15 @@ pub struct Parallel {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Control {
+    /// Its address.
     #[serde(deserialize_with = "optional_file_address", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Address>")]
     pub file: Option<String>,
     /// Of a file that lies beside each data file, and is named after it.
     pub ending: Option<String>,
     /// What its lines look like, such as `count={rows}`.
     #[serde(deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub lines: Vec<String>,
 }
 
@@ -230,6 +265,10 @@ impl Column {
     pub fn new(name: impl Into<String>, kind: ColumnType) -> Self {
         Self { name: name.into(), kind, ..Self::default() }
     }
+}
+
+pub(super) fn columns_schema(generator: &mut SchemaGenerator) -> Schema {
+    json_schema!({ "type": "array", "items": or_in_short::<Column, String>(generator) })
 }
 
 /// The characters of a line that each column has, from 0.

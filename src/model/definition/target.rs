@@ -6,61 +6,91 @@ use std::fmt;
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
+use serde::de::{self, MapAccess, SeqAccess, Visitor};
 
+use super::spellings::{ListOrPairs, OneOrMore, Scalar, or_in_short};
 use super::values::{one_or_more, scalar};
 use crate::model::column::column_name;
-use crate::model::state::words;
 use crate::model::table::TableName;
+use crate::model::words::words;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableTarget {
+    /// It is created if it is missing.
     pub table: String,
+    /// What the rows do to it.
     pub mode: Mode,
+    /// By default `warehouse`.
     pub connection: Option<String>,
     /// Selects this table's part from `rows`, the load's rows.
     pub query: Option<String>,
+    /// For `replace`: the slice that is replaced.
     #[serde(rename = "where")]
     pub slice: Option<String>,
+    /// The natural key.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub key: Vec<ColumnName>,
+    /// The column for the surrogate key.
     pub surrogate: Option<ColumnName>,
+    /// The columns that keep no history.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub type1: Vec<ColumnName>,
+    /// Or else the columns that do.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub type2: Vec<ColumnName>,
     /// Columns that steer the load, and are not stored.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub ignore: Vec<ColumnName>,
+    /// The column that dates a change. By default the business date.
     pub effective: Option<ColumnName>,
+    /// A condition on the row that deletes or closes its key.
     pub deleted_when: Option<String>,
     /// Makes each member's first version valid from the beginning of time.
     #[serde(default)]
     pub backdate_first: bool,
+    /// Closes the members that the extract lacks.
     #[serde(default)]
     pub close_missing: bool,
+    /// The load fails if it would close more. By default 0.2.
     pub max_closed_share: Option<f64>,
+    /// For `fact`: what a row does whose key is there.
     pub on_duplicate: Option<OnDuplicate>,
+    /// For `hierarchy`: the column of the parent's key.
     pub parent: Option<ColumnName>,
     /// What tells the rows of a bridge's group apart.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub member: Vec<ColumnName>,
+    /// For `bridge`: each member's share.
     pub weight: Option<ColumnName>,
     /// An aggregate's facts.
     pub of: Option<String>,
+    /// What an aggregate groups by.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub by: Vec<String>,
+    /// What an aggregate computes.
     #[serde(default, deserialize_with = "measures")]
+    #[schemars(schema_with = "or_in_short::<Vec<String>, ListOrPairs>")]
     pub measures: Vec<String>,
     /// The dimensions that `by` names. By default they are found among the lookups of the facts' job.
     #[serde(default)]
     pub joins: Vec<FactJoin>,
+    /// For `dates`: the first day.
     #[serde(default, deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub first: Option<String>,
+    /// For `dates`: the last day.
     #[serde(default, deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub last: Option<String>,
+    /// For `dates`: says which days are worked.
     pub calendar: Option<String>,
     /// The calendar's days that are not worked, which an order gives.
     #[serde(default)]
@@ -72,6 +102,7 @@ pub struct TableTarget {
     /// What is dropped before the rows are written, and made again after.
     #[serde(default)]
     pub rebuild: Vec<Rebuilt>,
+    /// Creates partitions as the rows need them.
     pub partition: Option<Partition>,
     /// Loads beside the table, and swaps the result in.
     #[serde(default)]
@@ -79,10 +110,13 @@ pub struct TableTarget {
     /// Refreshes the table's statistics.
     #[serde(default)]
     pub analyze: bool,
+    /// Other names for the columns that loads keep up.
     #[serde(default)]
     pub own_columns: OwnColumns,
+    /// Each adds a dimension's surrogate key.
     #[serde(default)]
     pub lookups: Vec<Lookup>,
+    /// Checks of the table once it is loaded.
     #[serde(default)]
     pub checks: Vec<TableCheck>,
 }
@@ -91,9 +125,11 @@ pub struct TableTarget {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Partition {
+    /// The column.
     pub by: ColumnName,
     /// What each one covers: a period, or so many numbers.
     #[serde(default, deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub range: Option<String>,
     /// How many there are.
     pub hash: Option<u16>,
@@ -103,34 +139,50 @@ pub struct Partition {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct OwnColumns {
+    /// The run that added the row.
     pub batch_id: ColumnName,
+    /// The run that last changed it.
     pub updated_batch_id: ColumnName,
+    /// A version's start.
     pub valid_from: ColumnName,
+    /// A version's end, which is excluded.
     pub valid_to: ColumnName,
+    /// Marks the current version.
     pub is_current: ColumnName,
+    /// Marks a member that a lookup has inferred.
     pub is_inferred: Option<ColumnName>,
+    /// Marks a row that was deleted.
     pub is_deleted: Option<ColumnName>,
     /// In place of true, in those flags.
     #[serde(deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub yes: Option<String>,
+    /// In place of false.
     #[serde(deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub no: Option<String>,
     /// The `valid_to` of a current version, in place of NULL.
     #[serde(deserialize_with = "scalar")]
+    #[schemars(with = "Scalar")]
     pub open_end: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Lookup {
+    /// The table.
     pub dimension: String,
     /// From the load's columns to the dimension's.
     #[serde(deserialize_with = "column_pairs")]
+    #[schemars(with = "ListOrPairs")]
     pub on: BTreeMap<ColumnName, ColumnName>,
+    /// The column whose date finds the version. By default the current one.
     pub as_of: Option<ColumnName>,
     /// The dimension's own key column. By default that of the job that loads it, or else its primary key.
     pub surrogate: Option<ColumnName>,
+    /// The new column.
     pub into: Option<ColumnName>,
+    /// What becomes of a row that has no member.
     #[serde(default)]
     pub missing: Missing,
     /// The dimension's. By default those of the job that loads it.
@@ -145,9 +197,11 @@ pub struct Lookup {
 pub struct FactJoin {
     /// What `by` calls it.
     pub name: ColumnName,
+    /// The table.
     pub dimension: String,
     /// The facts' column that holds the dimension's key.
     pub column: ColumnName,
+    /// The dimension's own key column.
     pub surrogate: ColumnName,
 }
 
@@ -155,16 +209,23 @@ pub struct FactJoin {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TableCheck {
+    /// For messages and the record.
     pub name: String,
+    /// Columns that no two rows share.
     #[serde(default, deserialize_with = "one_or_more")]
+    #[schemars(with = "OneOrMore")]
     pub unique: Vec<ColumnName>,
+    /// A table that has a row for each of these.
     pub references: Option<String>,
     /// From this table's columns to those of the one that it references.
     #[serde(default, deserialize_with = "column_pairs")]
+    #[schemars(with = "ListOrPairs")]
     pub on: BTreeMap<ColumnName, ColumnName>,
+    /// A column whose sum must agree.
     pub total: Option<ColumnName>,
     /// A query over the sources that gives the total. By default it is that of the load's rows, rejected ones too.
     pub against: Option<String>,
+    /// Whether a failure fails the load.
     #[serde(default)]
     pub on_failure: Severity,
 }
@@ -184,7 +245,6 @@ words! {
 
     pub enum Rebuilt {
         Indexes,
-        #[serde(rename = "foreign_keys")]
         ForeignKeys,
     }
 

@@ -5,8 +5,9 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
+use super::spellings::{Address, OneOrMore, TextOrFlag};
 use super::values::{file_address, recipients};
-use crate::model::state::words;
+use crate::model::words::words;
 
 /// Among `recipients`, it stands for the environment's own key.
 pub const OWN_KEY: &str = "environment";
@@ -14,24 +15,36 @@ pub const OWN_KEY: &str = "environment";
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Transfer {
+    /// A path, a pattern or a URL.
     #[serde(deserialize_with = "file_address")]
+    #[schemars(with = "Address")]
     pub from: String,
+    /// A path, a folder or a URL.
     #[serde(deserialize_with = "file_address")]
+    #[schemars(with = "Address")]
     pub to: String,
+    /// The keys that it is encrypted to.
     #[serde(default, deserialize_with = "recipients", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(with = "OneOrMore")]
     pub recipients: Vec<String>,
     /// Writes what it encrypts as ASCII text.
     #[serde(default)]
     pub armor: bool,
     /// By default, the names say.
     pub decrypt: Option<bool>,
+    /// `gzip` or `zstd`.
     #[serde(default, deserialize_with = "compression")]
+    #[schemars(with = "TextOrFlag")]
     pub compress: Option<Compression>,
+    /// Unpacks `.gz` and `.zst`.
     #[serde(default)]
     pub decompress: bool,
+    /// A file to write once all have arrived.
     pub sentinel: Option<String>,
+    /// What becomes of the original.
     #[serde(default, deserialize_with = "after_fetch")]
     pub after_fetch: AfterFetch,
+    /// How the copy is checked.
     #[serde(default)]
     pub verify: Verify,
     /// Whether finding no file is a success.

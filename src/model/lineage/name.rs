@@ -10,8 +10,8 @@ use sha2::{Digest, Sha256};
 
 use crate::model::connection::{Address, UrlParts};
 use crate::model::file_address::{FileAddress, Host};
-use crate::model::state::words;
 use crate::model::table::TableName;
+use crate::model::words::words;
 
 /// The schemes of namespaces whose datasets are no tables.
 const STORES: [&str; 15] = [

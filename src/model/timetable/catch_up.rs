@@ -8,7 +8,7 @@ use std::collections::VecDeque;
 use super::{Slot, Timetable};
 use crate::model::definition::schedule::CatchUp;
 use crate::model::moment::Moment;
-use crate::model::state::words;
+use crate::model::words::words;
 
 /// Further slots that are skipped at once, for the same reason, are recorded as a range.
 const LISTED_ONE_BY_ONE: usize = 100;

@@ -10,9 +10,9 @@ use super::counters::Counters;
 use super::inventory::Inventory;
 use crate::model::listing::cell;
 use crate::model::moment::Moment;
-use crate::model::state::words;
 use crate::model::table::TableName;
 use crate::model::wording::{count, seconds};
+use crate::model::words::words;
 
 pub const DAY_SECONDS: f64 = 86_400.0;
 

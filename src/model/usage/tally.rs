@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use chrono::NaiveDate;
 
 use crate::model::moment::Moment;
-use crate::model::state::words;
 use crate::model::table::TableName;
+use crate::model::words::words;
 
 /// In place of a table, for the warehouse as a whole. In place of a column, for those that could not be told.
 pub const ALL: &str = "*";

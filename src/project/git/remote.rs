@@ -77,7 +77,7 @@ impl Git {
             if std::mem::replace(&mut has_tried, true) {
                 return Err(git2::Error::from_str("it has refused the credentials"));
             }
-            match (wanted.contains(CredentialType::SSH_KEY), &settings.ssh_key, std::env::var(TOKEN_VARIABLE)) {
+            match (wanted.contains(CredentialType::SSH_KEY), &settings.key_file, std::env::var(TOKEN_VARIABLE)) {
                 (true, Some(key), _) => Cred::ssh_key(name, None, &self.folder.join(key), None),
                 (true, None, _) => Cred::ssh_key_from_agent(name),
                 (false, _, Ok(token)) => Cred::userpass_plaintext(name, token.trim()),

@@ -5,7 +5,7 @@ use askama::Template;
 use super::structure::{Block, Document};
 use super::{markdown, word};
 use crate::model::error::{Error, Result};
-use crate::model::state::words;
+use crate::model::words::words;
 
 words! {
     pub enum Format {

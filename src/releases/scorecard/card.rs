@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::state::words;
+use crate::model::words::words;
 
 const FINDINGS_QUOTED: usize = 4;
 

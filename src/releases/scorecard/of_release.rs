@@ -211,9 +211,10 @@ fn fits(candidate: &Candidate<'_>, subject: &Subject<'_>) -> Check {
         findings,
         Finding::good(
             format!(
-                "{} compared with {}, of which {new} will create their table",
+                "{} compared with {}; they will create {}",
                 count(loads as i64, "load"),
-                candidate.target
+                candidate.target,
+                count(new as i64, "table")
             ),
             subject.folder("jobs"),
         ),

@@ -8,19 +8,19 @@ use super::lineage::Inflow;
 use super::query::with_large_stack;
 use super::reading::Reading;
 use super::rejects::Rejects;
-use super::tables::{self, Loaded};
 use super::{file_target, marks, remarks};
+use super::tables::{self, Loaded};
 use crate::files::output::writer::Style;
 use crate::model::column::{ColumnType, column_name};
 use crate::model::definition::load::{FileTarget, Load};
 use crate::model::error::{Error, Result};
 use crate::model::report::{Changes, Outcome};
 use crate::runner::attempt::{Attempt, Failure, locked};
-use crate::runner::{transaction, usage};
+use crate::runner::{resources, transaction};
 use crate::warehouse::ledger;
 
 pub fn run(attempt: &Arc<Attempt>, load: &Load) -> Result<Outcome, Failure> {
-    usage::start_the_clock();
+    resources::start_the_clock();
     let rejects = Arc::new(Rejects::new(attempt, load.max_rejects));
     let outcome = with_large_stack(|| match load.file() {
         None => into_tables(attempt, load, &rejects),

@@ -21,7 +21,7 @@ use crate::model::error::{Error, Result};
 use crate::model::report::{Body, Outcome, Preview};
 use crate::model::wording::count;
 use crate::runner::attempt::Attempt;
-use crate::runner::usage;
+use crate::runner::resources;
 use crate::warehouse::load::apply::Outlook;
 
 const PREVIEW_ROWS: usize = 10;
@@ -154,7 +154,7 @@ impl<'a> Reading<'a> {
 
     pub fn finish_pass(&self) -> Result<()> {
         self.sources.iter().try_for_each(Source::drain)?;
-        usage::reading_has_ended();
+        resources::reading_has_ended();
         self.rejects.verdict()
     }
 

@@ -164,7 +164,7 @@ impl Rejects {
             writeln!(file, "{entry}").and_then(|()| file.finish()).ok()
         };
         let way = match self.files.as_ref().and_then(|files| keep(&files.failure)) {
-            Some(()) => format!("`backroom history rejects {}` says more", self.attempt.order.batch_id),
+            Some(()) => format!("`backroom rejects list {} --format jsonl` says more", self.attempt.order.batch_id),
             None => "a real run keeps the whole message, encrypted".to_owned(),
         };
         Error::invalid(format!(

@@ -11,10 +11,10 @@ use crate::model::definition::target::Mode;
 use crate::model::error::Result;
 use crate::model::forecast::statistics::median;
 use crate::model::listing::{Tabular, cell};
-use crate::model::state::words;
 use crate::model::table::TableName;
 use crate::model::usage::record::Observed;
 use crate::model::wording::{bytes, count, number, seconds};
+use crate::model::words::words;
 use crate::repository::runs::RunRow;
 use crate::usage::picture::{Picture, Status};
 use crate::usage::workload::{MONTH_DAYS, Workload};
@@ -31,7 +31,7 @@ words! {
     pub enum Kind { LoadLessOften, StopJob, DropAggregate, DropIndex, LoadEarlier, SwapIn, PurgePolicy }
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Advice {
     pub kind: Kind,
     pub table: TableName,

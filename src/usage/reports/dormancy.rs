@@ -17,7 +17,7 @@ use crate::usage::picture::{Picture, Status};
 /// Loads keep these for themselves.
 const OWN_COLUMNS: [&str; 5] = ["batch_id", "updated_batch_id", "valid_from", "valid_to", "is_current"];
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct DormantTable {
     pub table: TableName,
     pub connection: String,
@@ -31,7 +31,7 @@ pub struct DormantTable {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct DormantColumn {
     pub table: TableName,
     pub column: String,

@@ -16,7 +16,7 @@ use crate::usage::picture::{Filter, OF_READS, Picture, pictures};
 const PROVENANCE: usize = 3;
 
 /// A row of a report.
-pub trait Line: Tabular + Serialize + JsonSchema + Sized + 'static {
+pub trait Line: Tabular + Serialize + JsonSchema + Clone + Send + Sync + 'static {
     const NAME: &str;
     const TITLE: &str;
     const ABOUT: &str;

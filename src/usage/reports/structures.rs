@@ -17,7 +17,7 @@ use crate::usage::feeding::is_grouped;
 use crate::usage::interpreter::Interpreter;
 use crate::usage::picture::{Picture, Status};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct IndexUsage {
     pub index: TableName,
     pub table: TableName,
@@ -35,7 +35,7 @@ pub struct IndexUsage {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct AggregateUsage {
     pub table: TableName,
     pub connection: String,

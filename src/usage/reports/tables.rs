@@ -12,7 +12,7 @@ use crate::model::usage::record::{DAY_SECONDS, Observed, Source};
 use crate::model::usage::tally::{ALL, Measure};
 use crate::usage::picture::{Picture, Status, start_of};
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct TableUsage {
     pub table: TableName,
     pub connection: String,
@@ -33,7 +33,7 @@ pub struct TableUsage {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "TableReader")]
 pub struct Reader {
     pub user: String,
@@ -48,7 +48,7 @@ pub struct Reader {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Unparsed {
     /// With `?` for each literal, and for each word that is neither a keyword nor a known name.
     pub statement: String,

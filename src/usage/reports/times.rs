@@ -13,7 +13,7 @@ use crate::model::table::TableName;
 use crate::model::usage::record::Observed;
 use crate::usage::picture::Picture;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "UsageOfADay")]
 pub struct Day {
     pub day: NaiveDate,
@@ -25,7 +25,7 @@ pub struct Day {
     pub observed: Observed,
 }
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "UsageOfAnHour")]
 pub struct Hour {
     /// From 0, in the project's time zone.

@@ -12,8 +12,7 @@ use crate::model::forecast::statistics::median;
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
 use crate::model::table::TableName;
-use crate::model::usage::record::DAY_SECONDS;
-use crate::model::usage::record::{Observed, Source};
+use crate::model::usage::record::{DAY_SECONDS, Observed, Source};
 use crate::model::usage::tally::{ALL, Measure};
 use crate::usage::picture::Picture;
 
@@ -22,7 +21,7 @@ const SAMPLED: [u64; 20] = [0, 1, 2, 3, 4, 5, 6, 7, 14, 21, 28, 35, 42, 49, 56, 
 /// Sizes that are closer in time than this say nothing of a day's growth.
 const LEAST_DAYS_APART: f64 = 0.9;
 
-#[derive(Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Volume {
     pub name: TableName,
     /// Itself, or the table of an index.

@@ -3,8 +3,8 @@ use askama::Template;
 use super::frame::Frame;
 use super::pager::Pager;
 use super::shapes::Shaped;
-use crate::custody::archives::RecordedArchive;
 use crate::model::error::Result;
+use crate::retention::archives::RecordedArchive;
 use crate::web::lists;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
@@ -20,6 +20,6 @@ struct ArchiveList<'a> {
 
 pub fn show(request: &Request) -> Result<Reply> {
     let (archives, pager) = Pager::read(request, lists::archives)?;
-    let is_filtered = ["q", "table", "from", "to", "batch"].iter().any(|key| !request.asked(key).is_empty());
+    let is_filtered = ["q", "table", "from", "to", "batch_id"].iter().any(|key| !request.asked(key).is_empty());
     Reply::page(&ArchiveList { frame: Frame::new(request, "Archives")?, archives, pager, is_filtered })
 }

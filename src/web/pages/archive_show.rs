@@ -2,12 +2,13 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::shapes::Shaped;
-use crate::custody::archives::{self, ArchiveInFull, ArchiveState, RecordedArchive};
-use crate::custody::{destruction, fixity};
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 use crate::repository::archives::CustodyEvent;
+use crate::retention::{destruction, fixity};
+use crate::retention::archives::{self, ArchiveInFull, ArchiveState, RecordedArchive};
+use crate::retention::errands::{self, RestoreRequest};
+use crate::runs::start::start_proposed;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -19,11 +20,23 @@ struct ArchiveShow<'a> {
     custody: Vec<CustodyEvent>,
     /// Each button's value and label.
     actions: Vec<(&'static str, &'static str)>,
+    /// For the form that restores it, if that is offered.
+    table: Option<String>,
     problem: Option<&'a Error>,
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
     form(request, None)
+}
+
+pub fn restore(request: &Request) -> Result<Reply> {
+    let wanted = RestoreRequest { table: request.form().get("table").trim().into(), dimension: None, append: false };
+    let started = errands::restore_recorded(&request.context, request.id()?, wanted)
+        .and_then(|proposal| start_proposed(&request.context, &proposal, None));
+    started.map_or_else(
+        |problem| form(request, Some(&problem)),
+        |lease| Ok(Reply::see_other(format!("/runs/{}", lease.run))),
+    )
 }
 
 pub fn submit(request: &Request) -> Result<Reply> {
@@ -50,5 +63,7 @@ fn form(request: &Request, problem: Option<&Error>) -> Result<Reply> {
         (can_go && is_approved && frame.may_run(), ("destroy", "Destroy every copy")),
     ];
     let actions = offers.into_iter().filter_map(|(is_offered, action)| is_offered.then_some(action)).collect();
-    Reply::form(&ArchiveShow { frame, archive, custody, actions, problem }, problem)
+    let usual = || format!("{}_archive_{}", archive.deposit.table, archive.id);
+    let table = offers[0].0.then(|| request.form().filled("table").unwrap_or_else(usual));
+    Reply::form(&ArchiveShow { frame, archive, custody, actions, table, problem }, problem)
 }

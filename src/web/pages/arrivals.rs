@@ -7,7 +7,6 @@ use crate::arrivals::announcements::{self, Announcement};
 use crate::arrivals::board::{Arrival, board};
 use crate::model::error::Result;
 use crate::model::listing::Paging;
-use crate::model::role::Role;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -34,8 +33,4 @@ pub fn show(request: &Request) -> Result<Reply> {
         false => "Nothing is promised here.",
     };
     Reply::page(&Arrivals { frame, clock: Clock::of(request)?, arrivals, announcements, when_empty })
-}
-
-pub fn front_door(request: &Request) -> Result<Reply> {
-    Ok(Reply::see_other(if request.context.actor.role == Role::Viewer { "/arrivals" } else { "/runs" }))
 }

@@ -17,7 +17,7 @@ struct Failure<'a> {
 pub fn show(request: &Request, error: &Error) -> Result<Reply> {
     let is_polling = request.header("hx-request").is_some();
     if error.fault == Fault::Unauthenticated && !is_polling && request.header("authorization").is_none() {
-        let back = if request.method.is_safe() { request.address_with(&[]) } else { "/runs".to_owned() };
+        let back = if request.method.is_safe() { request.address_with(&[]) } else { "/".to_owned() };
         return Ok(Reply::see_other(format!("/sign-in?next={}", url_encoded(&back))));
     }
     let title = match error.fault {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::sections::{Audience, Place, SECTIONS};
 use crate::access::sessions::csrf_token;
 use crate::access::users;
 use crate::arrivals::board::is_public;
@@ -17,42 +18,6 @@ use crate::releases::overview::{self, Move};
 use crate::service::status::{Status, status};
 use crate::web::links;
 use crate::web::request::Request;
-
-/// Those that the public has too.
-const PUBLIC_SECTIONS: usize = 3;
-const SECTIONS: [(&str, &str); 17] = [
-    ("Arrivals", "/arrivals"),
-    ("Timetable", "/timetable"),
-    ("Marts", "/marts"),
-    ("Runs", "/runs"),
-    ("Calendar", "/calendar"),
-    ("Schedules", "/schedules"),
-    ("Transfers", "/transfers"),
-    ("Notices", "/notices"),
-    ("Jobs", "/jobs"),
-    ("Batches", "/batches"),
-    ("Parameters", "/parameters"),
-    ("Releases", "/releases"),
-    ("Lineage", "/lineage"),
-    ("Usage", "/usage"),
-    ("Policies", "/policies"),
-    ("Archives", "/archives"),
-    ("Audit", "/audit"),
-];
-/// Pages that belong to a section with another path.
-const ANNEXES: [(&str, &str); 11] = [
-    ("/steps", "/batches"),
-    ("/holds", "/policies"),
-    ("/rollback", "/releases"),
-    ("/snapshots", "/releases"),
-    ("/scorecard", "/marts"),
-    ("/announcements", "/arrivals"),
-    ("/disks", "/notices"),
-    ("/secrets", "/parameters"),
-    ("/overrides", "/parameters"),
-    ("/trace", "/lineage"),
-    ("/backfill", "/runs"),
-];
 
 pub struct Frame<'a> {
     pub request: &'a Request,
@@ -83,26 +48,41 @@ impl<'a> Frame<'a> {
         Self::bound(request, title, &request.environment().unwrap_or(first.to_owned()))
     }
 
-    pub fn sections(&self) -> Vec<Tab> {
-        let shown = match self.request.is_signed_in {
-            true => SECTIONS.len(),
-            false if is_public(&self.request.context, &self.environment) => PUBLIC_SECTIONS,
-            false => 0,
+    /// The sections, and the pages of the open one.
+    pub fn navigation(&self) -> (Vec<Tab>, Vec<Tab>) {
+        let is_offered = |place: &&Place| match (place.audience, self.request.is_signed_in) {
+            (Audience::Public, is_signed_in) => is_signed_in || is_public(&self.request.context, &self.environment),
+            (Audience::Holders(right), is_signed_in) => is_signed_in && self.may(right),
+            (Audience::AccountReaders, is_signed_in) => is_signed_in && self.may_see_accounts(),
         };
-        let open = SECTIONS.into_iter().take(shown).filter(|(_, path)| *path != "/audit" || self.may(Right::ReadAudit));
-        let own = self.request.path.as_str();
-        let here = ANNEXES.into_iter().find(|(annex, _)| own.starts_with(annex)).map_or(own, |(_, section)| section);
-        open.map(|(label, path)| Tab {
-            label: label.to_owned(),
-            href: self.link(path),
-            is_current: here.starts_with(path),
-        })
-        .collect()
+        let tab = |place: &Place| Tab {
+            label: place.label.to_owned(),
+            href: self.link(place.path),
+            is_current: place.has(&self.request.path),
+        };
+        let (mut sections, mut pages) = (Vec::new(), Vec::new());
+        for (label, places) in SECTIONS {
+            let own: Vec<Tab> = places.iter().filter(is_offered).map(tab).collect();
+            let is_current = own.iter().any(|page| page.is_current);
+            sections.extend(own.first().map(|first| Tab {
+                label: label.to_owned(),
+                href: first.href.clone(),
+                is_current,
+            }));
+            if is_current && own.len() > 1 {
+                pages = own;
+            }
+        }
+        (sections, pages)
     }
 
     pub fn environments(&self) -> Vec<Tab> {
+        let mut places = SECTIONS.iter().flat_map(|(_, places)| *places);
+        let list = places
+            .find(|place| place.has(&self.request.path) && place.path != "/edit")
+            .map_or("/runs", |place| place.path);
         let href = |name: &str| match self.is_bound || !self.request.method.is_safe() {
-            true => format!("/runs?env={}", url_encoded(name)),
+            true => format!("{list}?env={}", url_encoded(name)),
             false => self.request.address_with(&[("env", name), ("cursor", "")]),
         };
         let tab = |name: &String| Tab { label: name.clone(), href: href(name), is_current: *name == self.environment };
@@ -164,7 +144,7 @@ impl<'a> Frame<'a> {
         self.link(&format!("/users/{}", url_encoded(name)))
     }
 
-    /// `page` is `edit` or `history`.
+    /// `page` is `edit` or `revisions`.
     pub fn of_file(&self, page: &str, path: &str) -> String {
         links::of_file(&self.request.context, page, path)
     }

@@ -2,11 +2,10 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::pager::Pager;
-use crate::custody::holds::{self, HoldRequest};
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 use crate::repository::holds::Hold;
+use crate::retention::holds::{self, HoldRequest};
 use crate::web::form::Form;
 use crate::web::lists;
 use crate::web::reply::Reply;
@@ -36,7 +35,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
         connection: None,
     };
     let done = match sent.filled("lift") {
-        Some(name) => holds::lift(&request.context, &environment, &name, None).map(drop),
+        Some(name) => holds::lift(&request.context, &environment, &name, sent.filled("why").as_deref()).map(drop),
         None => holds::place(&request.context, &environment, sent.get("name").trim(), &wanted).map(drop),
     };
     done.map_or_else(

@@ -1,8 +1,8 @@
-use super::usage::{OfATable, of_a_table};
 use askama::Template;
 
 use super::frame::Frame;
 use super::shapes::Shaped;
+use super::usage::{OfATable, of_a_table};
 use crate::lineage::catalog::Entry;
 use crate::lineage::graph::{Graph, Kind, Node};
 use crate::lineage::walk::{self, Question};
@@ -10,8 +10,8 @@ use crate::model::error::{Error, Fault, Result};
 use crate::model::lineage::name::{NodeId, NodeKind};
 use crate::model::secret::url_encoded;
 use crate::trace::dataset::Profile;
+use crate::web::api;
 use crate::web::drawing::lineage::Drawing;
-use crate::web::lineage_api;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -30,12 +30,12 @@ struct LineageShow<'a> {
     /// With the graph that was asked for.
     problem: Option<&'a Error>,
     limit: usize,
-    usage: Option<OfATable>,
+    usage: Option<std::sync::Arc<OfATable>>,
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
     let (frame, name) = (Frame::new(request, "")?, request.segment("name"));
-    let profile = match lineage_api::profile(request) {
+    let profile = match api::lineage::profile(request) {
         Err(error) if matches!(error.fault, Fault::NotFound | Fault::Invalid) => {
             let sought = if NodeId::parse(name).is_some() { "" } else { name };
             return Ok(Reply::see_other(format!("{}&q={}", frame.link("/lineage"), url_encoded(sought))));
@@ -69,7 +69,7 @@ impl LineageShow<'_> {
 
     /// Its own page, at the same time and on the same column.
     fn page_of(&self, node: &Node) -> String {
-        let kept = ["as_of", "batch"]
+        let kept = ["as_of", "batch_id"]
             .map(|key| (key, self.frame.request.asked(key)))
             .into_iter()
             .chain(node.column.as_deref().map(|column| ("column", column)));

@@ -42,7 +42,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
         only_delays: sent.filled("only_delays").is_some(),
     };
     let changed = match sent.filled("end") {
-        Some(_) => subscriptions::unsubscribe(context, &environment, name, None),
+        Some(_) => subscriptions::unsubscribe(context, &environment, name, None).map(drop),
         None => subscriptions::subscribe(context, &environment, name, &wanted).map(drop),
     };
     changed.map_or_else(

@@ -4,7 +4,7 @@ use super::frame::Frame;
 use super::pager::Pager;
 use super::shapes::Shaped;
 use crate::model::error::Result;
-use crate::notify::inbox::FiledNotice;
+use crate::notify::notices::FiledNotice;
 use crate::web::lists;
 use crate::web::reply::Reply;
 use crate::web::request::Request;

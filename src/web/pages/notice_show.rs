@@ -3,7 +3,7 @@ use askama::Template;
 use super::frame::Frame;
 use super::shapes::Shaped;
 use crate::model::error::Result;
-use crate::notify::inbox::{self, FiledNotice};
+use crate::notify::notices::{self, FiledNotice};
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -16,11 +16,11 @@ struct NoticeShow<'a> {
 }
 
 pub fn show(request: &Request) -> Result<Reply> {
-    let filed = inbox::show(&request.context, request.id()?)?;
+    let filed = notices::show(&request.context, request.id()?)?;
     let frame = Frame::bound(request, &filed.notice.subject, &filed.notice.environment);
     Reply::page(&NoticeShow { frame, facts: filed.notice.facts(request.context.zone()), filed })
 }
 
 pub fn acknowledge(request: &Request) -> Result<Reply> {
-    Ok(Reply::see_other(format!("/notices/{}", inbox::acknowledge(&request.context, request.id()?)?.id)))
+    Ok(Reply::see_other(format!("/notices/{}", notices::acknowledge(&request.context, request.id()?)?.id)))
 }

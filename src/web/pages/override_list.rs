@@ -49,7 +49,7 @@ fn change(request: &Request, sent: &Form) -> Result<()> {
         expires: sent.filled("expires"),
     };
     match unset {
-        Some(_) => overrides::remove(context, &environment, OverrideKind::named(kind)?, name),
+        Some(_) => overrides::remove(context, &environment, OverrideKind::named(kind)?, name).map(drop),
         None => overrides::set(context, &environment, OverrideKind::named(kind)?, name, &wanted).map(drop),
     }
 }

@@ -2,9 +2,9 @@ use askama::Template;
 
 use super::frame::Frame;
 use super::pager::Pager;
-use crate::custody::matrix::TableLife;
-use crate::custody::policies::TablePolicy;
 use crate::model::error::Result;
+use crate::retention::matrix::TableLife;
+use crate::retention::policies::TablePolicy;
 use crate::web::lists;
 use crate::web::reply::Reply;
 use crate::web::request::Request;

@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use askama::Template;
 
 use super::frame::Frame;
@@ -14,7 +16,7 @@ use crate::web::request::Request;
 struct ReleaseCreate<'a> {
     frame: Frame<'a>,
     /// Or why there can be none.
-    proposal: Result<Proposal>,
+    proposal: Result<Arc<Proposal>>,
     sent: &'a Form,
     problem: Option<&'a Error>,
 }
@@ -46,7 +48,7 @@ fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply
     Reply::form(
         &ReleaseCreate {
             frame: Frame::new(request, "New release")?,
-            proposal: create::propose(&request.context),
+            proposal: request.context.lately("the next release".to_owned(), || create::propose(&request.context).map(Arc::new)),
             sent,
             problem,
         },

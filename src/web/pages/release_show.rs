@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use askama::Template;
 
 use super::frame::Frame;
@@ -5,15 +7,18 @@ use super::release_create::notes_of;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::role::Right;
 use crate::model::secret::url_encoded;
+use crate::releases::notes;
 use crate::releases::approval::{self, ApproveRequest};
 use crate::releases::candidate::Rehearse;
 use crate::releases::document::structure::{Block, Document};
-use crate::releases::notes;
 use crate::releases::overview::{self, Move, Release};
 use crate::releases::promotion::{self, PromoteRequest, PromotionPlan};
-use crate::web::release_api;
+use crate::web::api;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
+
+/// Of a list, a table or a section. The document as a file has them all.
+const MOST_SHOWN: usize = 100;
 
 #[derive(Template)]
 #[template(path = "release_show.html")]
@@ -44,13 +49,13 @@ pub fn submit(request: &Request) -> Result<Reply> {
         (&request.context, request.environment()?, request.version()?, request.form());
     let (binding, here) = (sent.filled("binding"), || request.address_with(&[]));
     let next = match sent.get("action") {
-        "rehearse" => release_api::rehearse(request).map(|_| here()),
+        "rehearse" => api::releases::rehearse(request).map(|_| here()),
         "notes" => notes::edit(context, &version, |_| notes_of(&sent)).map(|_| here()),
         "approve" => approval::approve(context, &target, &version, &ApproveRequest { binding }).map(|_| here()),
         action @ ("promote" | "override") => {
             let wanted =
                 PromoteRequest { emergency: (action == "override").then(|| sent.get("reason").to_owned()), binding };
-            release_api::promote_with(request, &wanted).map(|_| format!("/releases?env={}", url_encoded(&target)))
+            api::releases::promote_with(request, &wanted).map(|_| format!("/releases?env={}", url_encoded(&target)))
         }
         _ => notes::tick(context, &target, &version, sent.get("step").parse().unwrap_or(0)).map(|_| here()),
     };
@@ -64,6 +69,7 @@ fn page(request: &Request, problem: Option<&Error>) -> Result<Reply> {
         Frame::new(request, format!("Release {} for {target}", release.version))?,
         overview::promotion(context, &target, &release.version)?,
     );
+    let papers = context.lately(format!("release {} for {target}", release.version), || {
     let plan = match promotion::look(context, &target, &release.version, Rehearse::IfNeeded) {
         // A later release is live there, or this one is.
         Err(error) if error.fault == Fault::Conflict => None,
@@ -73,6 +79,9 @@ fn page(request: &Request, problem: Option<&Error>) -> Result<Reply> {
         .is_none()
         .then(|| overview::document(context, &target, &release.version, false, Rehearse::IfNeeded))
         .transpose()?;
+Ok(Arc::new((plan, frozen)))
+})?;
+    let (plan, frozen) = &*papers;
     let document = frozen
         .as_ref()
         .or(plan.as_ref().map(|plan| &plan.document))
@@ -86,7 +95,7 @@ impl ReleaseShow<'_> {
         format!(
             "{}&format={format}{}",
             self.frame.link(&format!("/releases/{}/document", self.release.version)),
-            if is_a_draft { "&draft=1" } else { "" }
+            if is_a_draft { "&draft=true" } else { "" }
         )
     }
 

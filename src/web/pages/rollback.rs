@@ -3,7 +3,7 @@ use askama::Template;
 use super::frame::Frame;
 use crate::model::error::{Error, Fault, Result};
 use crate::releases::rollback::{RollbackPlan, RollbackRequest};
-use crate::web::release_api;
+use crate::web::api;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -28,7 +28,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
         reason: sent.filled("reason"),
         from: Some(sent.get("from").to_owned()),
     };
-    match release_api::roll_back_with(request, &wanted) {
+    match api::releases::roll_back_with(request, &wanted) {
         Ok(_) => Ok(Reply::see_other(Frame::new(request, "")?.link("/releases"))),
         Err(problem) => form(request, Some(&problem)),
     }
@@ -40,7 +40,7 @@ fn keeps_ddl(request: &Request) -> bool {
 
 fn form(request: &Request, problem: Option<&Error>) -> Result<Reply> {
     let (frame, plan) =
-        (Frame::new(request, format!("Roll back {}", request.environment()?))?, release_api::rollback_plan(request));
+        (Frame::new(request, format!("Roll back {}", request.environment()?))?, api::releases::rollback_plan(request));
     plan.as_ref().err().filter(|error| error.fault == Fault::Forbidden).map_or(Ok(()), |error| Err(error.clone()))?;
     Reply::form(&Rollback { frame, plan, keeps_ddl: keeps_ddl(request), problem }, problem)
 }

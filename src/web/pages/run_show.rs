@@ -5,14 +5,15 @@ use super::frame::Frame;
 use super::pager::Pager;
 use super::run_log::Tail;
 use super::shapes::Shaped;
+use crate::transfers;
 use crate::backout::{self, Stale};
+use crate::model::backout::Undoing;
 use crate::model::error::Result;
 use crate::model::listing::{Page, Paging, Tabular};
 use crate::model::role::Right;
 use crate::model::state::{RunKind, RunState};
-use crate::runs::cancel;
+use crate::runs::{cancel, recovery};
 use crate::runs::history::{self, Run, RunSummary};
-use crate::transfers;
 use crate::transfers::history::{RecordedTransfer, TransferFilter};
 use crate::web::drawing::timeline::Timeline;
 use crate::web::reply::Reply;
@@ -34,6 +35,7 @@ struct RunShow<'a> {
     /// Whether the outermost run has stopped with something left to do.
     can_restart: bool,
     can_back_out: bool,
+    recovery: Option<String>,
     stale: Vec<Stale>,
     transfers: Page<RecordedTransfer>,
     log: Option<Tail<'a>>,
@@ -68,11 +70,12 @@ pub fn show(request: &Request) -> Result<Reply> {
             .reversal
             .as_ref()
             .map_or(Ok(Vec::new()), |_| backout::still_stale(&request.context, &run.environment, run.id))?,
+        recovery: recovery::of(&request.context, run.id)?,
         log: shows_log.then(|| Tail::latest(request, &run)).transpose()?,
         transfers: transfers::history::list(
             &request.context,
             &run.environment,
-            &TransferFilter { run: Some(run.id) },
+            &TransferFilter { batch_id: Some(run.id) },
             &Paging::default(),
         )?,
         frame,
@@ -85,6 +88,25 @@ pub fn cancel(request: &Request) -> Result<Reply> {
     let id = request.batch_id()?;
     cancel::cancel(&request.context, id)?;
     Ok(Reply::see_other(format!("/runs/{id}")))
+}
+
+impl RunShow<'_> {
+    /// The loads that it has taken back, oldest first, each with the form that starts it again.
+    fn to_load_again(&self) -> Vec<(String, String)> {
+        let steps = self
+            .run
+            .reversal
+            .iter()
+            .filter(|_| self.run.kind == RunKind::Backout)
+            .flat_map(|taken| taken.steps.iter().rev());
+        let form = |step: &Undoing| {
+            let start = self.frame.link_by_name("/runs/new", &step.job);
+            (format!("{} for {}", step.job, step.business_date), format!("{start}&date={}", step.business_date))
+        };
+        let mut forms: Vec<_> = steps.map(form).collect();
+        forms.dedup();
+        forms
+    }
 }
 
 impl Tabular for Step<'_> {

@@ -1,10 +1,10 @@
 //! A state is a word and a shape, as well as a colour.
 
-use crate::custody::archives::ArchiveState;
 use crate::model::arrival::ArrivalStatus;
 use crate::model::file_transfer::TransferState;
 use crate::model::notice::{DeliveryState, NoticeKind};
 use crate::model::state::{AttemptState, RunState};
+use crate::retention::archives::ArchiveState;
 use crate::schedule::overview::ScheduleState;
 use crate::usage::picture::Status;
 

@@ -5,7 +5,7 @@ use askama::Template;
 use super::frame::Frame;
 use super::pager::Pager;
 use crate::editing::history;
-use crate::editing::steps::{self, MoveRequest};
+use crate::editing::steps::{self, StepMoveRequest};
 use crate::model::definition::batch::Step;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Page, Paging};
@@ -59,7 +59,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
     let sent = request.form();
     let [(from, step), (to, before)] =
         ["step", "place"].map(|field| sent.get(field).split_once('/').unwrap_or_default());
-    let wanted = MoveRequest { to: to.to_owned(), before: Some(before.to_owned()).filter(|name| !name.is_empty()) };
+    let wanted = StepMoveRequest { to: to.to_owned(), before: Some(before.to_owned()).filter(|name| !name.is_empty()) };
     match steps::move_step(&request.context, from, step, &wanted) {
         Ok(saved) => {
             let changes = [("saved", saved.commit.as_deref().unwrap_or_default()), ("moved", &format!("{to}/{step}"))];

@@ -5,7 +5,7 @@ use super::frame::Frame;
 use super::pager::Pager;
 use crate::access::tokens::{self, LONGEST_OWN_DAYS, NewToken, Token, TokenRequest};
 use crate::model::error::{Error, Result};
-use crate::model::listing::{Page, Paging};
+use crate::model::listing::{Page, Paging, cell};
 use crate::model::role::TokenScope;
 use crate::web::form::Form;
 use crate::web::reply::Reply;
@@ -17,6 +17,7 @@ struct TokenList<'a> {
     frame: Frame<'a>,
     tokens: Vec<Token>,
     pager: Pager,
+    known: String,
     new: Option<NewToken>,
     sent: &'a Form,
     problem: Option<&'a Error>,
@@ -34,6 +35,9 @@ pub fn submit(request: &Request) -> Result<Reply> {
     let (context, sent) = (&request.context, request.form());
     let done = match sent.filled("revoke") {
         Some(id) => tokens::revoke(context, &id).map(|_| None),
+        None if sent.has("known") && sent.get("known") != known(request)? => Err(Error::conflict(
+            "the tokens have changed since this form was shown, as when it is sent twice; send it again for one more",
+        )),
         None => wanted(&sent).and_then(|wanted| tokens::create(context, &wanted)).map(Some),
     };
     match done {
@@ -41,6 +45,11 @@ pub fn submit(request: &Request) -> Result<Reply> {
         Ok(new) => form(request, new, &Form::default(), None),
         Err(problem) => form(request, None, &sent, Some(&problem)),
     }
+}
+
+/// When the last token was made. The answer to the form cannot be a redirect, so a reload would make another.
+fn known(request: &Request) -> Result<String> {
+    Ok(cell(tokens::list(&request.context)?.iter().map(|token| token.created_at).max()))
 }
 
 /// To leave every box empty must not give every scope.
@@ -56,7 +65,7 @@ fn wanted(sent: &Form) -> Result<TokenRequest> {
 
 fn form(request: &Request, new: Option<NewToken>, sent: &Form, problem: Option<&Error>) -> Result<Reply> {
     let (frame, (tokens, pager)) = (Frame::new(request, "Tokens")?, Pager::read(request, list)?);
-    Reply::form(&TokenList { frame, tokens, pager, new, sent, problem }, problem)
+    Reply::form(&TokenList { frame, tokens, pager, known: known(request)?, new, sent, problem }, problem)
 }
 
 impl TokenList<'_> {

@@ -4,7 +4,7 @@ use super::frame::Frame;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Fault, Result};
 use crate::trace::evidence::Evidence;
-use crate::web::lineage_api;
+use crate::web::api;
 use crate::web::reply::Reply;
 use crate::web::request::Request;
 
@@ -27,7 +27,7 @@ pub fn show(request: &Request) -> Result<Reply> {
         _ => {}
     }
     let (evidence, problem) =
-        match is_asked(&["id", "where", "sha256"]).then(|| lineage_api::evidence(request)).transpose() {
+        match is_asked(&["id", "where", "sha256"]).then(|| api::lineage::evidence(request)).transpose() {
             Err(error) if error.fault == Fault::Internal => return Err(error),
             Err(problem) => (None, Some(problem)),
             Ok(evidence) => (evidence, None),

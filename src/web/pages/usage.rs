@@ -1,3 +1,5 @@
+use std::sync::Arc;
+
 use askama::Template;
 
 use super::frame::{Frame, Tab};
@@ -37,7 +39,7 @@ struct Usage<'a> {
     tabs: Vec<Tab>,
     /// The part of the query that goes with it to another report.
     kept: String,
-    charts: Vec<Chart>,
+    charts: &'a [Chart],
     sheet: Sheet,
     pager: Pager,
     may_collect: bool,
@@ -71,19 +73,26 @@ const fn tab<T: Line>() -> (&'static str, &'static str) {
 }
 
 pub fn list<T: Line>(request: &Request, paging: &Paging) -> Result<Page<T>> {
-    paging.slice(report(&request.context, &request.environment()?, &request.filter()?)?.lines)
+    let (context, environment, filter): (_, _, Filter) = (&request.context, request.environment()?, request.filter()?);
+    let question = format!("the usage report {} of {environment}, {filter:?}", T::NAME);
+    let found = context.lately(question, || report::<T>(context, &environment, &filter).map(Arc::new))?;
+    Ok(paging.slice(&found.lines)?.cloned())
 }
 
 pub fn show<T: Line>(request: &Request) -> Result<Reply> {
     let (frame, paging) = (Frame::new(request, format!("Usage: {}", T::TITLE))?, request.filter::<Paging>()?);
-    let all = pictures(&request.context, &frame.environment, &request.filter()?)?;
-    let found = Report::<T>::of(&all)?;
+    let (context, environment, filter): (_, _, Filter) = (&request.context, &frame.environment, request.filter()?);
+    let drawn = context.lately(format!("the usage page {} of {environment}, {filter:?}", T::NAME), || {
+        let all = pictures(context, environment, &filter)?;
+        let charts = match T::NAME {
+            volumes::Volume::NAME => of_sizes(&all)?,
+            "tables" | "days" | "hours" => of_queries(&all)?,
+            _ => Vec::new(),
+        };
+        Ok(Arc::new((Report::<T>::of(&all)?, charts)))
+    })?;
+    let (found, charts) = &*drawn;
     let page = paging.slice(&found.lines)?;
-    let charts = match T::NAME {
-        volumes::Volume::NAME => of_sizes(&all)?,
-        "tables" | "days" | "hours" => of_queries(&all)?,
-        _ => Vec::new(),
-    };
     let kept: String = ["table", "since"]
         .iter()
         .filter(|key| !request.asked(key).is_empty())
@@ -98,8 +107,7 @@ pub fn show<T: Line>(request: &Request) -> Result<Reply> {
         })
         .collect();
     let (sheet, pager, may_collect) =
-        (Sheet::of(&frame, &found, &page.items), Pager::new(request, &page), frame.may(Right::Report));
-    drop(all);
+        (Sheet::of(&frame, found, &page.items), Pager::new(request, &page), frame.may(Right::Report));
     Reply::page(&Usage { frame, about: T::ABOUT, tabs, kept, charts, sheet, pager, may_collect })
 }
 
@@ -108,7 +116,12 @@ pub fn collect_now(request: &Request) -> Result<Reply> {
     Ok(Reply::see_other(Frame::new(request, "")?.link("/usage")))
 }
 
-pub fn of_a_table(frame: &Frame<'_>, table: &TableName) -> Result<OfATable> {
+pub fn of_a_table(frame: &Frame<'_>, table: &TableName) -> Result<Arc<OfATable>> {
+    let question = format!("the usage of {table} in {}", frame.environment);
+    frame.request.context.lately(question, || work_out(frame, table).map(Arc::new))
+}
+
+fn work_out(frame: &Frame<'_>, table: &TableName) -> Result<OfATable> {
     fn titled<T: Line>(frame: &Frame<'_>, all: &[Picture<'_>]) -> Result<(&'static str, Sheet)> {
         let found = Report::<T>::of(all)?;
         Ok((T::TITLE, Sheet::of(frame, &found, &found.lines.iter().take(20).collect::<Vec<_>>())))

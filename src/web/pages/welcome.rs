@@ -30,7 +30,7 @@ pub fn submit(request: &Request) -> Result<Reply> {
         sent.get("name"),
         &sent.get("password").into(),
     ) {
-        Ok(session) => Ok(Reply::see_other("/runs").with_session(request, Some(&session))),
+        Ok(session) => Ok(Reply::see_other("/").with_session(request, Some(&session))),
         Err(problem) if matches!(problem.fault, Fault::Invalid | Fault::Conflict) => {
             form(request, sent.get("name"), Some(&problem))
         }

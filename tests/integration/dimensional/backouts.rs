@@ -42,7 +42,7 @@ fn a_batch_is_backed_out_to_exactly_what_was_before_and_can_be_loaded_again(proj
     let by = &done["runs"][0]["id"];
     assert_eq!(
         project.ok(&format!("history show {id}"))["fate"],
-        serde_json::json!({ "fate": "backed-out", "by": by })
+        serde_json::json!({ "fate": "backed_out", "by": by })
     );
     assert_eq!(
         project.warehouse().value(&format!("select count(*) from backroom_ledger where backed_out_by = {by}")),

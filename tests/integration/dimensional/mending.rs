@@ -70,7 +70,7 @@ fn rejects_are_corrected_resubmitted_once_and_corrected_again_on_a_reload(projec
 fn a_failed_load_is_mended_through_a_download(project: &Project) {
     project.with_a_star("", "unknown").extracts("a,tools,red", "a,2024-01-01,1\n=b,2024-01-01,two").ok("run items");
     let id = project.fails("run sales --date 2024-01-01")["id"].clone();
-    let download = project.call(&format!("rejects list {id} --csv")).exited(0).stdout;
+    let download = project.call(&format!("rejects list {id} --format csv")).exited(0).stdout;
     assert_has(&download, "reject_reason,sku,sold_on,amount\r\n");
     project.write("mended.csv", download.replace(",two", ",2"));
     assert_eq!(project.ok(&format!("rejects correct {id} --from mended.csv"))["changed"], 1);

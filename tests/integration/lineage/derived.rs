@@ -45,14 +45,14 @@ fn a_table_keeps_its_past_producers(project: &Project) {
     project.sql("fill", "insert into t select n from b").ok("run fill");
     project.sql("fill", "insert into t select missing from a").fails("run fill");
     assert_eq!(project.edges("t"), "[fill]>t b>[fill]");
-    assert_eq!(project.edges("t --batch 1"), "[fill]>t a>[fill]");
+    assert_eq!(project.edges("t --batch-id 1"), "[fill]>t a>[fill]");
     assert_eq!(project.edges(&format!("t --column n --as-of {}", text(&first["finished_at"]))), "a.n>t.n");
     assert_eq!(project.edges("t --as-of 2020-01-01"), "");
 
     project.remove("jobs/fill.toml");
     assert_eq!(project.edges("t"), "[fill]~t b~[fill]");
     project.sql("other", "insert into t values (1)").ok("run other");
-    assert_eq!((project.edges("t"), project.edges("t --batch 2")), ("[other]>t".into(), "[fill]>t b>[fill]".into()));
+    assert_eq!((project.edges("t"), project.edges("t --batch-id 2")), ("[other]>t".into(), "[fill]>t b>[fill]".into()));
     let graph = project.ok("lineage export");
     let written = items(&graph["edges"]).iter().find(|edge| edge["from"]["name"] == "fill").unwrap();
     assert_eq!(

@@ -20,7 +20,7 @@ fn a_request_that_is_too_large_too_deep_or_too_many_is_refused() {
     let project = Project::new();
     project.write(
         "backroom.toml",
-        format!("{SETTINGS}limits = {{ requests_a_minute = 3, anonymous_requests_a_minute = 1 }}"),
+        format!("{SETTINGS}limits = {{ requests_per_minute = 3, anonymous_requests_per_minute = 1 }}"),
     );
     let server = Server::start(&project);
     let (admin, viewer) = (server.with_token("admin"), server.with_token("viewer"));

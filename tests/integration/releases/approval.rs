@@ -59,7 +59,7 @@ fn neither_its_creator_nor_an_author_nor_an_admin_approves_it(project: &Project)
     approve("1.3").refused(1, "second wrote the commit");
     shop.edit("backroom.toml", "protected", "releases.authors_may_approve = true\nprotected").stage("1.4");
     approve("1.4").refused(1, "second wrote the commit");
-    project.ok("release promote 1.4 --env prod --yes --override rules");
+    project.ok("release promote 1.4 --env prod --yes --emergency rules");
     shop.release("1.5");
     approve("1.5").exited(0);
     let document = project.call("release document 1.5 --env prod").exited(0).stdout;
@@ -70,12 +70,12 @@ fn neither_its_creator_nor_an_author_nor_an_admin_approves_it(project: &Project)
 fn an_override_needs_an_admin_and_a_reason_and_stays_on_the_document(project: &Project) {
     let shop = Shop::sound(project);
     shop.release("1.1");
-    let forced = format!("{PROMOTE} --override outage-17");
+    let forced = format!("{PROMOTE} --emergency outage-17");
     project.call(&forced).refused(1, "it has not passed test");
     shop.promote("1.1", "test");
     project.call(PROMOTE).refused(1, "has not succeeded in test");
     shop.as_manager(&forced).refused(1, "only an admin");
-    project.call_with(PROMOTE, "", |call| call.args(["--override", " "])).refused(2, "needs a reason");
+    project.call_with(PROMOTE, "", |call| call.args(["--emergency", " "])).refused(2, "needs a reason");
     project.ok(&forced);
 
     project.ok("run nightly --env test");

@@ -58,7 +58,7 @@ fn a_file_that_fails_changes_nothing(project: &Project) {
     project.call("ddl apply").refused(1, "0002_bad.sql, line 2");
     shop.release("1.1");
     assert_has(&shop.failing("1.1", "test"), "0002_bad.sql, line 2");
-    project.call("release promote 1.1 --env test --yes --override now").refused(1, "cannot be applied");
+    project.call("release promote 1.1 --env test --yes --emergency now").refused(1, "cannot be applied");
     assert!(!shop.warehouse("dev").has_table("good") && !shop.warehouse("test").has_table("good"));
     project.ok("run nightly --env test");
 }

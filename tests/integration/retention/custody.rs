@@ -6,8 +6,7 @@ use super::ARCHIVED;
 use crate::support::assert_has;
 use crate::support::file_servers::{FileServer, Kind};
 use crate::support::process::eventually;
-use crate::support::project::SETTINGS;
-use crate::support::project::{Project, each, text};
+use crate::support::project::{Project, SETTINGS, each, text};
 use crate::support::server::Server;
 
 on_both_databases!(
@@ -26,10 +25,10 @@ fn a_scheduled_check_reports_damage_which_a_refresh_mends(project: &Project) {
     drop(server);
     project.call("archive check").refused(1, "data/stray is in the bag");
     assert_eq!(project.ok("archive refresh 1")["state"], "intact");
-    project.call(&format!("archive refresh 1 --to {bag} --retire")).refused(1, "or is inside it");
+    project.call(&format!("archive refresh 1 --to {bag} --retire --yes")).refused(1, "or is inside it");
     project.sh("ln -s disk alias");
-    project.call("archive refresh 1 --to alias --retire").refused(1, "or is inside it");
-    let moved = project.ok(&format!("archive refresh {bag} --to new --to tape --retire"));
+    project.call("archive refresh 1 --to alias --retire --yes").refused(1, "or is inside it");
+    let moved = project.ok(&format!("archive refresh {bag} --to new --to tape --retire --yes"));
     assert_has(&each(&moved["custody"], "kind"), "checked copied retired");
     assert_eq!(["disk", "tape", "new"].map(|folder| project.bags_in(folder)), [0, 1, 1]);
     project.sh("rm -r new tape");
@@ -75,7 +74,7 @@ fn a_migration_gives_a_new_bag_that_names_the_old_one() {
         .json();
     assert_eq!(new["recipients"], json!([project.ok("key show")["recipient"], second]));
     assert_eq!(project.sh("cd next/*/data/rows; echo *"), "sales.csv.age sales.parquet.age\n");
-    assert_eq!(each(&project.ok("archive list --batch 2"), "state"), "intact superseded");
+    assert_eq!(each(&project.ok("archive list --batch-id 2"), "state"), "intact superseded");
     assert_has(
         &project.sh("cat next/*/README.txt"),
         &format!("It was migrated from {}", old.rsplit('/').next().unwrap()),
@@ -100,7 +99,7 @@ fn an_archive_lives_in_s3() {
     server.put(&format!("{}/data/schema.sql", &bag[4..]), "rot");
     project.call("archive check").refused(1, "data/schema.sql does not match");
     project.ok("archive refresh 1");
-    project.ok("archive refresh 1 --to home --retire");
+    project.ok("archive refresh 1 --to home --retire --yes");
     assert!(server.names(&bag[4..]).is_empty() && project.bags_in("home") == 1);
 }
 
@@ -115,8 +114,8 @@ fn an_auditor_finds_archives_and_places_holds_on_the_pages() {
         ("", 2),
         ("table=sales&from=2002-01-01", 1),
         ("to=2001-01-05", 1),
-        ("batch=2", 2),
-        ("batch=1", 0),
+        ("batch_id=2", 2),
+        ("batch_id=1", 0),
         ("q=vault", 2),
         ("table=items", 0),
     ] {
@@ -140,7 +139,7 @@ fn old_logs_are_pruned_and_batch_ids_still_trace(project: &Project) {
     let before = project.with_sales("").ok("trace 1");
     project.repository().rows("update logs set at = '2001-01-01 00:00:00' where run_id = 1");
     project.repository().rows("update events set at = '2001-01-01 00:00:00'");
-    let pruned = project.ok("prune");
+    let pruned = project.ok("prune --yes");
     assert!(pruned["log_lines"].as_i64() > Some(0) && pruned["events"].as_i64() > Some(0), "{pruned}");
     assert!(
         project.ok("history log 1") == json!([])

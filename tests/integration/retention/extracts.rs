@@ -20,7 +20,7 @@ fn a_load_runs_again_from_its_extract_until_that_expires_or_is_purged() {
     project.call("run items --from-extract 3").refused(2, "give the batch ID of the load `items`");
 
     project.sh("cd .backroom/extracts/dev; sed -i s/nail/mail/ 4/1/sales.csv; sed -i 's/until\": \"..../until\": \"2001/' 5/extract.json");
-    assert_eq!(project.ok("prune")["extracts"], 1);
+    assert_eq!(project.ok("prune --yes")["extracts"], 1);
     for (id, message) in [(2, "has no kept extract"), (4, "has been altered"), (5, "has no kept extract")] {
         assert_has(text(&project.fails(&format!("run sales --from-extract {id}"))["error"]), message);
     }

@@ -36,5 +36,5 @@ fn what_a_confidential_one_gives_is_in_no_message_and_no_file() {
         .fails("run j");
     assert!(!run.to_string().contains("penny"));
     project.sh("! grep -r penny .");
-    assert!(project.call(&format!("history rejects {}", run["id"])).exited(0).stdout.contains("penny"));
+    assert!(project.call(&format!("rejects list {} --format jsonl", run["id"])).exited(0).stdout.contains("penny"));
 }

@@ -1,10 +1,14 @@
 //! Chromium, through WebDriver.
 
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::client::Client;
 use super::process::eventually;
 use super::project::text;
+use super::server::{PASSWORD, Server};
 
 const QUIET: [&str; 7] = [
     "--headless",
@@ -34,6 +38,46 @@ impl Browser {
         browser.ask("/timeouts", json!({ "implicit": 30_000 }));
         browser.resize(1280);
         browser
+    }
+
+    /// As a new user who is named after the role, from wherever this address leads them to sign in.
+    pub fn signed_in(server: &Server<'_>, role: &str, url: &str) -> Self {
+        let browser = Self::open();
+        server.add_user(role);
+        browser.visit(url);
+        browser.type_into("[name=name]", role);
+        browser.type_into("[name=password]", &format!("{PASSWORD}\n"));
+        browser.wait_for(".account", role);
+        browser
+    }
+
+    /// `light` or `dark`.
+    pub fn prefer(&self, scheme: &str) {
+        let params = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+        self.ask("/goog/cdp/execute", json!({ "cmd": "Emulation.setEmulatedMedia", "params": params }));
+    }
+
+    /// Into the folder `BACKROOM_TEST_SCREENSHOTS`, if there is one.
+    pub fn photograph(&self, name: &str) {
+        let Some(folder) = std::env::var_os("BACKROOM_TEST_SCREENSHOTS") else { return };
+        let encoded = self.driver.get(&format!("{}/screenshot", self.session)).is(200).json();
+        let file = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-") + ".png";
+        std::fs::write(Path::new(&folder).join(file), BASE64_STANDARD.decode(text(&encoded["value"])).unwrap())
+            .unwrap();
+    }
+
+    /// Each rule of axe-core that the page breaks seriously, with where.
+    pub fn barriers(&self) -> Vec<String> {
+        if self.evaluate("return typeof axe") != "object" {
+            let packages = std::env::var("BACKROOM_TEST_NODE_PACKAGES").unwrap();
+            self.evaluate(&std::fs::read_to_string(format!("{packages}/axe-core/axe.min.js")).unwrap());
+        }
+        let found = self.evaluate(
+            "return axe.run({ resultTypes: ['violations'], preload: false }).then(found => found.violations
+                .filter(rule => ['serious', 'critical'].includes(rule.impact))
+                .map(rule => `${rule.id} at ${rule.nodes[0].html.slice(0, 120)}`))",
+        );
+        serde_json::from_value(found).unwrap()
     }
 
     pub fn resize(&self, width: u32) {

@@ -117,3 +117,31 @@ fn an_admin_manages_an_account_on_its_page() {
     project.call("token create new.one").refused(1, "disabled");
     assert_eq!(project.ok("grant list"), json!([]));
 }
+
+#[test]
+fn users_change_their_own_passwords_and_a_reload_makes_no_second_token() {
+    let project = Project::new();
+    let server = Server::start(&project);
+    let (user, new) = (server.signed_in("viewer"), "another long password");
+    assert_has(&user.submit("/password", &[("old", "a wrong guess"), ("new", new)]).is(400).body, "is wrong");
+    let changed = user.submit("/password", &[("old", PASSWORD), ("new", new)]).is(303);
+    user.get("/runs").is(303);
+    let sign_in =
+        |password| server.anonymous().post_form("/sign-in", &[("name", "viewer"), ("password", password)]).status;
+    assert_eq!([PASSWORD, new].map(sign_in), [401, 303]);
+
+    let user = server.anonymous().with("cookie", changed.cookie());
+    let statuses = [(); 2].map(|()| user.submit("/tokens", &[("scope", "read"), ("known", "")]).status);
+    assert_eq!(statuses, [200, 409]);
+}
+
+#[test]
+fn a_change_heeds_the_environment_in_its_query_and_refuses_a_key_that_it_does_not_know() {
+    let project = Project::new();
+    project.markers(&["job"]).ok("user create other --role viewer");
+    let server = Server::start(&project);
+    let (admin, grant) = (server.with_token("admin"), json!({ "user": "other", "role": "operator" }));
+    assert_eq!(admin.send_json("POST", "/api/v1/grants?env=dev", &grant).is(200).json()["environment"], "dev");
+    let refused = admin.send_json("POST", "/api/v1/runs?environment=prod", &json!({ "name": "job" })).is(400);
+    assert_has(&refused.body, "takes no `environment` in its query");
+}

@@ -39,7 +39,7 @@ fn a_save_is_checked_and_becomes_its_users_commit(project: &Project) {
 
     put(&developer, "batches/all.toml", "steps = [{ run = 'new' }]").is(200);
     developer.send("DELETE", &deletion, "").is(200);
-    let history = server.with_token("viewer").get("/api/v1/history/jobs/old.toml").is(200).json();
+    let history = server.with_token("viewer").get("/api/v1/revisions/jobs/old.toml").is(200).json();
     assert_eq!(each(&history["items"], "author"), "developer colleague");
     assert_has(text(&history["items"][0]["diff"]), "-# quietly\n");
 }
@@ -96,7 +96,7 @@ fn only_the_first_environments_definitions_can_be_reached() {
     ];
     for path in paths {
         admin.get(&address(path)).is(404);
-        admin.get(&format!("/api/v1/history/{path}")).is(404);
+        admin.get(&format!("/api/v1/revisions/{path}")).is(404);
         admin.send_json("PUT", &address(path), &json!({ "text": "" })).is(404);
     }
     admin.send_json("PUT", &address("scripts/link/new.sh"), &json!({ "text": "" })).is(409);
@@ -114,7 +114,7 @@ fn only_the_first_environments_definitions_can_be_reached() {
     put(&admin, "jobs/a.toml", "shell.command = 'true'").is(200);
     project.write("scripts/a+b%.sh", "true");
     assert_eq!(admin.get(&address("scripts/a%2Bb%25.sh")).is(200).json()["text"], "true");
-    assert!(!admin.get("/api/v1/history/environments/dev.toml").is(200).body.contains("warehouse"));
+    assert!(!admin.get("/api/v1/revisions/environments/dev.toml").is(200).body.contains("warehouse"));
 }
 
 /// As a browser sends the page's form, with these fields typed anew.

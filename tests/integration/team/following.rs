@@ -74,7 +74,7 @@ fn a_conflict_is_shown_and_resolved_and_both_sides_stay_in_the_history() {
     assert_has(&resolve(&found["base"], text(&found["files"][0]["text"])).is(400).body, "markers");
     resolve(&found["base"], "owner = 1").is(400);
     resolve(&json!("older"), "shell.command = 'true'").is(409);
-    assert_eq!(resolve(&found["base"], "owner = 'both'\nshell.command = 'true'").is(200).json()["state"], "in-step");
+    assert_eq!(resolve(&found["base"], "owner = 'both'\nshell.command = 'true'").is(200).json()["state"], "in_step");
     assert_eq!(git(&project, "-C remote.git rev-parse main"), git(&project, "rev-parse HEAD"));
     let past = git(&project, "-C remote.git log --patch --cc main");
     assert!(["ours", "theirs", "both"].iter().all(|owner| past.contains(&format!("owner = '{owner}'"))), "{past}");
@@ -164,7 +164,7 @@ fn a_push_cannot_change_the_settings_the_keys_or_what_is_uncommitted() {
 #[test]
 #[cfg_attr(not(has_file_servers), ignore = "needs BACKROOM_TEST_FILE_SERVERS")]
 fn a_remote_is_reached_over_ssh_if_its_host_key_is_known() {
-    let project = with_a_remote("ssh_key = 'user_ed25519'");
+    let project = with_a_remote("key_file = 'user_ed25519'");
     let ssh = FileServer::start(&project, Kind::Sftp);
     git(&project, "checkout environments");
     let home = tempfile::TempDir::new().unwrap();

@@ -40,7 +40,7 @@ fn a_load_is_made_from_a_sample_changed_and_deleted() {
     browser.click("#deletion summary");
     browser.click("#delete");
     browser.wait_for(".notice", "Delete jobs/sales.toml");
-    browser.visit(&format!("{}/history/jobs/sales.toml", server.url));
+    browser.visit(&format!("{}/revisions/jobs/sales.toml", server.url));
     browser.wait_for("ins", "owner = \"Finance\"");
     browser.click(".revision");
     browser.click("#save");

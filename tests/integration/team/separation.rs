@@ -95,7 +95,7 @@ fn what_the_server_does_for_dev_has_no_more_rights_than_its_jobs() {
     assert_has(&developer.get("/api/v1/runs/1/rejects").body, "Permission denied");
     assert_has(text(&project.fails("run ask")["error"]), "repository.db");
     assert_eq!(project.wait_for_file("dev/notified"), "nobody\n");
-    assert_has(&developer.send("PUT", "/api/v1/inbox/drop/a.sh", "true").body, "Permission denied");
+    assert_has(&developer.send("PUT", "/api/v1/inboxes/drop/a.sh", "true").body, "Permission denied");
 
     let slow = developer.send_json("POST", "/api/v1/runs", &json!({ "name": "slow" })).is(202).json();
     project.wait_for_file("dev/started");

@@ -14,7 +14,7 @@ use crate::support::project::{Project, each, text};
 use crate::support::server::{PASSWORD, Server};
 
 on_both_databases!(
-    #[cfg_attr(not(has_oidc_provider), ignore = "needs BACKROOM_TEST_NODE_PACKAGES")]
+    #[cfg_attr(not(has_node_peers), ignore = "needs BACKROOM_TEST_NODE_PACKAGES")]
     groups_give_roles_at_each_sign_in
 );
 

@@ -59,7 +59,7 @@ fn no_failure_and_no_reject_lets_a_value_out(project: &Project) {
             "table = 'fact', mode = 'fact', lookups = [{ dimension = 'dim', on = 'item', surrogate = 'dim_key' }]",
             "dim has no member for a row",
         ),
-        ("id,item\n1,@\n", "", typed, "table = 'narrow', mode = 'append'", "history rejects"),
+        ("id,item\n1,@\n", "", typed, "table = 'narrow', mode = 'append'", "--format jsonl"),
     ];
     for (content, keys, source, target, words) in cases {
         let job =
@@ -74,9 +74,9 @@ fn no_failure_and_no_reject_lets_a_value_out(project: &Project) {
             project.call(&format!("trace {id} --json"))
         );
         assert!(!holds(said.as_bytes(), MARKER), "{said}");
-        let kept = project.call(&format!("history rejects {id}")).stdout;
+        let kept = project.call(&format!("rejects list {id} --format jsonl")).stdout;
         assert!(
-            holds(kept.as_bytes(), MARKER) || ["a quote opens here", "history rejects"].contains(&words),
+            holds(kept.as_bytes(), MARKER) || ["a quote opens here", "--format jsonl"].contains(&words),
             "{words}: {kept}"
         );
     }
@@ -86,7 +86,7 @@ fn no_failure_and_no_reject_lets_a_value_out(project: &Project) {
     assert_eq!(project.files_with(MARKER), [""; 0]);
     assert_has(&project.call("audit list").stdout, "rejects.decrypt");
     project
-        .call_with("history rejects 2", "", |call| call.env("BACKROOM_TOKEN", project.token("viewer")))
+        .call_with("rejects list 2 --format jsonl", "", |call| call.env("BACKROOM_TOKEN", project.token("viewer")))
         .refused(1, "may not read logs");
 }
 

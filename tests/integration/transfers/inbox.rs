@@ -12,7 +12,7 @@ use crate::support::server::Server;
 
 on_both_databases!(what_is_sent_is_stored_encrypted_and_starts_a_batch, an_inbox_refuses_past_its_size_and_its_rate);
 
-const ROUTE: &str = "/api/v1/inbox/erp";
+const ROUTE: &str = "/api/v1/inboxes/erp";
 
 fn open<'a>(project: &'a Project, keys: &str) -> (Server<'a>, String) {
     project.environments(&format!("scheduled = true\ninboxes.other.to = 'other'\n[inboxes.erp]\nto = 'inbox'\n{keys}"));

@@ -127,7 +127,7 @@ fn a_failure_leaves_no_sentinel_and_every_original_and_a_restart_copies_only_the
     assert_eq!((names_in(&project.path("in")), names_in(&project.path("out")).len()), (vec!["a.csv".to_owned()], 2));
 
     project.fails("restart 2");
-    assert_eq!(each(&project.ok("transfer list --run 2"), "state"), "failed failed succeeded");
+    assert_eq!(each(&project.ok("transfer list --batch-id 2"), "state"), "failed failed succeeded");
 
     // A copy that has gone is made again before its original is deleted.
     project.remove("in/a.csv");

@@ -114,7 +114,7 @@ fn an_export_is_read_as_people_save_it() {
         .call("usage import log.csv")
         .refused(2, "line 2: its time is not like 2024-05-29 14:30:00; for another order, give --time-format");
     project
-        .call_with("usage import log.csv --zone Europe/Berlin", "", |call| {
+        .call_with("usage import log.csv --timezone Europe/Berlin", "", |call| {
             call.args(["--time-format", "%d/%m/%Y %H:%M"])
         })
         .exited(0);
@@ -148,7 +148,7 @@ fn a_damaged_line_is_named_and_loses_no_other() {
 fn old_usage_is_pruned_with_what_keeps_it_from_being_counted_twice() {
     let (project, queries) = (Project::new(), [(900, 9, "ann", "select * from a"), (1, 9, "bob", "select * from a")]);
     project.make(TABLES).ran(&queries);
-    project.ok("prune");
+    project.ok("prune --yes");
     assert_eq!(project.usage("tables --table a", &["queries", "users"]), "1:1");
     assert_eq!(project.ran(&queries)["counted"], 1);
 }

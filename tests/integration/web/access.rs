@@ -78,7 +78,7 @@ fn signing_in_leads_back_to_the_page_and_signing_out_ends_the_session() {
     let detour = visitor.get("/jobs?q=a%26b").is(303);
     let signed_in = visitor.post_form(detour.header("location"), &fields).is(303);
     assert_eq!(signed_in.header("location"), "/jobs?q=a%26b");
-    assert_eq!(visitor.post_form("/sign-in?next=//example.com", &fields).header("location"), "/runs");
+    assert_eq!(visitor.post_form("/sign-in?next=//example.com", &fields).header("location"), "/");
 
     let user = visitor.with("cookie", signed_in.cookie());
     user.submit("/sign-out", &[]).is(303);

@@ -96,7 +96,7 @@ fn only_operators_announce_and_users_subscribe_only_themselves() {
     ];
     assert_eq!(bodies.map(subscribe), [400, 400, 403, 200]);
     assert_eq!(operator.get("/api/v1/subscriptions").json()["items"], json!([]));
-    assert_eq!(viewer.send("DELETE", "/api/v1/subscriptions/sales", "").is(200).json(), json!([]));
+    assert_eq!(viewer.send("DELETE", "/api/v1/subscriptions/sales", "").is(200).json()["mart"], "sales");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The main journeys, in Chromium.
+//! Runs and traces, in Chromium.
 
 use serde_json::json;
 
@@ -12,6 +12,8 @@ pub fn as_first_admin(server: &Server<'_>) -> Browser {
     browser.visit(server.link.as_ref().unwrap());
     browser.type_into("[name=name]", "owner");
     browser.type_into("[name=password]", &format!("{PASSWORD}\n"));
+    browser.wait_for("h1", "Today");
+    browser.click("nav a[href^='/runs']");
     browser.wait_for("h1", "Runs");
     browser
 }
@@ -64,25 +66,5 @@ fn a_run_is_started_watched_cancelled_and_restarted() {
     browser.wait_for("#steps", "2 attempts");
     browser.wait_for(".log", "all done");
     assert_eq!(browser.evaluate("return document.querySelector('.log').innerText.match(/loading/g).length"), 2);
-    assert_eq!(browser.complaints(), json!([]));
-}
-
-#[test]
-#[cfg_attr(not(has_browser), ignore = "needs BACKROOM_TEST_WEBDRIVER")]
-fn the_demos_link_signs_in_and_its_pages_fit_a_phone() {
-    let project = Project::empty();
-    let server = Server::of(&project, "demo .");
-    let browser = Browser::open();
-    browser.resize(360);
-    browser.visit(server.link.as_ref().unwrap());
-    browser.wait_for(".board", "Arrived");
-    let pages = "runs runs/1 runs/9 runs/1/log runs/new?name=nightly jobs jobs/fact_sales batches batches/nightly parameters trace/1 audit \
-        calendar schedules schedules/nightly schedules/recount notices notices/1 overrides backfill arrivals timetable marts \
-        marts/sales announcements disks batches/nightly/critical-path releases releases/new releases/1.0.0 releases/1.1.0 \
-                 rollback?env=test scorecard";
-    for page in pages.split(' ') {
-        browser.visit(&format!("{}/{page}", server.url));
-        assert!(browser.evaluate("return document.documentElement.scrollWidth").as_i64() <= Some(360), "{page}");
-    }
     assert_eq!(browser.complaints(), json!([]));
 }
