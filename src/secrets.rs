@@ -10,7 +10,6 @@ use serde::Serialize;
 
 use crate::context::{Action, Context};
 use crate::crypto::decrypting::decrypt;
-use crate::project::contents::Project;
 use crate::model::error::{Error, Result};
 use crate::model::listing::{Tabular, cell};
 use crate::model::moment::Moment;
@@ -18,6 +17,7 @@ use crate::model::name::check_variable;
 use crate::model::role::Right;
 use crate::model::secret::{MAX_SECRET_BYTES, Secret};
 use crate::model::words::words;
+use crate::project::contents::Project;
 
 /// A secret by its name. Nothing gives its value back.
 #[derive(Debug, Serialize, JsonSchema)]
@@ -67,7 +67,9 @@ pub fn unset(context: &Context, environment: &str, name: &str) -> Result<()> {
 pub fn list(context: &Context, environment: &str) -> Result<Vec<SecretStatus>> {
     let mut all = BTreeMap::new();
     let needed = |project: Arc<Project>| {
-        context.lately(format!("the secrets of {} in {environment}", project.snapshot.id), || Ok(project.secrets_needed(environment)))
+        context.lately(format!("the secrets of {} in {environment}", project.snapshot.id), || {
+            Ok(project.secrets_needed(environment))
+        })
     };
     for name in needed(context.shown(environment)?)?.into_iter().chain(needed(context.working()?)?) {
         let source =

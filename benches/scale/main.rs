@@ -20,7 +20,16 @@ const BASELINE: &str = "/static/htmx/htmx.min.js";
 const TARGET_MS: f64 = 100.0;
 /// They are no page, need a link or a provider, or read all of something by their nature.
 const LEFT_OUT: [&str; 10] = [
-    "{link}", "/static", "/sign-in/", "/git", "/audit/verification", "/lineage/export", "/inboxes/", "openapi", "{version}/document", "{version}/scorecard",
+    "{link}",
+    "/static",
+    "/sign-in/",
+    "/git",
+    "/audit/verification",
+    "/lineage/export",
+    "/inboxes/",
+    "openapi",
+    "{version}/document",
+    "{version}/scorecard",
 ];
 const VARIANTS: [&str; 9] = [
     "/runs?state=failed",

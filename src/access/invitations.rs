@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{sessions, users};
 use super::credentials::{self, action};
+use super::{sessions, users};
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::role::{Actor, Right, Role};

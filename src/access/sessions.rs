@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::users;
 use super::credentials::{self, action};
 use super::throttle::Attempt;
+use super::users;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::crypto::password;

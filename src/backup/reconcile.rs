@@ -17,8 +17,8 @@ use crate::repository::runs::{NewRun, RunRow};
 use crate::runs::history::RunSummary;
 use crate::runs::ledgers::{Ledger, RESTORER};
 use crate::runs::{observation, outcome};
-use crate::schedule::trigger;
 use crate::schedule::pausing::{self, PauseRequest};
+use crate::schedule::trigger;
 use crate::warehouse::commits::Commit;
 
 /// Batches, shell jobs and failures are in no ledger, so later IDs leap over as many as could have been given out.

@@ -20,10 +20,10 @@ use crate::model::listing::cell;
 use crate::model::retention::Restore;
 use crate::model::wording::{bytes, count};
 use crate::repository::archives::ArchiveFilter;
-use crate::retention::{destruction, fixity, places};
 use crate::retention::archives::{self, ArchiveInFull, ArchiveState};
 use crate::retention::errands::{self, ArchiveRequest};
 use crate::retention::refresh::{RefreshRequest, refresh};
+use crate::retention::{destruction, fixity, places};
 
 pub fn archive(call: &Invocation, command: Archive) -> Result<Verdict> {
     match command {

@@ -9,7 +9,10 @@ use tracing_subscriber::prelude::*;
 use super::arguments::{Arguments, Command};
 use super::invocation::{Invocation, Verdict};
 use super::terminal::note;
-use super::{accounts, archives, arrivals, audit, backout, ddl, history, import, lineage, monitor, notices, operations, parameters, project, purging, rejects, releases, runs, schedules, schema, serve, trace, transfers, usage};
+use super::{
+    accounts, archives, arrivals, audit, backout, ddl, history, import, lineage, monitor, notices, operations,
+    parameters, project, purging, rejects, releases, runs, schedules, schema, serve, trace, transfers, usage,
+};
 use crate::context::Context;
 use crate::model::error::{Error, Fault, Result};
 use crate::runner;

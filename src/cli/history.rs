@@ -11,8 +11,8 @@ use crate::context::Context;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::listing::{MAX_PAGE_SIZE, Paging};
-use crate::runs::log;
 use crate::runs::history::{self, RunFilter};
+use crate::runs::log;
 
 pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
     let (context, environment) = call.open()?;

@@ -3,8 +3,8 @@
 use super::arguments::import::{Import, Job, Sample};
 use super::invocation::{Invocation, Verdict};
 use crate::import::draft::Imported;
-use crate::import::{crontab, sheet};
 use crate::import::sample::{self, Proposal};
+use crate::import::{crontab, sheet};
 use crate::model::definition::source::LoadSource;
 use crate::model::error::Result;
 use crate::model::wording::count;

@@ -9,8 +9,8 @@ use super::terminal::{read_secret, table};
 use crate::model::error::{Error, Result};
 use crate::model::listing::Tabular;
 use crate::model::overrides::{Override as Overridden, OverrideKind};
-use crate::runs::{parameters, watermarks};
 use crate::runs::overrides::{self, OverrideRequest};
+use crate::runs::{parameters, watermarks};
 use crate::secrets;
 
 pub fn param(call: &Invocation, command: Param) -> Result<Verdict> {

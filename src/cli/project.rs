@@ -11,8 +11,8 @@ use crate::editing::following::{self, State};
 use crate::model::error::Result;
 use crate::model::wording::count;
 use crate::project::contents::read_settings_file;
-use crate::project::{check, snapshot};
 use crate::project::scaffold::{self, Sample};
+use crate::project::{check, snapshot};
 
 pub fn init(call: &Invocation, folder: Option<PathBuf>) -> Result<Verdict> {
     let folder = folder.unwrap_or(call.folder().to_owned());

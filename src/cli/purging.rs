@@ -6,9 +6,9 @@ use super::runs::run_errand;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count};
-use crate::retention::{matrix, policies, pruning};
 use crate::retention::errands::{self, Statement};
 use crate::retention::holds::{self, HoldRequest};
+use crate::retention::{matrix, policies, pruning};
 
 pub fn purge(call: &Invocation, Purge { policy, date, dry_run, yes }: Purge) -> Result<Verdict> {
     let (context, environment) = call.open()?;

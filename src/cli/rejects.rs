@@ -13,8 +13,8 @@ use crate::model::column::column_name;
 use crate::model::error::{Error, Result};
 use crate::model::name::quoted_list;
 use crate::model::wording::count;
-use crate::runs::{again, rejects};
 use crate::runs::corrections::{self, CorrectionRequest};
+use crate::runs::{again, rejects};
 
 pub fn rejects(call: &Invocation, command: Rejects) -> Result<Verdict> {
     let (context, environment) = call.open()?;

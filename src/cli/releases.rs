@@ -18,7 +18,6 @@ use crate::model::release::Notes;
 use crate::model::version::Version;
 use crate::model::wording::count;
 use crate::releases::candidate::Rehearse;
-use crate::releases::{approval, export, import, notes};
 use crate::releases::create::{self, CreateRequest};
 use crate::releases::document::formats::Format;
 use crate::releases::document::structure::Document;
@@ -27,6 +26,7 @@ use crate::releases::promotion::{self, PromoteRequest};
 use crate::releases::rollback::{self, RollbackRequest};
 use crate::releases::scorecard::live;
 use crate::releases::switch::{self, Onlooker, USUAL_PATIENCE};
+use crate::releases::{approval, export, import, notes};
 use crate::repository::moves::MoveRow;
 
 pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {

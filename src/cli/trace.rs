@@ -7,9 +7,9 @@ use super::terminal::{print_bytes, table};
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::excerpt;
-use crate::trace::{batch, report};
 use crate::trace::evidence::{self, Evidence, Inquiry};
 use crate::trace::step::Step;
+use crate::trace::{batch, report};
 
 pub fn trace(
     call: &Invocation,

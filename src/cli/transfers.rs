@@ -16,8 +16,8 @@ use crate::model::file_transfer::TransferState;
 use crate::model::listing::cell;
 use crate::model::wording::{bytes, count, duration, number};
 use crate::secrets::keys;
-use crate::transfers::inbox;
 use crate::transfers::history::{self, RecordedTransfer, TransferFilter};
+use crate::transfers::inbox;
 use crate::transfers::send::{self, Parcel};
 
 pub fn transfer(call: &Invocation, command: Transfer) -> Result<Verdict> {

@@ -13,8 +13,8 @@ use crate::model::wording::{count, number};
 use crate::usage::collect::{self, Collected};
 use crate::usage::import::{self, DamagedLine, ImportRequest, Imported};
 use crate::usage::picture::Filter;
-use crate::usage::reports::{advice, dormancy, structures, tables, times, volumes};
 use crate::usage::reports::line::{self, Line, readable};
+use crate::usage::reports::{advice, dormancy, structures, tables, times, volumes};
 
 pub fn usage(call: &Invocation, command: Usage) -> Result<Verdict> {
     let (context, environment) = call.open()?;

@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use toml_edit::{Array, ArrayOfTables, DocumentMut, Item, RawString, Table, Value};
 
-use super::{comments, keys, texts};
 use super::lists::{self, Entry};
 use super::saving::{self, Edit, Saved};
+use super::{comments, keys, texts};
 use crate::context::Context;
 use crate::model::error::{Error, Result};
 use crate::model::name::hint;

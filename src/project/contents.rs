@@ -15,7 +15,7 @@ use crate::model::connection::DEFAULT_CONNECTION;
 use crate::model::definition::batch::{Batch, Step};
 use crate::model::definition::calendar::Calendar;
 use crate::model::definition::environment::Environment;
-use crate::model::definition::job::{Purge, Job, Sql};
+use crate::model::definition::job::{Job, Purge, Sql};
 use crate::model::definition::mart::Mart;
 use crate::model::definition::policy::Policy;
 use crate::model::definition::settings::Settings;
@@ -347,7 +347,12 @@ impl Project {
             let steps = steps.map(move |step| level("step", &format!("{name}/{}", step.name()), &step.params));
             std::iter::once(level("batch", name, &batch.params)).chain(steps)
         });
-        let jobs = self.jobs.items.iter().filter(|(_, job)| !job.params.is_empty()).map(move |(name, job)| level("job", name, &job.params));
+        let jobs = self
+            .jobs
+            .items
+            .iter()
+            .filter(|(_, job)| !job.params.is_empty())
+            .map(move |(name, job)| level("job", name, &job.params));
         environments.map(move |(name, own)| level("environment", name, &own.params)).chain(batches).chain(jobs)
     }
 

@@ -81,7 +81,8 @@ pub fn list(context: &Context, shelf: Shelf, environment: &str, paging: &Paging)
         let text = |name: &&str| describe(&project, shelf, name).cells().join("\n").to_lowercase();
         let question = format!("the text of the {shelf} of {}", project.snapshot.id);
         let texts: Arc<[String]> = context.lately(question, || Ok(names.iter().map(text).collect()))?;
-        names = names.into_iter().zip(&*texts).filter(|(_, text)| text.contains(&search)).map(|(name, _)| name).collect();
+        names =
+            names.into_iter().zip(&*texts).filter(|(_, text)| text.contains(&search)).map(|(name, _)| name).collect();
     }
     let mut page = Paging { q: None, ..*paging }.slice(names)?.map(|name| describe(&project, shelf, name));
     let mut last = last_runs(context, environment, page.items.iter().map(|definition| definition.name.as_str()))?;

@@ -22,7 +22,8 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 const EVENT_LENGTH: Duration = Duration::from_secs(15 * 60);
 
 pub fn serve(request: &Request) -> Result<Reply> {
-    let question = format!("the feed of {} at {}, {:?}", request.environment()?, request.origin(), request.asked("mart"));
+    let question =
+        format!("the feed of {} at {}, {:?}", request.environment()?, request.origin(), request.asked("mart"));
     Ok(Reply::bytes("text/calendar; charset=utf-8", request.context.lately(question, || calendar(request))?))
 }
 

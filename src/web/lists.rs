@@ -22,18 +22,18 @@ use crate::repository::servers::Server;
 use crate::retention::archives::RecordedArchive;
 use crate::retention::matrix::TableLife;
 use crate::retention::policies::TablePolicy;
-use crate::runs::{overrides, watermarks};
 use crate::runs::catalog::{self, Definition, Shelf};
 use crate::runs::history::{self, RunSummary};
 use crate::runs::log::{self, LogLine};
 use crate::runs::parameters::{self, Parameter};
+use crate::runs::{overrides, watermarks};
 use crate::schedule::calendar::{self, Entry};
 use crate::schedule::overview::{self, PastSlot, Scheduled};
-use crate::{lineage, releases, retention, transfers};
 use crate::secrets::{self, SecretStatus};
 use crate::service::status;
 use crate::transfers::history::RecordedTransfer;
 use crate::transfers::inbox::InboxSummary;
+use crate::{lineage, releases, retention, transfers};
 
 pub fn runs(request: &Request, paging: &Paging) -> Result<Page<RunSummary>> {
     history::list(&request.context, &request.environment()?, &request.filter()?, paging)

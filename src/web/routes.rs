@@ -2,7 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use super::pages::{announcement_list, archive_list, archive_show, arrivals, audit_list, backfill, calendar, critical_path, definition_list, definition_show, disk_list, file_edit, file_history, file_list, git_status, hold_list, lineage_list, lineage_show, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list, password, policy_list, release_create, release_list, release_show, rollback, run_backout, run_list, run_log, run_rejects, run_restart, run_show, run_start, schedule_list, schedule_show, scorecard, sign_in, snapshot, step_tree, timetable, today, token_list, trace_ask, trace_show, transfer_list, transfer_show, usage, user_list, user_show, welcome};
+use super::pages::{
+    announcement_list, archive_list, archive_show, arrivals, audit_list, backfill, calendar, critical_path,
+    definition_list, definition_show, disk_list, file_edit, file_history, file_list, git_status, hold_list,
+    lineage_list, lineage_show, mart_list, mart_show, notice_list, notice_show, override_list, parameter_list,
+    password, policy_list, release_create, release_list, release_show, rollback, run_backout, run_list, run_log,
+    run_rejects, run_restart, run_show, run_start, schedule_list, schedule_show, scorecard, sign_in, snapshot,
+    step_tree, timetable, today, token_list, trace_ask, trace_show, transfer_list, transfer_show, usage, user_list,
+    user_show, welcome,
+};
 use super::reply::Reply;
 use super::request::Request;
 use super::route::{API_ROOT, Route};

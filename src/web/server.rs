@@ -8,7 +8,6 @@ use actix_web::middleware::{DefaultHeaders, NormalizePath};
 use actix_web::{App, HttpRequest, HttpResponse, HttpServer, web};
 use tokio::runtime::{Builder, Handle};
 
-use super::routes;
 use super::guard::{self, Gate};
 use super::openapi::Failure;
 use super::pages::failure;
@@ -16,6 +15,7 @@ use super::rate::Rates;
 use super::reply::{Reply, status_of};
 use super::request::Request;
 use super::route::Route;
+use super::routes;
 use super::tls::Tls;
 use super::upload::Incoming;
 use crate::context::Context;

@@ -1,6 +1,5 @@
 //! The protocol of orders and reports, and executors that speak it.
 
-
 use serde_json::{Value, json};
 
 use crate::support::assert_has;

@@ -6,8 +6,8 @@ use std::num::NonZeroU32;
 
 use schemars::JsonSchema;
 use serde::de::value::MapAccessDeserializer;
-use serde::{Deserialize, Deserializer};
 use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use super::file_server::FileServer;
 use super::inbox::Inbox;

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
-use serde::{Deserialize, Deserializer, Serialize};
 use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::spellings::{Address, OneOrMore, Scalar, or_in_short};
 use super::values::{file_address, one_or_more, optional_file_address, scalar};

@@ -6,8 +6,8 @@ use std::fmt;
 use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
-use serde::{Deserialize, Deserializer, Serialize};
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::spellings::{ListOrPairs, OneOrMore, Scalar, or_in_short};
 use super::values::{one_or_more, scalar};

@@ -48,7 +48,7 @@ pub struct Size {
 /// What a figure rests on.
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Observed {
-    /// `query-log`, `statistics`, `catalog`, several of them, or `none`.
+    /// `query_log`, `statistics`, `catalog`, several of them, or `none`.
     pub source: String,
     pub observed_from: Option<Moment>,
     pub observed_to: Option<Moment>,

@@ -7,11 +7,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::dispatch::dry_run::Glimpse;
-use crate::editing::{following, keys, preview, texts};
 use crate::editing::conflicts::{self, Resolution};
 use crate::editing::samples::{self, Draft, Hints};
 use crate::editing::saving::{self, Edit, Saved};
 use crate::editing::steps::{self, StepMoveRequest};
+use crate::editing::{following, keys, preview, texts};
 use crate::model::error::{Error, Result};
 use crate::web::pages::{file_history, file_list};
 use crate::web::request::Request;

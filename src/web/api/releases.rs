@@ -6,7 +6,6 @@ use serde::Deserialize;
 
 use crate::model::error::{Error, Result};
 use crate::model::release::{Notes, OneTimeStep};
-use crate::releases::{export, import, notes, switch};
 use crate::releases::approval::{self, Approval, ApproveRequest};
 use crate::releases::candidate::Rehearse;
 use crate::releases::create::{self, CreateRequest, Created};
@@ -17,6 +16,7 @@ use crate::releases::promotion::{self, PromoteRequest, PromotionPlan};
 use crate::releases::rollback::{self, RollbackPlan, RollbackRequest};
 use crate::releases::scorecard::card::Scorecard;
 use crate::releases::scorecard::live;
+use crate::releases::{export, import, notes, switch};
 use crate::repository::moves::MoveRow;
 use crate::web::lists;
 use crate::web::reply::Reply;

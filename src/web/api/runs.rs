@@ -4,8 +4,8 @@ use actix_web::http::Method;
 
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
-use crate::runs::cancel;
 use crate::runs::backfill::{self, Backfill, BackfillRequest};
+use crate::runs::cancel;
 use crate::runs::history::{self, Run, RunFilter};
 use crate::runs::restart::{self, RestartRequest};
 use crate::runs::start::{self, StartRequest};

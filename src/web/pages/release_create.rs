@@ -48,7 +48,9 @@ fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply
     Reply::form(
         &ReleaseCreate {
             frame: Frame::new(request, "New release")?,
-            proposal: request.context.lately("the next release".to_owned(), || create::propose(&request.context).map(Arc::new)),
+            proposal: request
+                .context
+                .lately("the next release".to_owned(), || create::propose(&request.context).map(Arc::new)),
             sent,
             problem,
         },

@@ -7,10 +7,10 @@ use super::release_create::notes_of;
 use crate::model::error::{Error, Fault, Result};
 use crate::model::role::Right;
 use crate::model::secret::url_encoded;
-use crate::releases::notes;
 use crate::releases::approval::{self, ApproveRequest};
 use crate::releases::candidate::Rehearse;
 use crate::releases::document::structure::{Block, Document};
+use crate::releases::notes;
 use crate::releases::overview::{self, Move, Release};
 use crate::releases::promotion::{self, PromoteRequest, PromotionPlan};
 use crate::web::api;
@@ -70,17 +70,17 @@ fn page(request: &Request, problem: Option<&Error>) -> Result<Reply> {
         overview::promotion(context, &target, &release.version)?,
     );
     let papers = context.lately(format!("release {} for {target}", release.version), || {
-    let plan = match promotion::look(context, &target, &release.version, Rehearse::IfNeeded) {
-        // A later release is live there, or this one is.
-        Err(error) if error.fault == Fault::Conflict => None,
-        plan => Some(plan?),
-    };
-    let frozen = plan
-        .is_none()
-        .then(|| overview::document(context, &target, &release.version, false, Rehearse::IfNeeded))
-        .transpose()?;
-Ok(Arc::new((plan, frozen)))
-})?;
+        let plan = match promotion::look(context, &target, &release.version, Rehearse::IfNeeded) {
+            // A later release is live there, or this one is.
+            Err(error) if error.fault == Fault::Conflict => None,
+            plan => Some(plan?),
+        };
+        let frozen = plan
+            .is_none()
+            .then(|| overview::document(context, &target, &release.version, false, Rehearse::IfNeeded))
+            .transpose()?;
+        Ok(Arc::new((plan, frozen)))
+    })?;
     let (plan, frozen) = &*papers;
     let document = frozen
         .as_ref()

@@ -25,7 +25,7 @@ fn a_row_is_traced_the_log_verified_a_hold_placed_and_an_archive_restored() {
 
     browser.click(".brand");
     browser.click("#verify");
-    browser.wait_for(".notice.good", "entries");
+    browser.wait_for(".notice.good", "intact");
 
     browser.click(".brand");
     browser.click("#hold");

@@ -61,7 +61,7 @@ fn a_csv_file_becomes_a_scheduled_dimension_that_says_why_it_has_failed() {
     browser.click("button.primary");
     browser.wait_for("h1", "failed");
     browser.click(".brand");
-    for cause in ["customers.csv", "`city`", "town"] {
+    for cause in ["customers.csv", "`city`", "Town"] {
         browser.wait_for("#troubles", cause);
     }
     assert_eq!(browser.complaints(), json!([]));

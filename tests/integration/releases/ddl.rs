@@ -44,7 +44,10 @@ fn a_wider_type_is_written_applied_and_undone(project: &Project) {
         shop.warehouse("dev").rows("select amount, till from sales order by id"),
         ["2.5|NULL", "4|NULL", "0.1234|9"]
     );
-    project.call("ddl undo").refused(1, "It drops the column sales.till, which has a value in 1 row.");
+    assert_has(
+        &project.call("ddl undo").exited(1).stdout,
+        "It drops the column sales.till, which has a value in 1 row.",
+    );
     project.ok("ddl undo --yes");
     assert!(!shop.has_column("dev", "sales", "till"));
     assert_eq!(each(&project.ok("ddl status"), "state"), "applied pending");

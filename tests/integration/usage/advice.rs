@@ -41,15 +41,15 @@ fn each_kind_of_advice_has_its_evidence_and_its_saving(project: &Project) {
     project.ran(&queries);
     assert_eq!(
         project.usage("advice", &["kind", "table"]),
-        "drop-aggregate:summed load-earlier:early load-less-often:monthly purge-policy:early stop-job:unread swap-in:busy"
+        "drop_aggregate:summed load_earlier:early load_less_often:monthly purge_policy:early stop_job:unread swap_in:busy"
     );
     let all = project.ok("usage report advice");
     let of = |kind: &str| items(&all).iter().find(|advice| advice["kind"] == kind).unwrap();
-    assert_has(text(&of("load-less-often")["evidence"]), "loaded 30 times a month, and was read on 2 of 60 days");
-    assert_has(text(&of("load-earlier")["advice"]), "before busy");
+    assert_has(text(&of("load_less_often")["evidence"]), "loaded 30 times a month, and was read on 2 of 60 days");
+    assert_has(text(&of("load_earlier")["advice"]), "before busy");
     let [run, month] =
-        ["saves_seconds_a_run", "saves_seconds_a_month"].map(|field| of("stop-job")[field].as_f64().unwrap());
-    assert!(run > 0.0 && (month / run - 30.0).abs() < 2.0 && of("stop-job")["is_tentative"] == false, "{all}");
+        ["saves_seconds_a_run", "saves_seconds_a_month"].map(|field| of("stop_job")[field].as_f64().unwrap());
+    assert!(run > 0.0 && (month / run - 30.0).abs() < 2.0 && of("stop_job")["is_tentative"] == false, "{all}");
     assert_eq!(
         project.usage("aggregates", &["table", "status", "queries", "made_from", "base_queries"]),
         r#"summed:dormant:0:["early"]:60"#

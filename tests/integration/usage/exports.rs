@@ -27,7 +27,7 @@ fn overlapping_exports_count_nothing_twice(project: &Project) {
     assert_eq!(project.ran(&[last, twice, first])["counted"], 0);
     assert_eq!(
         project.usage("tables", &["table", "queries", "users", "source"]),
-        "a:5:2:query-log b:3:1:query-log v:1:1:query-log"
+        "a:5:2:query_log b:3:1:query_log v:1:1:query_log"
     );
     let a = &project.ok("usage report tables --table a")[0];
     assert!(
