@@ -31,6 +31,7 @@ pub struct Evidence<'a> {
     pub schedules: HashMap<String, ScheduleRow>,
     /// By table.
     pub outside: HashMap<String, OutsideTable>,
+    /// Of the marts' tables.
     freshness: HashMap<String, Freshness>,
     first_loads: HashMap<NaiveDate, HashMap<String, Moment>>,
     /// For each date and each job or batch, its latest outermost run in each state.
@@ -49,7 +50,9 @@ impl<'a> Evidence<'a> {
             let (now, mut open) = (db.now()?, db.open_runs(environment)?);
             open.sort_by_key(|run| run.id);
             let schedules = db.schedules(environment)?.into_iter().map(|row| (row.name.clone(), row)).collect();
-            let (mut freshness, (first_loads, roots, trees)) = (db.freshness(environment)?, Default::default());
+            let mut freshness =
+                db.freshness(environment, project.marts.items.values().flat_map(|mart| &mart.tables))?;
+            let (first_loads, roots, trees) = Default::default();
             let outside = outside::tables(db, project, environment)?;
             freshness.extend(outside.iter().filter_map(|(name, table)| Some((name.clone(), table.freshness?))));
             Ok(Self {

@@ -64,10 +64,10 @@ pub const ESCAPE: char = '!';
 pub const IDS_AT_A_TIME: usize = 2000;
 
 /// Asks for some thousands at a time.
-pub fn by_ids<T>(
-    ids: impl IntoIterator<Item = i64>,
-    load: impl FnMut(&[i64]) -> diesel::QueryResult<Vec<T>>,
+pub fn by_ids<Id, T>(
+    ids: impl IntoIterator<Item = Id>,
+    load: impl FnMut(&[Id]) -> diesel::QueryResult<Vec<T>>,
 ) -> crate::model::error::Result<Vec<T>> {
-    let ids: Vec<i64> = ids.into_iter().collect();
+    let ids: Vec<Id> = ids.into_iter().collect();
     Ok(ids.chunks(IDS_AT_A_TIME).map(load).collect::<diesel::QueryResult<Vec<_>>>()?.into_iter().flatten().collect())
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use chrono::NaiveDate;
 use diesel::prelude::*;
 
+use super::columns::by_ids;
 use super::db::Db;
 use super::runs::RunRow;
 use super::schema::{freshness, loads};
@@ -126,13 +127,16 @@ impl Db<'_> {
     }
 
     /// By table.
-    pub fn freshness(&mut self, environment: &str) -> Result<HashMap<String, Freshness>> {
+    pub fn freshness<'a>(
+        &mut self,
+        environment: &str,
+        tables: impl IntoIterator<Item = &'a TableName>,
+    ) -> Result<HashMap<String, Freshness>> {
         let columns = (freshness::table_name, (freshness::business_date, freshness::asked_at, freshness::at));
-        Ok(freshness::table
-            .filter(freshness::environment.eq(environment))
-            .select(columns)
-            .load(self.connection)?
-            .into_iter()
-            .collect())
+        let found = by_ids(tables.into_iter().map(TableName::identity), |some| {
+            let named = freshness::environment.eq(environment).and(freshness::table_name.eq_any(some));
+            freshness::table.filter(named).select(columns).load(self.connection)
+        });
+        Ok(found?.into_iter().collect())
     }
 }

@@ -90,7 +90,7 @@ pub fn profile(context: &Context, environment: &str, name: &str, namespace: Opti
     if profile.entry.own.is_some() || !profile.marts.is_empty() {
         profile.data_as_of = context
             .repository
-            .read(|db| db.freshness(environment))?
+            .read(|db| db.freshness(environment, [&table]))?
             .get(table.identity())
             .map(|latest| latest.business_date);
         profile.policy =

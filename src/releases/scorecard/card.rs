@@ -46,6 +46,13 @@ pub struct Finding {
     pub link: Option<String>,
 }
 
+impl Check {
+    /// Of a check that fails, only those that do.
+    pub fn decisive_findings(&self) -> &[Finding] {
+        &self.findings[..self.findings.partition_point(|finding| finding.passed == self.passed)]
+    }
+}
+
 pub(super) struct Rule {
     pub area: Area,
     pub name: &'static str,

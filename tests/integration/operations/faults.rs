@@ -144,7 +144,7 @@ impl Trial {
     fn insist(&self, what: &str, mut is_done: impl FnMut() -> Option<bool>) {
         let began = Instant::now();
         while is_done() != Some(true) {
-            assert!(began.elapsed() < PATIENCE, "{what} is stuck: {:?}", self.spawn("history list").wait());
+            assert!(began.elapsed() < PATIENCE, "{what} is stuck: {:?}", self.spawn("history list --env test").wait());
             self.revive();
             sleep(Duration::from_millis(300));
         }
@@ -211,7 +211,8 @@ impl Trial {
                     "promoting commands"
                 }
                 0..22 => eventually("a server", || self.servers[which].lock().unwrap().take().map(|_| "servers")),
-                _ => eventually("a runner", || self.kill_a_runner(among).then_some("runners")),
+                // Seldom a promotion's: those are often the only runners, and would never live long enough.
+                _ => eventually("a runner", || self.kill_a_runner(among, lot >= 90).then_some("runners")),
             };
             *done.entry(victim).or_default() += 1;
             killed += 1;
@@ -226,11 +227,11 @@ impl Trial {
     }
 
     /// One of the children of this test's own processes.
-    fn kill_a_runner(&self, among: u64) -> bool {
+    fn kill_a_runner(&self, among: u64, may_be_a_promotions: bool) -> bool {
         let parents: Vec<String> = self
             .servers
             .iter()
-            .chain([&self.promoter])
+            .chain(may_be_a_promotions.then_some(&self.promoter))
             .filter_map(|one| Some(one.lock().unwrap().as_ref()?.id().to_string()))
             .collect();
         let runner = |entry: std::fs::DirEntry| {
