@@ -11,7 +11,7 @@ use crate::model::error::{Error, Result};
 use crate::model::role::Right;
 use crate::model::secret::Secret;
 use crate::project::snapshot;
-use crate::secrets::keys;
+use crate::secrets::{self, keys};
 
 const SHORTEST_PASSPHRASE: usize = 8;
 
@@ -32,6 +32,17 @@ pub fn create(context: &Context, path: &Path, passphrase: &Secret) -> Result<Man
             Ok(manifest)
         },
     )
+}
+
+/// Asked afterwards, since a backup without a key is still better than none.
+pub fn ensure_it_has_every_key(context: &Context) -> Result<()> {
+    for environment in context.settings.hosted_environments() {
+        for stored in context.repository.read(|db| db.secrets(environment))? {
+            secrets::reveal(context, environment, &stored.name)
+                .map_err(|error| error.within("the backup lacks a key"))?;
+        }
+    }
+    Ok(())
 }
 
 pub(super) fn write(context: &Context, path: &Path, passphrase: &Secret) -> Result<Manifest> {

@@ -47,14 +47,21 @@ impl<'a> Backup<'a> {
         &self.file.manifest
     }
 
-    /// Only into a folder that holds no project, and over no file.
-    pub fn unpack_project(&mut self, folder: &Path) -> Result<()> {
+    /// Only into a folder that holds no project. True if it was one.
+    pub fn unpack_project(&mut self, folder: &Path) -> Result<bool> {
         if folder.join(SETTINGS_FILE).exists() {
-            return Ok(());
+            return Ok(false);
         }
         let mut files = Vec::from_iter(self.file.manifest.files.clone());
         // Last, so that what was cut off is done again.
         files.sort_by_key(|(name, _)| name == SETTINGS_FILE);
+        for (name, _) in files.iter().filter(|(name, _)| folder.join(name).exists()) {
+            if std::fs::read(folder.join(name)).ok() != Some(self.file.read(&format!("project/{name}"))?) {
+                return Err(Error::conflict(format!(
+                    "this folder's {name} differs from the backup's; restore into an empty folder, or into the project's own"
+                )));
+            }
+        }
         for (name, is_executable) in files.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
             let (path, content) = (folder.join(&name), self.file.read(&format!("project/{name}"))?);
             std::fs::create_dir_all(path.parent().unwrap_or(folder))
@@ -64,7 +71,17 @@ impl<'a> Backup<'a> {
                 })
                 .map_err(Error::file("write", &path))?;
         }
-        Ok(())
+        Ok(true)
+    }
+
+    pub fn ensure_it_is_of(&self, context: &Context) -> Result<()> {
+        let (its_own, name) = (&self.file.manifest.project, &context.settings.name);
+        match its_own == name {
+            true => Ok(()),
+            false => Err(Error::conflict(format!(
+                "this is a backup of `{its_own}`, and this project is `{name}`; if it was renamed, give it its old name for the restore"
+            ))),
+        }
     }
 
     /// All of it or nothing.

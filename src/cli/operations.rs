@@ -35,13 +35,14 @@ fn back_up(call: &Invocation, file: Option<PathBuf>) -> Result<Verdict> {
     let file = file.unwrap_or_else(|| Utc::now().format("backroom-%Y%m%d-%H%M%S.zip").to_string().into());
     let manifest = create::create(&context, &file, &passphrase(true)?)?;
     let answer = json!({ "file": file, "taken_at": manifest.taken_at, "last_batch_id": manifest.last_batch_id, "audit_head": manifest.audit_head });
-    call.answer(&answer, |_| format!("Wrote {}: {}.", file.display(), contents(&manifest)))
+    call.answer(&answer, |_| format!("Wrote {}: {}.", file.display(), contents(&manifest)))?;
+    create::ensure_it_has_every_key(&context).map(|()| Verdict::Done)
 }
 
 fn put_back(call: &Invocation, file: &Path, yes: bool) -> Result<Verdict> {
     let passphrase = passphrase(false)?;
     let mut backup = restore::Backup::open(file, &passphrase)?;
-    backup.unpack_project(call.folder())?;
+    let is_a_new_folder = backup.unpack_project(call.folder())?;
     let (context, _) = call.open().map_err(|error| match error.is_refusal() {
         true => error,
         false => Error::new(
@@ -49,6 +50,7 @@ fn put_back(call: &Invocation, file: &Path, yes: bool) -> Result<Verdict> {
             format!("{error}. If that repository is damaged, move it away, or name an empty one"),
         ),
     })?;
+    backup.ensure_it_is_of(&context)?;
     let Manifest { project, taken_at, .. } = backup.manifest();
     note(format!(
         "The backup of `{project}` is from {}, and has {}.",
@@ -56,8 +58,18 @@ fn put_back(call: &Invocation, file: &Path, yes: bool) -> Result<Verdict> {
         contents(backup.manifest())
     ));
     let place = context.repository.address.location();
-    if restore::holds_anything(&context)? && !is_confirmed(&format!("Replace all that {place} holds?"), yes) {
-        return Ok(Verdict::Failed);
+    if restore::holds_anything(&context)? {
+        // A drill would otherwise replace the live repository, which the backup's own settings name.
+        if is_a_new_folder {
+            return Err(Error::conflict(format!(
+                "the definitions are now in this folder, but their repository {place} is not empty, and was left alone. \
+                 For a drill, set BACKROOM_REPOSITORY to an empty one. To replace it, restore again"
+            )));
+        }
+        note(format!("It replaces {place}, with all that has been recorded there since."));
+        if !is_confirmed("Replace it?", yes) {
+            return Ok(Verdict::Failed);
+        }
     }
     let restored = backup.restore(&context)?;
     let answer = json!({ "taken_at": restored.manifest.taken_at, "replaced": restored.replaced, "paused": true });
@@ -164,7 +176,7 @@ pub fn ledger(call: &Invocation, Ledger::Accept { connection }: Ledger) -> Resul
     let (context, environment) = call.open()?;
     call.answer(&ledgers::accept(&context, &environment, &connection)?, |accepted| {
         let mut lines = vec![match accepted.highest_batch_id {
-            Some(id) => format!("Accepted the ledger of `{connection}`. New batch IDs are above {id}."),
+            Some(id) => format!("Accepted the ledger of `{connection}`. Its highest batch ID is {id}."),
             None => format!("Accepted the ledger of `{connection}`, which is empty."),
         }];
         lines.extend(accepted.holds_placed_again.iter().map(|name| format!("Placed the hold `{name}` again.")));

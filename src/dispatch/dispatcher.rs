@@ -63,8 +63,10 @@ fn take_free(context: &Context, drivers: &Drivers, troubled_at: &mut Option<Inst
 }
 
 fn drive_and_log(context: &Context, lease: &Lease) -> Option<Lease> {
-    let how = || if context.station.is_draining() { "has ended, or is left to another server" } else { "has ended" };
-    let ended = drive(context, lease).inspect(|_| tracing::info!("run {} {}", lease.run, how()));
+    let ended = drive(context, lease);
+    if let Ok(run) = context.repository.read(|db| db.run(lease.run)) {
+        tracing::info!("run {} ({}): {}", run.id, run.name, run.state);
+    }
     ended.inspect_err(|error| tracing::warn!("run {}: {error}", lease.run)).unwrap_or_default()
 }
 
@@ -85,6 +87,7 @@ fn take_if_free(context: &Context, db: &mut Db<'_>, run: BatchId) -> Result<Opti
     }
     db.ensure_no_standstill()?;
     if let Some(silent) = &lease.holder {
+        tracing::info!("taking run {run} over from {silent}, which has fallen silent");
         let environment = db.run(run)?.environment;
         db.append_audit(
             &context.actor.name,

@@ -253,7 +253,7 @@ impl Move<'_> {
             if began.elapsed() > self.onlooker.patience || (self.onlooker.has_had_enough)() {
                 return Err(Error::conflict(format!("it has stopped waiting for {runs}; let that end, or cancel it")));
             }
-            self.say(format!("Waiting for {runs}."))?;
+            self.say(format!("Waiting for {runs}. Cancel what need not end."))?;
             std::thread::sleep(POLL);
         }
     }

@@ -82,11 +82,13 @@ impl Db<'_> {
 
     /// The runs that have committed to a warehouse, and ended after that moment. Oldest first.
     pub fn writers_since(&mut self, environment: &str, connection: &str, since: Moment) -> Result<Vec<RunRow>> {
-        let writes = table_uses::table.filter(table_uses::written.and(table_uses::connection.eq(connection)));
-        let done = runs::state.eq_any(["succeeded", "warned"]).and(runs::finished_at.ge(since.naive()));
-        let own = runs::environment.eq(environment).and(runs::kind.ne("shell"));
-        let writers = runs::table.filter(own.and(done).and(runs::id.eq_any(writes.select(table_uses::run_id))));
-        Ok(writers.order(runs::id).load(self.connection)?)
+        let later = writers(environment, connection).filter(runs::finished_at.ge(since.naive()));
+        Ok(later.order(runs::id).load(self.connection)?)
+    }
+
+    pub fn last_writer(&mut self, environment: &str, connection: &str) -> Result<Option<BatchId>> {
+        let newest = writers(environment, connection).order(runs::id.desc());
+        Ok(newest.select(runs::id).first(self.connection).optional()?)
     }
 
     /// The runs that have read a file, by the hash of its content or of itself, each with the name that it had. Oldest first.
@@ -142,4 +144,13 @@ fn spellings(tables: &[TableName]) -> Vec<String> {
         .iter()
         .flat_map(|table| ["", "public.", "main."].map(|schema| format!("{schema}{}", table.identity())))
         .collect()
+}
+
+#[diesel::dsl::auto_type(no_type_alias)]
+fn writers<'a>(environment: &'a str, connection: &'a str) -> _ {
+    let done: [&'static str; 2] = ["succeeded", "warned"];
+    let shell: &'static str = "shell";
+    let writes = table_uses::table.filter(table_uses::written.and(table_uses::connection.eq(connection)));
+    let own = runs::environment.eq(environment).and(runs::kind.ne(shell)).and(runs::state.eq_any(done));
+    runs::table.filter(own.and(runs::id.eq_any(writes.select(table_uses::run_id))))
 }

@@ -23,6 +23,12 @@ impl Db<'_> {
         })
     }
 
+    /// At a new address it is the connection's last, since a warehouse that has moved has kept its ledger.
+    pub fn expected_commit(&mut self, location: &str, environment: &str, connection: &str) -> Result<Option<BatchId>> {
+        let mark = marks::table.find(location).select(marks::last_commit).first(self.connection).optional()?;
+        mark.map_or_else(|| self.last_writer(environment, connection), Ok)
+    }
+
     pub fn mark_commit(&mut self, location: &str, run: BatchId) -> Result<()> {
         let accepted_through = self.expected_ledger(location)?.accepted_through;
         self.set_ledger_mark(location, Some(run), accepted_through)

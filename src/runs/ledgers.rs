@@ -76,9 +76,9 @@ impl Ledger<'_> {
         let Self { context, project, environment, connection } = *self;
         let address = self.address()?;
         let location = location_of(&address);
-        let (last_commit, in_force) = context
-            .repository
-            .read(|db| Ok((db.expected_ledger(&location)?.last_commit, db.holds_in(environment, connection)?)))?;
+        let (last_commit, in_force) = context.repository.read(|db| {
+            Ok((db.expected_commit(&location, environment, connection)?, db.holds_in(environment, connection)?))
+        })?;
         let mut found = Comparison { location, lacks: last_commit, ..Comparison::default() };
         if matches!(address, Address::Sqlite(path) if !path.exists()) {
             return Ok((found, T::default()));
@@ -148,7 +148,7 @@ impl Ledger<'_> {
     pub fn behind(&self, lacks: BatchId) -> Error {
         let Self { environment, connection, .. } = self;
         Error::conflict(format!(
-            "the ledger lacks batch ID {lacks}, which was committed there, so the warehouse has been restored or replaced. \
+            "the ledger lacks batch ID {lacks}, which was committed there, so the warehouse has been restored or replaced, or its address is wrong. \
              If that is as it should be, run `backroom ledger accept {connection} --env {environment}`"
         ))
     }

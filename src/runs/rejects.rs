@@ -16,6 +16,7 @@ use crate::model::listing::{Tabular, cell};
 use crate::model::rejects::RejectFiles;
 use crate::model::role::Right;
 use crate::model::spreadsheet;
+use crate::model::state::RunKind;
 use crate::model::wording::distinct;
 use crate::repository::runs::RunRow;
 
@@ -48,9 +49,15 @@ fn permit(context: &Context, id: BatchId) -> Result<(RunRow, RejectFiles)> {
     context.require(Right::ReadLogs, Some(&run.environment))?;
     let files = RejectFiles::of(&context.folder, &run.environment, id);
     if !files.all().iter().any(|path| path.exists()) {
-        return Err(Error::not_found(format!(
-            "run {id} has left no rejects on this machine; give the batch ID of the load itself"
-        )));
+        return Err(Error::not_found(match run.kind {
+            RunKind::Load if run.rows_rejected == 0 => {
+                format!("run {id} has set no rows aside; if it has failed, `backroom history show {id}` says why")
+            }
+            RunKind::Load => format!("the rejects of run {id} are no longer kept, or are on another machine"),
+            _ => format!(
+                "run {id} is no load; give the batch ID of the load itself, which `backroom history show {id}` lists"
+            ),
+        }));
     }
     let name = if files.clear.exists() { "rejects.read" } else { "rejects.decrypt" };
     context.change(

@@ -1,4 +1,4 @@
-//! Tries everything that an installation depends on, and changes nothing.
+//! Tries everything that an installation depends on.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -93,12 +93,14 @@ impl Doctor<'_> {
             &context.settings.name,
             project.map(|project| fine(count(project.jobs.items.len() as i64, "job"))),
         );
-        let writable = repository.write(|db| db.ensure_no_standstill().and_then(|()| db.migrations()));
-        self.note(
-            "repository",
-            &repository.address.location(),
-            writable.map(|all| fine(format!("format {}", all.last().map_or("", String::as_str)))),
-        );
+        let writable = repository.write(|db| {
+            db.ensure_no_standstill()?;
+            Ok(match db.audit_head()? {
+                Some(_) => fine(format!("format {}", db.migrations()?.pop().unwrap_or_default())),
+                None => (Health::Warning, "it is new and empty; if it should not be, check its address".to_owned()),
+            })
+        });
+        self.note("repository", &repository.address.location(), writable);
 
         let (now, newest, servers) = repository.read(|db| Ok((db.now()?, db.last_audit_time()?, db.servers()?)))?;
         self.note("clock", "this machine", Ok(skew(Moment::from(Utc::now()).seconds_after(now), "the repository's")));
@@ -211,7 +213,10 @@ fn clock_of(warehouse: &mut dyn Connection) -> Result<Option<f64>> {
 
 fn judge(ledger: &Ledger<'_>, Comparison { head, lacks, lost_holds, .. }: &Comparison) -> Found {
     let Ledger { context, environment, connection, .. } = ledger;
-    let way_out = format!("see `backroom ledger accept {connection} --env {environment}`");
+    let way_out = match context.repository.read(|db| db.standstill())? {
+        Some(_) => "see `backroom backup reconcile`".to_owned(),
+        None => format!("see `backroom ledger accept {connection} --env {environment}`"),
+    };
     match (lacks, head, lost_holds.first()) {
         (Some(id), ..) => Err(ledger.behind(*id)),
         (.., Some(hold)) => Err(Error::conflict(format!(

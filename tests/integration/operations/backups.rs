@@ -137,6 +137,28 @@ fn a_backup_makes_a_whole_installation_in_an_empty_folder_and_only_with_its_pass
 }
 
 #[test]
+fn a_restore_keeps_to_its_own_project_repository_and_warehouse() {
+    let (old, new) = (Project::new(), Project::empty());
+    let (live, backup) = (old.path("live.db"), old.path("night.zip"));
+    old.write("backroom.toml", format!("{SETTINGS}repository = 'sqlite:{}'", live.display()));
+    old.with_sales("").secret("word", "sesame").backup("create night.zip").exited(0);
+    new.write("night.zip", std::fs::read(backup).unwrap()).write("jobs/sales.toml", "");
+    new.backup("restore night.zip --yes").refused(1, "jobs/sales.toml differs");
+    new.remove("jobs/sales.toml");
+    new.backup("restore night.zip --yes").refused(1, "is not empty, and was left alone");
+    old.ok("run items");
+
+    new.write("backroom.toml", "name = 'other'\nenvironments = ['dev']");
+    new.backup("restore night.zip --yes").refused(1, "this project is `other`");
+    new.write("backroom.toml", SETTINGS).backup("restore night.zip").exited(0);
+    new.call("backup reconcile --yes").refused(1, "lacks batch ID 2");
+
+    old.remove(".backroom/keys/dev.key");
+    old.backup("create keyless.zip").refused(1, "the backup lacks a key");
+    assert!(old.path("keyless.zip").exists());
+}
+
+#[test]
 fn a_damaged_or_later_backup_and_a_later_repository_are_refused_and_nothing_is_lost() {
     let project = Project::new();
     project.markers(&["a"]).ok("run a");
