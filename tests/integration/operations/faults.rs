@@ -205,14 +205,17 @@ impl Trial {
             // The victim is drawn first, and then waited for.
             let (pause, lot) = (random.random_range(50..700), random.random_range(0..100));
             sleep(Duration::from_millis(pause));
-            let (which, among) = (random.random_range(0..2), random.random::<u64>());
+            let (which, mut among) = (random.random_range(0..2), u64::from(random.random::<u32>()));
             let victim = match lot {
                 0..8 if self.promoter.lock().unwrap().take_if(|promoter| !promoter.has_ended()).is_some() => {
                     "promoting commands"
                 }
                 0..22 => eventually("a server", || self.servers[which].lock().unwrap().take().map(|_| "servers")),
                 // Seldom a promotion's: those are often the only runners, and would never live long enough.
-                _ => eventually("a runner", || self.kill_a_runner(among, lot >= 90).then_some("runners")),
+                _ => eventually("a runner", || {
+                    among += 97;
+                    self.kill_a_runner(among, lot >= 90).then_some("runners")
+                }),
             };
             *done.entry(victim).or_default() += 1;
             killed += 1;
@@ -242,8 +245,8 @@ impl Trial {
             entry.file_name().to_str()?.parse().ok().filter(|_| is_one).map(Pid::from_raw)
         };
         let runners: Vec<Pid> = std::fs::read_dir("/proc").unwrap().flatten().filter_map(runner).collect();
-        // Not always in its first moments, which is where waiting for one would find it.
-        sleep(Duration::from_millis(among % 60));
+        // At any moment of its life, or too late: a lone job that never got through would double its delay for ever.
+        sleep(Duration::from_millis(if runners.is_empty() { 0 } else { among % 300 }));
         let chosen = runners.choose(&mut ChaCha8Rng::seed_from_u64(among));
         chosen.is_some_and(|pid| {
             std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.ends_with(b"runner\0"))
