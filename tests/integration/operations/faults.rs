@@ -144,7 +144,8 @@ impl Trial {
     fn insist(&self, what: &str, mut is_done: impl FnMut() -> Option<bool>) {
         let began = Instant::now();
         while is_done() != Some(true) {
-            assert!(began.elapsed() < PATIENCE, "{what} is stuck: {:?}", self.spawn("history list --env test").wait());
+            let open = "select id, name, state, attempts, note, error from runs where finished_at is null";
+            assert!(began.elapsed() < PATIENCE, "{what} is stuck: {:?}", self.machine.database("postgres").rows(open));
             self.revive();
             sleep(Duration::from_millis(300));
         }
@@ -246,7 +247,7 @@ impl Trial {
         };
         let runners: Vec<Pid> = std::fs::read_dir("/proc").unwrap().flatten().filter_map(runner).collect();
         // At any moment of its life, or too late: a lone job that never got through would double its delay for ever.
-        sleep(Duration::from_millis(if runners.is_empty() { 0 } else { among % 300 }));
+        sleep(Duration::from_millis(if runners.is_empty() { 0 } else { among % 600 }));
         let chosen = runners.choose(&mut ChaCha8Rng::seed_from_u64(among));
         chosen.is_some_and(|pid| {
             std::fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.ends_with(b"runner\0"))
