@@ -1,5 +1,6 @@
 //! Our own runs as OpenLineage events: to be read, or sent to the server that an environment names.
 
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -16,7 +17,9 @@ use crate::model::lineage::observation::{Observation, RunNews};
 use crate::model::listing::{MAX_PAGE_SIZE, Page, Paging};
 use crate::model::state::RunState;
 use crate::project::contents::Project;
+use crate::repository::columns::Json;
 use crate::repository::db::Db;
+use crate::repository::lineage::runs::ObservedRun;
 use crate::runs::observation::{job_name, run_id};
 use crate::runs::surroundings::Surroundings;
 
@@ -28,8 +31,7 @@ const HOPELESS: [u16; 3] = [400, 413, 422];
 pub fn events(context: &Context, environment: &str, paging: &Paging) -> Result<Page<Value>> {
     context.repository.read(|db| {
         let Page { items, next } = db.own_observed_runs(environment, paging)?;
-        let events = items.into_iter().map(|id| of_run(db, context, id)).collect::<Result<Vec<_>>>()?;
-        Ok(Page { items: events.concat(), next })
+        Ok(Page { items: of_runs(db, context, &items)?, next })
     })
 }
 
@@ -54,7 +56,7 @@ pub fn push(context: &Context, project: &Project, environment: &str) -> Result<(
                 && finish.environment == environment
             {
                 let mut surroundings = Surroundings::new(context, project, environment)?;
-                let events = context.repository.read(|db| of_run(db, context, finish.batch_id))?;
+                let events = context.repository.read(|db| of_runs(db, context, &[finish.batch_id]))?;
                 events
                     .iter()
                     .try_for_each(|event| post(&mut surroundings, server, event))
@@ -92,27 +94,39 @@ fn post(surroundings: &mut Surroundings<'_>, server: &OpenLineage, event: &Value
 }
 
 /// None for a batch, and for a job that was not run.
-fn of_run(db: &mut Db<'_>, context: &Context, id: BatchId) -> Result<Vec<Value>> {
-    let Some(observed) = db.observed_runs([id.0])?.pop().filter(|run| run.content.0.state() != RunState::Skipped)
-    else {
-        return Ok(Vec::new());
-    };
-    let (row, run) = (db.run(id)?, observed.content.0);
-    let wiring = db.wirings(observed.wiring_id)?.into_values().next().map(|wired| wired.wiring).unwrap_or_default();
-    let datasets = db.nodes(wiring.ends().map(|(name, _)| name.key(&row.environment, NodeKind::Dataset)))?;
-    let job = db.nodes([run.job.key(&row.environment, NodeKind::Job)])?.pop().map(|node| (node.name(), node.details()));
-    let parent = row
-        .parent
-        .map(|id| db.run(id))
-        .transpose()?
-        .map(|parent| (job_name(&context.settings.name, &parent), run_id(&parent)));
-    let news = RunNews {
-        batch_id: Some(id),
-        started_at: Some(run.started_at),
-        version: run.version.clone(),
-        rows_written: run.rows_written.clone(),
-        ..RunNews::new(run_id(&row), run.state())
-    };
-    let datasets = datasets.iter().map(|node| (node.name(), node.details())).collect();
-    Ok(composing::events(&Observation { at: run.heard_at, job, run: Some(news), wiring, datasets }, parent))
+fn of_runs(db: &mut Db<'_>, context: &Context, ids: &[BatchId]) -> Result<Vec<Value>> {
+    let mut observed = db.observed_runs(ids.iter().map(|id| id.0))?;
+    observed.retain(|run| run.content.0.state() != RunState::Skipped);
+    observed.sort_by_key(|run| run.id);
+    let rows = db.runs_by_id(observed.iter().map(|run| BatchId(run.id)))?;
+    let parents = db.runs_by_id(rows.values().filter_map(|row| row.parent).collect::<BTreeSet<_>>())?;
+    let wirings = db.wirings(observed.iter().filter_map(|run| run.wiring_id).collect::<BTreeSet<_>>())?;
+    let mut runs = Vec::new();
+    for ObservedRun { id, wiring_id, content: Json(run) } in observed {
+        let row = rows.get(&BatchId(id)).ok_or_else(|| Error::internal(format!("run {id} is only in the graph")))?;
+        let wiring = wiring_id.and_then(|id| wirings.get(&id)).map(|wired| wired.wiring.clone()).unwrap_or_default();
+        let job = run.job.key(&row.environment, NodeKind::Job);
+        let datasets: BTreeSet<i64> =
+            wiring.ends().map(|(name, _)| name.key(&row.environment, NodeKind::Dataset)).collect();
+        runs.push((row, run, wiring, job, datasets));
+    }
+    let keys: BTreeSet<i64> =
+        runs.iter().flat_map(|(.., job, datasets)| datasets.iter().chain([job])).copied().collect();
+    let nodes: HashMap<i64, _> = db.nodes(keys)?.iter().map(|node| (node.id, (node.name(), node.details()))).collect();
+    let events = runs.into_iter().flat_map(|(row, run, wiring, job, datasets)| {
+        let parent = row.parent.and_then(|id| parents.get(&id));
+        let news = RunNews {
+            batch_id: Some(row.id),
+            started_at: Some(run.started_at),
+            version: run.version.clone(),
+            rows_written: run.rows_written.clone(),
+            ..RunNews::new(run_id(row), run.state())
+        };
+        let datasets = datasets.iter().filter_map(|key| nodes.get(key)).cloned().collect();
+        composing::events(
+            &Observation { at: run.heard_at, job: nodes.get(&job).cloned(), run: Some(news), wiring, datasets },
+            parent.map(|parent| (job_name(&context.settings.name, parent), run_id(parent))),
+        )
+    });
+    Ok(events.collect())
 }

@@ -8,7 +8,7 @@ use super::error::{Error, Result};
 const DEFAULT_PAGE_SIZE: i64 = 50;
 pub const MAX_PAGE_SIZE: i64 = 1000;
 /// Of a list that grows with history, so that a page costs the same however long that is.
-pub const SEARCHED_FOR_A_PAGE: i64 = 5000;
+pub const SEARCHED_FOR_A_PAGE: i64 = 2500;
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 pub struct Paging {

@@ -33,8 +33,9 @@ pub fn runs<'a>(
         if wanted.is_empty() {
             break;
         }
-        let mut done = context.repository.read(|db| db.done_with(environment, &snapshot))?;
-        done.retain(|(job, _)| wanted.contains(job));
+        let names: Vec<&str> = wanted.iter().map(|job| job.as_str()).collect();
+        let done = context.repository.read(|db| db.done_with(environment, &snapshot, &names))?;
+        let mut done: Vec<_> = done.into_iter().map(|(job, run)| (job, Some(run))).collect();
         if snapshot != project.snapshot.id && !done.is_empty() {
             let then = context.stored(&snapshot)?;
             let since =

@@ -143,6 +143,17 @@ impl Db<'_> {
         })
     }
 
+    /// Those of these runs that have made an archive, or have rows in one.
+    pub fn archived_runs(&mut self, runs: &[BatchId]) -> Result<Vec<BatchId>> {
+        by_ids(runs.iter().map(|id| id.0), |ids| {
+            let held = archive_batches::table.filter(archive_batches::batch_id.eq_any(ids));
+            let mut found: Vec<BatchId> = held.select(archive_batches::batch_id).load(self.connection)?;
+            let made = archives::table.filter(archives::run_id.eq_any(ids));
+            found.extend(made.select(archives::run_id).load::<BatchId>(self.connection)?);
+            Ok(found)
+        })
+    }
+
     pub fn archives_with_hash(&mut self, sha256: &str) -> Result<Vec<i64>> {
         Ok(archives::table.filter(archives::sha256.eq(sha256)).select(archives::id).load(self.connection)?)
     }

@@ -1,8 +1,10 @@
 //! The files and tables that each job run read and wrote.
 
+use std::collections::HashMap;
+
 use diesel::prelude::*;
 
-use super::columns::Json;
+use super::columns::{Json, by_ids};
 use super::db::Db;
 use super::runs::RunRow;
 use super::schema::runs;
@@ -100,6 +102,12 @@ impl Db<'_> {
     }
 
     pub fn lineage(&mut self, run: BatchId) -> Result<Lineage> {
+        Ok(self.lineages(&[run])?.remove(&run).unwrap_or_default())
+    }
+
+    /// Of those that have read or written anything.
+    pub fn lineages(&mut self, runs: &[BatchId]) -> Result<HashMap<BatchId, Lineage>> {
+        let (mut all, ids) = (HashMap::<BatchId, Lineage>::new(), || runs.iter().map(|run| run.0));
         let columns = (
             sources::source,
             sources::name,
@@ -109,33 +117,29 @@ impl Db<'_> {
             sources::rows_read,
             sources::rows_rejected,
         );
-        let files = sources::table
-            .filter(sources::run_id.eq(run.0))
-            .order(sources::position)
-            .select(columns)
-            .load(self.connection)?;
-        let source = |(source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected)| Source {
-            source,
-            name,
-            sha256,
-            stored_sha256,
-            bytes,
-            rows_read,
-            rows_rejected,
-        };
-        let mut lineage = Lineage { sources: files.into_iter().map(source).collect(), ..Lineage::default() };
+        let files = by_ids(ids(), |ids| {
+            let own = sources::table.filter(sources::run_id.eq_any(ids)).order((sources::run_id, sources::position));
+            own.select((sources::run_id, columns)).load(self.connection)
+        })?;
+        for (run, (source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected)) in files {
+            let source = Source { source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected };
+            all.entry(run).or_default().sources.push(source);
+        }
 
         let columns = (table_uses::table_name, table_uses::written, table_uses::connection, table_uses::changes);
-        let uses = table_uses::table.filter(table_uses::run_id.eq(run.0)).order(table_uses::table_name).select(columns);
-        for (table, written, connection, Json(changes)) in
-            uses.load::<(TableName, bool, Option<String>, Json<Option<Changes>>)>(self.connection)?
-        {
+        let uses = by_ids(ids(), |ids| {
+            let own = table_uses::table.filter(table_uses::run_id.eq_any(ids)).order(table_uses::table_name);
+            own.select((table_uses::run_id, columns))
+                .load::<(BatchId, (TableName, bool, Option<String>, Json<Option<Changes>>))>(self.connection)
+        })?;
+        for (run, (table, written, connection, Json(changes))) in uses {
+            let lineage = all.entry(run).or_default();
             match written {
                 true => lineage.targets.push(Target { connection, table, changes }),
                 false => lineage.reads.push(table),
             }
         }
-        Ok(lineage)
+        Ok(all)
     }
 }
 

@@ -9,7 +9,7 @@ use chrono::NaiveDate;
 use diesel::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::columns::Json;
+use super::columns::{Json, by_ids};
 use super::db::Db;
 use super::schema::{leases, runs};
 use crate::model::batch_id::BatchId;
@@ -127,6 +127,16 @@ impl Db<'_> {
 
     pub fn lease(&mut self, run: BatchId) -> Result<Lease> {
         Ok(leases::table.find(run.0).first(self.connection)?)
+    }
+
+    pub fn requests(&mut self, roots: impl IntoIterator<Item = BatchId>) -> Result<HashMap<BatchId, Request>> {
+        let rows: Vec<(BatchId, Json<Request>)> = by_ids(roots.into_iter().map(|id| id.0), |ids| {
+            leases::table
+                .filter(leases::run_id.eq_any(ids))
+                .select((leases::run_id, leases::request))
+                .load(self.connection)
+        })?;
+        Ok(rows.into_iter().map(|(root, Json(request))| (root, request)).collect())
     }
 
     /// Gives the run to a dispatcher, or with none to whichever comes first, and shuts out the one that held it.

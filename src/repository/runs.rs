@@ -1,5 +1,6 @@
 //! Runs, at every level.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use chrono::NaiveDate;
@@ -198,6 +199,13 @@ impl Db<'_> {
         run.ok_or_else(|| Error::not_found(format!("there is no run with the batch ID {id}")))
     }
 
+    pub fn runs_by_id(&mut self, ids: impl IntoIterator<Item = BatchId>) -> Result<HashMap<BatchId, RunRow>> {
+        let rows = by_ids(ids.into_iter().map(|id| id.0), |ids| {
+            runs::table.filter(runs::id.eq_any(ids)).load::<RunRow>(self.connection)
+        })?;
+        Ok(rows.into_iter().map(|row| (row.id, row)).collect())
+    }
+
     /// An outermost run and everything in it, in the order of its plan.
     pub fn run_tree(&mut self, root: BatchId) -> Result<Vec<RunRow>> {
         Ok(runs::table.filter(runs::root_id.eq(root.0)).order((runs::position, runs::id)).load(self.connection)?)
@@ -226,7 +234,10 @@ impl Db<'_> {
                 lower(searched).like(containing(text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
             query = query.filter(found.and(runs::id.ge(end.unwrap_or(0))));
         }
-        let rows = query.order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
+        // The IDs first, which a search finds in the index alone.
+        let ids: Vec<i64> =
+            query.select(runs::id).order(runs::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
+        let rows = runs::table.filter(runs::id.eq_any(ids)).order(runs::id.desc()).load(self.connection)?;
         Ok(paging.page_of(rows, |run: &RunRow| run.id.0)?.searched_to(end))
     }
 
@@ -271,22 +282,40 @@ impl Db<'_> {
 
     /// The snapshots that have run there, the one that last did first.
     pub fn snapshots_run(&mut self, environment: &str) -> Result<Vec<String>> {
-        let by_snapshot = runs::table.filter(runs::environment.eq(environment)).group_by(runs::snapshot_id);
-        let mut all: Vec<(Option<i64>, String)> =
-            by_snapshot.select((max(runs::id), runs::snapshot_id)).load(self.connection)?;
+        let mut all: Vec<(i64, String)> = Vec::new();
+        // One step in the index for each snapshot, however many runs it has had.
+        loop {
+            let mut earlier = runs::table.filter(runs::environment.eq(environment)).into_boxed();
+            if let Some((_, snapshot)) = all.last() {
+                earlier = earlier.filter(runs::snapshot_id.lt(snapshot.clone()));
+            }
+            let last = earlier.order((runs::snapshot_id.desc(), runs::id.desc())).select((runs::id, runs::snapshot_id));
+            let Some(found) = last.first(self.connection).optional()? else { break };
+            all.push(found);
+        }
         all.sort();
         Ok(all.into_iter().rev().map(|(_, snapshot)| snapshot).collect())
     }
 
-    /// The last run of each job and batch that was done with this snapshot.
-    pub fn done_with(&mut self, environment: &str, snapshot: &str) -> Result<Vec<(String, Option<BatchId>)>> {
-        let own = runs::table.filter(
-            runs::environment
-                .eq(environment)
-                .and(runs::snapshot_id.eq(snapshot))
-                .and(runs::state.eq_any(["succeeded", "warned"])),
+    /// For each of these jobs, its last run that was done with this snapshot.
+    pub fn done_with(&mut self, environment: &str, snapshot: &str, jobs: &[&str]) -> Result<Vec<(String, BatchId)>> {
+        let own = runs::table.filter(runs::environment.eq(environment)).select((runs::id, runs::snapshot_id));
+        let first = own.filter(runs::snapshot_id.ge(snapshot)).order((runs::snapshot_id, runs::id));
+        let first = first.first::<(i64, String)>(self.connection).optional()?;
+        let Some((first, _)) = first.filter(|(_, found)| found == snapshot) else { return Ok(Vec::new()) };
+        let last = own.filter(runs::snapshot_id.le(snapshot)).order((runs::snapshot_id.desc(), runs::id.desc()));
+        let (last, _) = last.first::<(i64, String)>(self.connection)?;
+        // The concatenation keeps the index by snapshot out of it, in which each job would pass all the others' runs.
+        let lookup = format!(
+            "SELECT runs.id FROM runs WHERE environment = $1
+             AND (definition, runs.id) >= (value, {first}) AND (definition, runs.id) <= (value, {last})
+             AND snapshot_id || '' = (SELECT snapshot_id FROM runs known WHERE known.id = {last})
+             AND state IN ('succeeded', 'warned')"
         );
-        Ok(own.group_by(runs::definition).select((runs::definition, max(runs::id))).load(self.connection)?)
+        let ids = self.last_of_each(environment, jobs, &lookup)?;
+        by_ids(ids, |ids| {
+            runs::table.filter(runs::id.eq_any(ids)).select((runs::definition, runs::id)).load(self.connection)
+        })
     }
 
     /// The end of each run of a job or a batch that was queued since then.
@@ -310,8 +339,16 @@ impl Db<'_> {
 
     /// Of each of these jobs and batches that has run.
     pub fn latest_runs(&mut self, environment: &str, definitions: &[&str]) -> Result<Vec<RunRow>> {
+        let lookup = "SELECT CASE WHEN definition = value THEN runs.id END FROM runs WHERE environment = $1 AND definition <= value";
+        let ids = self.last_of_each(environment, definitions, lookup)?;
+        by_ids(ids, |ids| runs::table.filter(runs::id.eq_any(ids)).load(self.connection))
+    }
+
+    /// In `lookup`, `value` is the definition. It asks by a range of the index's own order: asked for `max(id)`,
+    /// PostgreSQL may walk back through all runs.
+    fn last_of_each(&mut self, environment: &str, definitions: &[&str], lookup: &str) -> Result<Vec<i64>> {
         #[derive(QueryableByName)]
-        struct Latest {
+        struct Last {
             #[diesel(sql_type = Nullable<BigInt>)]
             id: Option<i64>,
         }
@@ -319,15 +356,11 @@ impl Db<'_> {
             AnyConnection::Postgres(_) => "json_array_elements_text($2::json)",
             AnyConnection::Sqlite(_) => "json_each($2)",
         };
-        // By a range of the index's own order: asked for `max(id)`, PostgreSQL may walk back through all runs.
-        let query = format!(
-            "SELECT (SELECT CASE WHEN definition = value THEN runs.id END FROM runs WHERE environment = $1 AND definition <= value
-                     ORDER BY definition DESC, runs.id DESC LIMIT 1) AS id FROM {names} names"
-        );
+        let query =
+            format!("SELECT ({lookup} ORDER BY definition DESC, runs.id DESC LIMIT 1) AS id FROM {names} names");
         let query =
             diesel::sql_query(query).bind::<Text, _>(environment).bind::<Text, _>(serde_json::to_string(definitions)?);
-        let ids = query.load::<Latest>(self.connection)?.into_iter().filter_map(|latest| latest.id);
-        by_ids(ids, |ids| runs::table.filter(runs::id.eq_any(ids)).load(self.connection))
+        Ok(query.load::<Last>(self.connection)?.into_iter().filter_map(|last| last.id).collect())
     }
 
     pub fn runs_by_date(&mut self, environment: &str, dates: RangeInclusive<NaiveDate>) -> Result<Vec<RunGroup>> {

@@ -3,7 +3,7 @@
 use diesel::prelude::*;
 
 use super::backend::{end_of_search, on_either};
-use super::columns::{ESCAPE, Json, containing};
+use super::columns::{ESCAPE, Json, by_ids, containing};
 use super::db::Db;
 use super::schema::transfers;
 use crate::model::batch_id::BatchId;
@@ -88,7 +88,7 @@ impl Db<'_> {
 
     /// For an attempt that has ended without a last word on them.
     pub fn fail_open_transfers(&mut self, run: BatchId, error: &str) -> Result<()> {
-        for TransferRow { id, content: Json(mut transfer), .. } in self.transfers_of(run)? {
+        for TransferRow { id, content: Json(mut transfer), .. } in self.transfers_of(&[run])? {
             if transfer.state == TransferState::Running {
                 transfer.end(self.now()?, Some(error.to_owned()));
                 self.update_transfer(id, &transfer)?;
@@ -102,13 +102,12 @@ impl Db<'_> {
         row.ok_or_else(|| Error::not_found(format!("there is no transfer {id}")))
     }
 
-    /// In the order of their positions.
-    pub fn transfers_of(&mut self, run: BatchId) -> Result<Vec<TransferRow>> {
-        Ok(transfers::table
-            .filter(transfers::run_id.eq(run.0))
-            .order(transfers::position)
-            .select(TransferRow::as_select())
-            .load(self.connection)?)
+    /// Each run's are in the order of their positions.
+    pub fn transfers_of(&mut self, runs: &[BatchId]) -> Result<Vec<TransferRow>> {
+        by_ids(runs.iter().map(|run| run.0), |ids| {
+            let own = transfers::table.filter(transfers::run_id.eq_any(ids)).order(transfers::position);
+            own.select(TransferRow::as_select()).load(self.connection)
+        })
     }
 
     /// Newest first.

@@ -88,7 +88,7 @@ impl Prepared {
     pub fn complete(&mut self, db: &mut Db<'_>, run: &RunRow) -> Result<()> {
         self.order.attempt = run.attempts;
         if run.attempts > 1 {
-            self.order.transferred = db.transfers_of(run.id)?.into_iter().map(|row| row.content.0).collect();
+            self.order.transferred = db.transfers_of(&[run.id])?.into_iter().map(|row| row.content.0).collect();
         }
         if let Some((warehouse, location)) = self.order.warehouse.as_mut().zip(self.location.as_ref()) {
             let mut expected = db.expected_ledger(location)?;

@@ -57,14 +57,16 @@ pub struct Traced<T> {
 pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     let (part_of, run) = history::show_in_place(context, id)?;
     let (steps, jobs) = (Steps::new(context, &run.environment), jobs_of(&run));
-    let first = jobs.iter().map(|lead| steps.read(lead.clone())).collect::<Result<_>>()?;
+    let first = steps.read_all(jobs.clone())?;
     let mut upstream = follow(&steps, first, Vec::new(), &HashSet::new())?;
     let own: Vec<Step> = upstream.runs.drain(..jobs.len()).collect();
     let job_version = own.first().filter(|step| step.batch_id == Some(id)).and_then(|step| step.job_version.clone());
     let (mut sources, mut reads, mut targets) = (Vec::new(), Vec::new(), Vec::new());
     let (mut transfers, mut archives) = (BTreeMap::new(), BTreeMap::new());
+    let ids: Vec<BatchId> = own.iter().filter_map(|step| step.batch_id).collect();
+    let mut lineages = steps.ask(|db| db.lineages(&ids))?;
     for (batch_id, own, job) in own.into_iter().filter_map(|step| Some((step.batch_id?, step.own?, step.job))) {
-        let lineage = steps.ask(|db| db.lineage(batch_id))?;
+        let lineage = lineages.remove(&batch_id).unwrap_or_default();
         transfers.extend(own.transfers.into_iter().map(|transfer| (transfer.id, transfer)));
         sources.extend(own.sources.into_iter().map(|item| Traced { batch_id, job: job.clone(), item }));
         targets.extend(lineage.targets.into_iter().map(|item| Traced { batch_id, job: job.clone(), item }));

@@ -71,7 +71,7 @@ pub fn gather(context: &Context, environment: &str, inquiry: &Inquiry) -> Result
             (format!("Where has the data of batch {} gone?", run.id), chain)
         }
         (Some(run), None, None, None) => {
-            let first = jobs_of(run).into_iter().map(|lead| steps.read(lead)).collect::<Result<_>>()?;
+            let first = steps.read_all(jobs_of(run))?;
             (
                 format!("Where did the data of batch {} come from?", run.id),
                 upstream::follow(&steps, first, Vec::new(), &HashSet::new())?,

@@ -113,10 +113,7 @@ pub fn follow(steps: &Steps<'_>, first: Vec<Lead>, copies: &[RecordedTransfer]) 
     }
     let (reach, Spread { leads, uses_left, .. }) = (spread.reach()?, spread);
     let is_cut_short = leads.len() > most || uses_left == 0;
-    Ok((
-        Chain { runs: leads.into_iter().take(most).map(|lead| steps.read(lead)).collect::<Result<_>>()?, is_cut_short },
-        reach,
-    ))
+    Ok((Chain { runs: steps.read_all(leads.into_iter().take(most).collect())?, is_cut_short }, reach))
 }
 
 impl Spread<'_, '_> {

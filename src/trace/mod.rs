@@ -4,6 +4,7 @@ pub mod batch;
 pub mod dataset;
 pub mod evidence;
 mod forward;
+mod records;
 pub mod report;
 mod rows;
 pub mod step;

@@ -96,7 +96,7 @@ pub fn trace(
                     of_query(&format!("select * from {}", quote_table(&described.name)), &"".into(), &mut describe);
                 for table in behind.inputs.iter().filter(|table| **table != described.name) {
                     let link = format!("wrote {table}, which the view {} reads", described.name);
-                    let found = writers(steps, &Name::of_table(address, table, &context.folder), (None, None), false)?;
+                    let found = writers(steps, &Name::of_table(address, table, &context.folder))?;
                     search.leads.extend(found.into_iter().map(|run| Lead {
                         run,
                         depth: 0,
@@ -227,7 +227,7 @@ impl Search<'_, '_> {
             .filter_map(|run| run.content.0.ended_at())
             .min();
         let (filter, stamps) = (oldest.filter(|_| is_stamped && is_explained), rows.batch_ids());
-        let found = writers(self.steps, dataset, (None, None), false)?;
+        let found = writers(self.steps, dataset)?;
         let ends: BTreeMap<i64, _> = self
             .steps
             .ask(|db| db.observed_runs(found.iter().copied()))?

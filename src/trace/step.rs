@@ -6,12 +6,12 @@ use chrono::NaiveDate;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::records::Records;
 use crate::context::Context;
 use crate::files::extracts;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::extract::folder_of;
-use crate::model::file_transfer::TransferEnd;
 use crate::model::lineage::name::Name;
 use crate::model::lineage::wiring::Wiring;
 use crate::model::listing::{MAX_PAGE_SIZE, Paging, cell};
@@ -25,10 +25,8 @@ use crate::repository::db::Db;
 use crate::repository::lineage::runs::batch_id_of;
 use crate::repository::moves::MoveRow;
 use crate::repository::runs::RunRow;
-use crate::repository::transfers::TransferRow;
 use crate::retention::archives::{self, RecordedArchive};
 use crate::transfers::history::RecordedTransfer;
-use crate::transfers::origins::origins;
 
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "TraceStep")]
@@ -121,24 +119,29 @@ impl<'a> Steps<'a> {
         self.context.repository.read(question)
     }
 
-    pub fn read(&self, Lead { run: id, depth, link, is_certain }: Lead) -> Result<Step> {
-        let (known, wiring, row) = self.ask(|db| {
-            let observed = db.observed_runs([id])?.pop();
-            let wiring = db.wirings(observed.as_ref().and_then(|run| run.wiring_id))?.into_values().next();
-            Ok((
-                observed.map(|run| run.content.0),
-                wiring.map(|wired| wired.wiring).unwrap_or_default(),
-                batch_id_of(id).map(|id| db.run(id)).transpose()?,
-            ))
-        })?;
+    pub fn read(&self, lead: Lead) -> Result<Step> {
+        self.read_all(vec![lead])?.pop().ok_or_else(missing_run)
+    }
+
+    /// With a few statements for all of them, since a trace has hundreds.
+    pub fn read_all(&self, leads: Vec<Lead>) -> Result<Vec<Step>> {
+        let mut records = self.ask(|db| Records::of(db, leads.iter().map(|lead| lead.run).collect()))?;
+        leads.into_iter().map(|lead| self.step(lead, &mut records)).collect()
+    }
+
+    fn step(&self, Lead { run: id, depth, link, is_certain }: Lead, records: &mut Records) -> Result<Step> {
+        let (observed, row) = (records.observed.remove(&id), records.rows.remove(&BatchId(id)));
+        let wired = observed.as_ref().and_then(|run| records.wirings.get(&run.wiring_id?));
+        let wiring = wired.map(|wired| wired.wiring.clone()).unwrap_or_default();
+        let known = observed.map(|run| run.content.0);
         let (job, state, started_at, finished_at) = match (&row, &known) {
             (Some(row), _) => (row.name.clone(), row.state, row.started_at, row.finished_at),
             (None, Some(run)) => (run.job.to_string(), run.state(), Some(run.started_at), run.ended_at()),
-            (None, None) => return Err(Error::internal("a run of the graph is missing")),
+            (None, None) => return Err(missing_run()),
         };
         let (run_id, job_version) = known.map(|run| (run.id, run.version)).unwrap_or_default();
         let [reads, writes] = [false, true].map(|is_output| wiring.side(is_output).iter().cloned().collect());
-        let own = row.map(|row| self.own_run(row)).transpose()?;
+        let own = row.map(|row| self.own_run(row, records)).transpose()?;
         Ok(Step {
             depth,
             link,
@@ -179,43 +182,39 @@ impl<'a> Steps<'a> {
         }))
     }
 
-    fn own_run(&self, row: RunRow) -> Result<OwnRun> {
-        let (request, sources) = self.ask(|db| Ok((db.lease(row.root)?.request.0, db.lineage(row.id)?.sources)))?;
-        let transfers = self.ask(|db| transfers_behind(db, &row, &sources))?;
-        let filter = ArchiveFilter { batch_id: Some(row.id), ..ArchiveFilter::default() };
-        let taken_by = request.from_extract.filter(|_| row.kind == RunKind::Load).unwrap_or(row.id);
-        let folder = folder_of(&self.context.folder, &row.environment, taken_by);
-        let path = extracts::read(&folder).is_ok_and(|kept| kept.is_some()).then(|| folder.display().to_string());
+    fn own_run(&self, row: RunRow, records: &mut Records) -> Result<OwnRun> {
+        let request = records.requests.get(&row.root).ok_or_else(missing_run)?;
+        let transfers = records.transfers.remove(&row.id).unwrap_or_default();
+        let archives = if records.archived.contains(&row.id) {
+            let filter = ArchiveFilter { batch_id: Some(row.id), ..ArchiveFilter::default() };
+            archives::list(self.context, &row.environment, &filter, &Paging::first(MAX_PAGE_SIZE))?.items
+        } else {
+            Vec::new()
+        };
+        let promotion = request.release.as_ref().map(|version| self.promotion(version, row.finished_at));
         Ok(OwnRun {
-            release: request.release.map(|version| self.promotion(&version, row.finished_at)).transpose()?.flatten(),
+            release: promotion.transpose()?.flatten(),
             transfers: transfers.into_iter().map(|row| RecordedTransfer::shown_to(self.context, row)).collect(),
-            extract: (path.is_some() || taken_by != row.id).then_some(KeptExtract { batch_id: taken_by, path }),
-            archives: archives::list(self.context, &row.environment, &filter, &Paging::first(MAX_PAGE_SIZE))?.items,
+            extract: (row.kind == RunKind::Load).then(|| self.extract(&row, request.from_extract)).flatten(),
+            archives,
+            sources: records.lineages.remove(&row.id).unwrap_or_default().sources,
             kind: row.kind,
             business_date: row.business_date,
             started_by: row.started_by,
             snapshot: row.snapshot,
-            sources,
         })
+    }
+
+    fn extract(&self, load: &RunRow, taken_by: Option<BatchId>) -> Option<KeptExtract> {
+        let taken_by = taken_by.unwrap_or(load.id);
+        let folder = folder_of(&self.context.folder, &load.environment, taken_by);
+        let path = extracts::read(&folder).is_ok_and(|kept| kept.is_some()).then(|| folder.display().to_string());
+        (path.is_some() || taken_by != load.id).then_some(KeptExtract { batch_id: taken_by, path })
     }
 }
 
-/// In the order in which they began.
-fn transfers_behind(db: &mut Db<'_>, job: &RunRow, sources: &[Source]) -> Result<Vec<TransferRow>> {
-    let mut steps = db.transfers_of(job.id)?;
-    let as_read = |source: &Source| TransferEnd {
-        name: source.name.clone(),
-        bytes: source.bytes,
-        sha256: source.stored_sha256.clone().or(Some(source.sha256.clone())),
-    };
-    let copied = steps.iter().map(|own| own.content.0.from.clone()).filter(|_| job.kind == RunKind::Transfer);
-    let at = job.finished_at.map_or_else(|| db.now(), Ok)?;
-    for file in sources.iter().map(as_read).chain(copied).collect::<Vec<_>>() {
-        steps.extend(origins(db, file, at)?);
-    }
-    steps.sort_by_key(|step| step.id);
-    steps.dedup_by_key(|step| step.id);
-    Ok(steps)
+fn missing_run() -> Error {
+    Error::internal("a run of the graph is missing")
 }
 
 impl Step {

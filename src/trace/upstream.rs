@@ -2,7 +2,7 @@
 //!
 //! A file is followed by its hash. A table holds what has been written to it since it was last replaced.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::repository::lineage::runs::UseFilter;
 
 /// Besides those from which a trace starts.
 pub const MOST_STEPS: usize = 200;
+const MOST_WRITERS: usize = 2 * MOST_STEPS;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Chain {
@@ -23,33 +24,50 @@ pub struct Chain {
     pub is_cut_short: bool,
 }
 
+/// Both ends count, and an open one is None.
+type Period = (Option<Moment>, Option<Moment>);
+
+struct Search<'a> {
+    steps: &'a Steps<'a>,
+    settled: &'a HashSet<(i64, Name)>,
+    seen: HashSet<i64>,
+    /// By the dataset and `only_outside`: the periods whose writers have all been found.
+    searched: HashMap<(Name, bool), Vec<Period>>,
+    found: Vec<Lead>,
+    room: usize,
+    is_cut_short: bool,
+}
+
 /// `settled` has each run and input whose very rows are among the leads, so that no other writer of it matters.
 pub fn follow(steps: &Steps<'_>, first: Vec<Step>, leads: Vec<Lead>, settled: &HashSet<(i64, Name)>) -> Result<Chain> {
-    let (mut seen, most): (HashSet<i64>, _) =
-        (first.iter().filter_map(|step| Some(step.batch_id?.0)).collect(), first.len() + MOST_STEPS);
-    let (mut chain, mut open, mut followed) = (Chain { runs: first, is_cut_short: false }, VecDeque::from(leads), 0);
+    let seen = first.iter().filter_map(|step| Some(step.batch_id?.0)).collect();
+    let (searched, found) = Default::default();
+    let mut search = Search { steps, settled, seen, searched, found, room: MOST_STEPS, is_cut_short: false };
+    leads.into_iter().for_each(|lead| search.take(lead));
+    let (mut runs, mut followed) = (first, 0);
     loop {
-        while let Some(lead) = open.pop_front() {
-            if !seen.insert(lead.run) {
-                continue;
-            } else if chain.runs.len() >= most {
-                return Ok(Chain { is_cut_short: true, ..chain });
-            }
-            chain.runs.push(steps.read(lead)?);
+        runs.extend(steps.read_all(std::mem::take(&mut search.found))?);
+        if followed == runs.len() {
+            return Ok(Chain { runs, is_cut_short: search.is_cut_short });
         }
-        let Some(step) = chain.runs.get(followed) else { return Ok(chain) };
-        open.extend(behind(steps, step, settled)?);
-        followed += 1;
+        runs[followed..].iter().try_for_each(|step| search.behind(step))?;
+        followed = runs.len();
     }
 }
 
-/// Newest first. A reader may have seen any of these, whenever in its run it looked.
-pub fn writers(
+/// Of all that it holds now, newest first.
+pub fn writers(steps: &Steps<'_>, dataset: &Name) -> Result<Vec<i64>> {
+    Ok(writers_seen(steps, dataset, (None, None), false)?.1)
+}
+
+/// When it was last replaced, and its writers since, newest first. A reader may have seen any of these, whenever in its
+/// run it looked.
+fn writers_seen(
     steps: &Steps<'_>,
     dataset: &Name,
-    (start, end): (Option<Moment>, Option<Moment>),
+    (start, end): Period,
     only_outside: bool,
-) -> Result<Vec<i64>> {
+) -> Result<(Option<Moment>, Vec<i64>)> {
     let (ids, writes) =
         ([dataset.key(steps.environment, NodeKind::Dataset)], UseFilter { is_output: true, ..UseFilter::default() });
     steps.ask(|db| {
@@ -57,35 +75,62 @@ pub fn writers(
             .dataset_uses(&ids, &UseFilter { to: start, only_replacing: true, ..writes }, 1)?
             .pop()
             .map(|last| last.at());
-        let since = db.dataset_uses(
-            &ids,
-            &UseFilter { from, to: end, only_outside, only_changing: true, ..writes },
-            2 * MOST_STEPS,
-        )?;
-        Ok(since.into_iter().map(|used| used.run_id).collect())
+        let filter = UseFilter { from, to: end, only_outside, only_changing: true, ..writes };
+        Ok((from, db.dataset_uses(&ids, &filter, MOST_WRITERS)?.into_iter().map(|used| used.run_id).collect()))
     })
 }
 
-fn behind(steps: &Steps<'_>, step: &Step, settled: &HashSet<(i64, Name)>) -> Result<Vec<Lead>> {
-    let lead = |run, what: String, is_certain| Lead {
-        run,
-        depth: step.depth + 1,
-        link: format!("{what}, which {} read", step.title()),
-        is_certain: is_certain && step.is_certain,
-    };
-    let mut leads = Vec::new();
-    if let Some(own) = &step.own {
-        let carriers =
-            own.transfers.iter().rev().filter_map(|transfer| Some((transfer.batch_id?, transfer.file.to.file_name())));
-        leads.extend(carriers.map(|(run, file)| lead(run.0, format!("wrote {file}"), true)));
-        leads.extend(own.extract.iter().map(|extract| lead(extract.batch_id.0, "took the extract".to_owned(), true)));
+impl Search<'_> {
+    fn take(&mut self, lead: Lead) {
+        match (self.seen.insert(lead.run), self.room) {
+            (false, _) => (),
+            (true, 0) => self.is_cut_short = true,
+            (true, _) => {
+                self.room -= 1;
+                self.found.push(lead);
+            }
+        }
     }
-    for input in
-        step.reads.iter().filter(|input| step.batch_id.is_none_or(|id| !settled.contains(&(id.0, (*input).clone()))))
-    {
-        let is_known_by_hash = step.own.is_some() && input.table().is_none();
-        let found = writers(steps, input, (step.started_at, step.finished_at), is_known_by_hash)?;
-        leads.extend(found.into_iter().map(|run| lead(run, format!("wrote {}", input.short()), false)));
+
+    fn behind(&mut self, step: &Step) -> Result<()> {
+        let lead = |run, what: String, is_certain| Lead {
+            run,
+            depth: step.depth + 1,
+            link: format!("{what}, which {} read", step.title()),
+            is_certain: is_certain && step.is_certain,
+        };
+        if let Some(own) = &step.own {
+            let carriers = own.transfers.iter().rev();
+            for (run, file) in carriers.filter_map(|transfer| Some((transfer.batch_id?, transfer.file.to.file_name())))
+            {
+                self.take(lead(run.0, format!("wrote {file}"), true));
+            }
+            own.extract.iter().for_each(|kept| self.take(lead(kept.batch_id.0, "took the extract".to_owned(), true)));
+        }
+        for input in &step.reads {
+            if self.is_cut_short || step.batch_id.is_some_and(|id| self.settled.contains(&(id.0, input.clone()))) {
+                continue;
+            }
+            let is_known_by_hash = step.own.is_some() && input.table().is_none();
+            for run in self.new_writers(input, (step.started_at, step.finished_at), is_known_by_hash)? {
+                self.take(lead(run, format!("wrote {}", input.short()), false));
+            }
+        }
+        Ok(())
     }
-    Ok(leads)
+
+    /// Every run of a job would otherwise ask for the same ones again.
+    fn new_writers(&mut self, dataset: &Name, (start, end): Period, only_outside: bool) -> Result<Vec<i64>> {
+        let searched = self.searched.entry((dataset.clone(), only_outside)).or_default();
+        let is_within = |(from, to): &Period| {
+            start.is_none_or(|start| *from <= Some(start)) && to.is_none_or(|to| end.is_some_and(|end| end <= to))
+        };
+        if searched.iter().any(is_within) {
+            return Ok(Vec::new());
+        }
+        let (from, mut found) = writers_seen(self.steps, dataset, (start, end), only_outside)?;
+        searched.extend((found.len() < MOST_WRITERS).then_some((from, end)));
+        found.retain(|run| !self.seen.contains(run));
+        Ok(found)
+    }
 }

@@ -50,7 +50,7 @@ fn form(request: &Request, sent: &Form, problem: Option<&Error>) -> Result<Reply
             frame: Frame::new(request, "New release")?,
             proposal: request
                 .context
-                .lately("the next release".to_owned(), || create::propose(&request.context).map(Arc::new)),
+                .lately("the next release".to_owned(), || Ok(create::propose(&request.context).map(Arc::new)))?,
             sent,
             problem,
         },

@@ -86,7 +86,7 @@ fn a_search_of_a_long_history_goes_on_from_page_to_page() {
     project.markers(&["rare", "usual"]).ok("run rare");
     project.ok("run usual");
     project.repository().rows(
-        "with recursive n(i) as (select 3 union all select i + 1 from n where i < 6000)
+        "with recursive n(i) as (select 3 union all select i + 1 from n where i < 3000)
          insert into runs (id, root_id, path, position, name, definition, kind, environment, business_date, state, snapshot_id, started_by, nonce, queued_at)
          select i, i, path, position, name, definition, kind, environment, business_date, state, snapshot_id, started_by, nonce, queued_at from n, runs where id = 2",
     );
