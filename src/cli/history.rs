@@ -18,10 +18,14 @@ pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
     let (context, environment) = call.open()?;
     match command {
         History::List { name, state, date, options } => {
+            let advice = match options.search {
+                Some(_) => "A search is for an ID, or part of a name, a state, a business date or who started it.",
+                None => "`backroom run NAME` starts one.",
+            };
             let filter = RunFilter { name, state, date };
             let runs = call.gather(options, |paging| history::list(&context, &environment, &filter, paging))?;
             call.answer(&runs[..], |runs| match runs {
-                [] => format!("No such runs in {environment}. `backroom run NAME` starts one."),
+                [] => format!("No such runs in {environment}. {advice}"),
                 _ => run_text::list(runs, context.zone()),
             })
         }

@@ -74,7 +74,9 @@ fn in_words(graph: &Graph) -> String {
         .iter()
         .flat_map(|node| node.gaps.iter().map(|gap| format!("Unknown in {}: {gap}.", node.name.name)));
     let cut = graph.is_cut_short.then(|| "This is cut short at each …; --up, --down and --limit show more.".to_owned());
-    paragraphs([heading, tree(graph, true), tree(graph, false), distinct(gaps.chain(cut)).join("\n")])
+    let too_early = (graph.as_of.is_some() && graph.edges.is_empty())
+        .then(|| "No job had used it by then. That is a time on the clock, and not a business date.".to_owned());
+    paragraphs([heading, tree(graph, true), tree(graph, false), distinct(gaps.chain(cut).chain(too_early)).join("\n")])
 }
 
 /// What has been shown in full above is only named again.

@@ -93,7 +93,8 @@ pub fn trace(trace: &Trace, zone: Tz) -> String {
     let release =
         cell(trace.promotion.as_ref().map(|release| format!("\nRelease {}, {}.", release.version, release.in_words())));
     let defined = format!("Defined by {}{version} in snapshot {:.12}.{release}", trace.file, trace.run.snapshot);
-    let upstream = trace.upstream.runs.iter().map(|step| format!("Upstream: {} {}", step.title(), step.link));
+    let upstream =
+        trace.upstream.runs.iter().map(|step| format!("Upstream: {} {}", step.title(), step.link_in_words()));
     let upstream = upstream
         .chain(trace.upstream.is_cut_short.then(|| "There is more upstream; trace one of these to go on.".to_owned()));
     let sources = trace.sources.iter().map(|file| source(&file.item, file.batch_id));
@@ -167,7 +168,8 @@ fn heading(run: &Run, zone: Tz) -> String {
         .map(|at| format!(", for its slot at {}", at.local(zone)))
         .or(run.signal.as_ref().map(|signal| format!(", on the signal {signal}")));
     format!(
-        "{what}\nStarted by {} at {}{}.",
+        "{what}{}\nStarted by {} at {}{}.",
+        cell(run.fate.map(|fated| format!(" It has been {fated}."))),
         run.started_by,
         run.started_at.unwrap_or(run.queued_at).local(zone),
         cell(cause)
@@ -175,7 +177,7 @@ fn heading(run: &Run, zone: Tz) -> String {
 }
 
 fn standing(run: &RunSummary) -> String {
-    format!("{}{}", run.state, cell(run.fate.map(|fated| format!(", {} by {}", fated.in_words(), fated.by))))
+    format!("{}{}", run.state, cell(run.fate.map(|fated| format!(", {fated}"))))
 }
 
 fn figures(run: &RunSummary) -> [String; 4] {

@@ -81,6 +81,5 @@ fn step_in_words(evidence: &Evidence, step: &Step) -> String {
                 .chain(own.archives.iter().map(run_text::archive)),
         );
     }
-    let doubt = if step.is_certain { "" } else { " (possibly)" };
-    format!("{} {}{doubt}\n  {}", step.title(), step.link, lines.join("\n").replace('\n', "\n  "))
+    format!("{} {}\n  {}", step.title(), step.link_in_words(), lines.join("\n").replace('\n', "\n  "))
 }

@@ -52,7 +52,9 @@ pub fn create(
     check_name("a job", name)?;
     let mut draft = Draft::for_project(folder)?;
     if draft.is_taken(name) {
-        return Err(Error::conflict(format!("the project already has a `{name}`")));
+        return Err(Error::conflict(format!(
+            "the project already has a job or a batch called `{name}`; choose another name"
+        )));
     }
     let proposal = propose(folder, name, files, source, target)?;
     draft.put_job(name, proposal.definition.clone());

@@ -98,7 +98,7 @@ pub fn find(db: &mut Db<'_>, environment: &str, text: &str, namespace: Option<&s
             let lines =
                 several.iter().take(NAMED_IN_AN_ERROR).map(|node| format!("\n  {}  {}", NodeId(node.id), node.name()));
             Err(Error::invalid(format!(
-                "`{}` fits {} names; give the whole name, its namespace or its ID:{}",
+                "`{}` fits {} names; give the whole name, its namespace or its key:{}",
                 excerpt(text),
                 several.len(),
                 lines.collect::<String>()

@@ -66,7 +66,7 @@ type Neighbour = (Rc<Wired>, bool);
 
 /// `name` is that of a dataset or a job, or its ID.
 pub fn graph(context: &Context, environment: &str, name: &str, question: &Question) -> Result<Graph> {
-    let (as_of, project) = (moment_of(context, question)?, context.in_force(environment).ok().flatten());
+    let (as_of, project) = (moment_of(context, environment, question)?, context.in_force(environment).ok().flatten());
     let limit = question.limit.unwrap_or(USUAL_NODES);
     if !(1..=MOST_NODES).contains(&limit) {
         return Err(Error::invalid(format!("`limit` must be between 1 and {MOST_NODES}")));
@@ -91,11 +91,17 @@ pub fn graph(context: &Context, environment: &str, name: &str, question: &Questi
     })
 }
 
-fn moment_of(context: &Context, question: &Question) -> Result<Option<Moment>> {
+fn moment_of(context: &Context, environment: &str, question: &Question) -> Result<Option<Moment>> {
     match (question.as_of.as_deref(), question.batch_id) {
         (Some(_), Some(_)) => Err(Error::invalid("ask as of a time or as of a batch ID, not both")),
         (Some(text), None) => Moment::parse_end(text, context.zone()).map(Some),
-        (None, Some(id)) => Ok(context.repository.read(|db| db.run(id))?.finished_at),
+        (None, Some(id)) => match context.repository.read(|db| db.run(id))? {
+            run if run.environment == environment => Ok(run.finished_at),
+            run => Err(Error::invalid(format!(
+                "batch {id} ran in {}, and this is the graph of {environment}",
+                run.environment
+            ))),
+        },
         (None, None) => Ok(None),
     }
 }

@@ -130,6 +130,12 @@ impl Fated {
     }
 }
 
+impl Display for Fated {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} by {}", self.in_words(), self.by)
+    }
+}
+
 impl Undoing {
     pub fn changes_rows(&self) -> bool {
         self.removed + self.reopened + self.restored > 0

@@ -229,7 +229,8 @@ impl Db<'_> {
         let search = search.as_ref().filter(|_| date.is_none());
         let (end, mut query) = (end_of_search!(self, search.is_some(), listed(), runs::id, desc), listed());
         if let Some(text) = search {
-            let searched = runs::name.concat(" ").concat(runs::state).concat(" ").concat(runs::started_by);
+            let searched = runs::name.concat(" ").concat(runs::state).concat(" ").concat(runs::started_by).concat(" ");
+            let searched = searched.concat(diesel::dsl::sql::<Text>("CAST(business_date AS text)"));
             let found =
                 lower(searched).like(containing(text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
             query = query.filter(found.and(runs::id.ge(end.unwrap_or(0))));

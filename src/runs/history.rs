@@ -233,7 +233,8 @@ impl RunSummary {
 
     /// None until it has both started and finished.
     pub fn duration(&self) -> Option<Duration> {
-        Some(self.finished_at?.since(self.started_at?))
+        // A step that failed is skipped whenever somebody gets to it.
+        Some(self.finished_at?.since(self.started_at?)).filter(|_| self.state != RunState::Skipped)
     }
 
     /// False where the counts would be zeros that say nothing, as for a shell job.

@@ -170,6 +170,12 @@ impl Doctor<'_> {
                 probe(context, environment, executor).map(|host| fine(format!("a runner on {host} has answered"))),
             );
         }
+        for path in &project.environment(environment)?.disks.paths {
+            if !context.folder.join(path).exists() {
+                let detail = "it is not there, so the disk of the folder above it is watched";
+                self.note("disk", path, Ok((Health::Warning, detail.to_owned())));
+            }
+        }
         for disk in disks::of(context, project, environment)? {
             if !self.findings.iter().any(|known| known.check == "disk" && known.subject == disk.path && !disk.is_low) {
                 self.note(

@@ -14,6 +14,7 @@ use serde::Serialize;
 use super::step::{Lead, Steps};
 use super::upstream::{Chain, MOST_STEPS};
 use crate::lineage::catalog;
+use crate::model::backout::Fate;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::lineage::name::{Name, NodeId, NodeKind, short_table_name};
@@ -49,7 +50,7 @@ pub struct Reached {
     /// Whether one of the first runs wrote it. Any other may have been made from other rows alone.
     pub is_direct: bool,
     pub since: Moment,
-    /// When it was replaced by what has none of the data. Null while it holds it.
+    /// When the data was replaced or backed out. Null while it holds it.
     pub until: Option<Moment>,
 }
 
@@ -62,6 +63,7 @@ struct History {
 
 struct Spread<'a, 'b> {
     steps: &'a Steps<'b>,
+    taken_back: HashMap<i64, Moment>,
     /// When a dataset was written, and by which of `leads`.
     open: BinaryHeap<Reverse<(Moment, Name, usize)>>,
     leads: Vec<Lead>,
@@ -96,7 +98,8 @@ pub fn readers_of(steps: &Steps<'_>, hash: &str) -> Result<(Vec<Lead>, Vec<Recor
 /// `copies` are of the file that was asked about, which other tools may have read.
 pub fn follow(steps: &Steps<'_>, first: Vec<Lead>, copies: &[RecordedTransfer]) -> Result<(Chain, Reach)> {
     let (open, leads, seen, wirings, histories, reached) = Default::default();
-    let mut spread = Spread { steps, open, leads, seen, wirings, histories, reached, uses_left: MOST_USES };
+    let taken_back = taken_back(steps)?;
+    let mut spread = Spread { steps, taken_back, open, leads, seen, wirings, histories, reached, uses_left: MOST_USES };
     let most = first.len() + MOST_STEPS;
     let carriers = copies.iter().filter_map(|copy| {
         Some((
@@ -147,7 +150,8 @@ impl Spread<'_, '_> {
     fn pass_on(&mut self, at: Moment, dataset: Name, lead: usize) -> Result<()> {
         let (id, depth) = (dataset.key(self.steps.environment, NodeKind::Dataset), self.leads[lead].depth);
         let mut history = self.histories.remove(&id).map_or_else(|| self.history(id, at), Ok)?;
-        let until = history.replaced_at.get(history.replaced_at.partition_point(|replaced| *replaced <= at)).copied();
+        let replaced = history.replaced_at.get(history.replaced_at.partition_point(|replaced| *replaced <= at));
+        let until = replaced.into_iter().chain(self.taken_back.get(&self.leads[lead].run)).min().copied();
         while let Some(reader) =
             history.readers.pop_front_if(|reader| until.is_none_or(|until| reader.content.0.started_at < until))
         {
@@ -170,15 +174,18 @@ impl Spread<'_, '_> {
             since: at,
             until,
         });
-        (reached.until, reached.is_direct) = (until, reached.is_direct || depth == 0);
+        reached.until = reached.until.zip(until).map(|(earlier, until)| earlier.max(until));
+        reached.is_direct |= depth == 0;
         Ok(())
     }
 
     fn history(&mut self, dataset: i64, from: Moment) -> Result<History> {
         let reads = UseFilter { from: Some(from), is_oldest_first: true, ..UseFilter::default() };
+        let backed_out = self.steps.backed_out()?;
         self.steps.ask(|db| {
-            let replacing =
+            let mut replacing =
                 db.dataset_uses(&[dataset], &UseFilter { is_output: true, only_replacing: true, ..reads }, MOST_USES)?;
+            replacing.retain(|used| !backed_out.contains(&used.run_id));
             let mut readers = db
                 .dataset_uses(&[dataset], &reads, self.uses_left)
                 .and_then(|uses| db.observed_runs(uses.iter().map(|used| used.run_id)))?;
@@ -246,6 +253,7 @@ impl Spread<'_, '_> {
             // An archive of rows that carry no batch ID has whatever its table had.
             let is_unstamped = |archive: &&RecordedArchive| {
                 archive.deposit.batch_ids.is_empty()
+                    && archive.deposit.rows > 0
                     && archive.created_at >= *since
                     && until.is_none_or(|until| archive.created_at <= until)
             };
@@ -257,6 +265,16 @@ impl Spread<'_, '_> {
     }
 }
 
+/// When the rows of each load that was backed out or reloaded left their tables.
+fn taken_back(steps: &Steps<'_>) -> Result<HashMap<i64, Moment>> {
+    steps.ask(|db| {
+        let mut loads = db.runs_fated(steps.environment, Fate::BackedOut)?;
+        loads.extend(db.runs_fated(steps.environment, Fate::Replaced)?);
+        let takers = db.runs_by_id(loads.iter().filter_map(|load| Some(load.fate.0?.by)))?;
+        Ok(loads.iter().filter_map(|load| Some((load.id.0, takers.get(&load.fate.0?.by)?.finished_at?))).collect())
+    })
+}
+
 impl Reached {
     pub fn label(&self) -> String {
         self.table.as_ref().map_or_else(|| self.name.to_string(), TableName::to_string)
@@ -264,7 +282,7 @@ impl Reached {
 
     pub fn standing(&self) -> &'static str {
         match (self.until, self.is_direct) {
-            (Some(_), _) => "replaced since",
+            (Some(_), _) => "no longer has it",
             (None, true) => "was given it",
             (None, false) => "may have it",
         }

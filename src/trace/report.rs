@@ -81,6 +81,7 @@ fn lines(evidence: &Evidence) -> Vec<Vec<String>> {
 fn of_step(step: &Step) -> Vec<Vec<String>> {
     let (own, mut records) = (step.own.as_ref(), vec![plain("run", &step.job, &step.link)]);
     if let Some(own) = own {
+        records.extend(own.fate.map(|fated| plain("fate", fated.fate, fated)));
         records.extend(own.transfers.iter().map(transfer));
         records.extend(own.sources.iter().map(|file| {
             let stored = cell(file.stored_sha256.as_ref().map(|hash| format!("stored with the SHA-256 {hash}")));

@@ -85,7 +85,8 @@ pub fn trace(
             let checked =
                 row_filter::check(condition, table, &columns).map_err(|error| error.within("the condition"))?;
             let mut search = Search { steps, warehouse, leads: Vec::new(), settled: HashSet::new(), notes: Vec::new() };
-            let rows = search.read(&described.name, described.columns, &checked)?;
+            let rows = search.read(&described.name, described.columns, &checked);
+            let rows = rows.map_err(|error| error.within("the condition, which is in the warehouse's own SQL"))?;
             search.follow(&name, &rows, 0)?;
             if described.view.is_some() && !rows.values.is_empty() {
                 let mut describe = |table: &TableName| {

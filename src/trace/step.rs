@@ -1,6 +1,7 @@
 //! One run in a trace, with all that vouches for it.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use chrono::NaiveDate;
 use schemars::JsonSchema;
@@ -9,6 +10,7 @@ use serde::Serialize;
 use super::records::Records;
 use crate::context::Context;
 use crate::files::extracts;
+use crate::model::backout::{Fate, Fated};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::extract::folder_of;
@@ -60,6 +62,8 @@ pub struct OwnRun {
     pub business_date: NaiveDate,
     pub started_by: String,
     pub snapshot: String,
+    /// What has since become of its work.
+    pub fate: Option<Fated>,
     /// Null for a run from the working folder.
     pub release: Option<Promotion>,
     pub sources: Vec<Source>,
@@ -102,6 +106,7 @@ pub(super) struct Steps<'a> {
     pub context: &'a Context,
     pub environment: &'a str,
     moves: OnceCell<Vec<MoveRow>>,
+    backed_out: OnceCell<HashSet<i64>>,
 }
 
 impl Lead {
@@ -112,7 +117,7 @@ impl Lead {
 
 impl<'a> Steps<'a> {
     pub fn new(context: &'a Context, environment: &'a str) -> Self {
-        Self { context, environment, moves: OnceCell::new() }
+        Self { context, environment, moves: OnceCell::new(), backed_out: OnceCell::new() }
     }
 
     pub fn ask<T>(&self, question: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
@@ -160,6 +165,15 @@ impl<'a> Steps<'a> {
         })
     }
 
+    /// What these runs replaced has come back.
+    pub fn backed_out(&self) -> Result<&HashSet<i64>> {
+        if let Some(known) = self.backed_out.get() {
+            return Ok(known);
+        }
+        let runs = self.ask(|db| db.runs_fated(self.environment, Fate::BackedOut))?;
+        Ok(self.backed_out.get_or_init(|| runs.iter().map(|run| run.id.0).collect()))
+    }
+
     pub fn promotion(&self, version: &Version, by: Option<Moment>) -> Result<Option<Promotion>> {
         if self.moves.get().is_none() {
             self.moves.set(self.ask(|db| db.moves())?).ok();
@@ -202,6 +216,7 @@ impl<'a> Steps<'a> {
             business_date: row.business_date,
             started_by: row.started_by,
             snapshot: row.snapshot,
+            fate: row.fate.0,
         })
     }
 
@@ -220,6 +235,15 @@ fn missing_run() -> Error {
 impl Step {
     pub fn title(&self) -> String {
         self.batch_id.map_or_else(|| self.job.clone(), |id| format!("{} ({id})", self.job))
+    }
+
+    pub fn fate(&self) -> Option<Fated> {
+        self.own.as_ref()?.fate
+    }
+
+    pub fn link_in_words(&self) -> String {
+        let doubt = if self.is_certain { "" } else { " (possibly)" };
+        format!("{}{doubt}{}", self.link, cell(self.fate().map(|fated| format!(", and has been {fated}"))))
     }
 
     /// Without the files, where those are listed with their hashes.

@@ -55,7 +55,7 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_with_a_fate ON runs (environment, definition) WHERE fate <> 'null';
 CREATE INDEX runs_by_root ON runs (root_id);
-CREATE INDEX runs_outermost ON runs (environment, id, name, state, started_by) WHERE parent_id IS NULL;
+CREATE INDEX runs_outermost ON runs (environment, id, name, state, started_by, business_date) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_date ON runs (environment, business_date, definition, state, id) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_state ON runs (environment, state, id) WHERE parent_id IS NULL;
 CREATE INDEX runs_by_definition ON runs (environment, definition, id);

@@ -34,7 +34,7 @@ pub enum Lineage {
 
 #[derive(Args)]
 pub struct Show {
-    /// A table, a file or a job: its name, the end of that, or its ID
+    /// A table, a file or a job: its name, the end of that, or its key
     pub dataset: String,
     /// Follow this column
     #[arg(long)]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::files::check_address;
 use super::findings::{Findings, at};
 use crate::crypto::recipients::Recipients;
 use crate::model::definition::policy::Policy;
@@ -62,6 +63,7 @@ fn check_policy(findings: &mut Findings<'_>, file: &str, policy: &Policy) {
     }
     for to in &archive.to {
         findings.expect(at(file, "archive.to"), template::references(to));
+        check_address(findings, at(file, "archive.to"), to);
     }
     for recipient in &archive.recipients {
         match recipient.contains("{{") {

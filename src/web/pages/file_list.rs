@@ -55,7 +55,7 @@ fn begin(request: &Request, sent: &Form) -> Result<Reply> {
     let place = Place::for_new(&request.context, kind, sent.get("name"))?;
     let is_runnable = matches!(kind, Kind::Job | Kind::Batch) && request.context.working()?.is_runnable(place.name());
     if is_runnable || place.content(&request.context)?.is_some() {
-        return Err(Error::conflict(format!("the project already has a `{}`", place.name())));
+        return Err(Error::conflict(format!("the project already has one called `{}`", place.name())));
     }
     let editor = links::of_file(&request.context, "edit", &place.path);
     Ok(Reply::see_other(task.map_or(editor.clone(), |task| format!("{editor}&task={task}"))))

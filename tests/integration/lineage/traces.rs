@@ -13,6 +13,7 @@ on_both_databases!(
     a_row_leads_through_tables_and_transfers_to_its_file_and_back,
     only_an_auditor_reads_rows_and_only_those_of_the_table,
     a_view_holds_what_its_tables_get_later,
+    a_back_out_takes_the_data_away_and_brings_the_earlier_back,
 );
 
 impl Project {
@@ -137,4 +138,23 @@ fn a_view_holds_what_its_tables_get_later(project: &Project) {
     project.write("in.csv", "id\n2\n").ok("run load --date 2024-01-01");
     assert_has(&runs(&project.trace_rows("v", "id = 2", "--json").exited(0).json()), "3:load?");
     assert_eq!(each(&project.ok(&format!("trace --sha256 {}", project.hash_of("in.csv")))["datasets"], "table"), "t v");
+}
+
+fn a_back_out_takes_the_data_away_and_brings_the_earlier_back(project: &Project) {
+    project.job(
+        "load",
+        "load.from.x = { file = 'in.csv', columns = ['id int'] }\nload.into = { table = 't', mode = 'replace' }",
+    );
+    project.write("in.csv", "id\n1\n").ok("run load --date 2024-01-01");
+    project.write("in.csv", "id\n2\n").ok("run load --date 2024-02-01");
+    project.ok("backout 2 --yes");
+    project.sql("copy", "create table u as select id from t").ok("run copy");
+    let said = |arguments: &str| project.call(arguments).exited(0).stdout;
+    assert_has(&said("trace 2"), "It has been backed out by 3.");
+    assert_has(&said("trace 2 --format csv"), "fate,backed_out,,,backed out by 3");
+    assert_has(&said("trace 2 --forward"), "t: no longer has it");
+    assert_eq!(runs(&project.ok("trace 2 --forward")), "2:load");
+    assert_eq!(runs(&project.ok("trace 1 --forward")), "1:load 4:copy?");
+    assert_has(&said("trace 4"), "load (1) wrote t, which copy (4) read (possibly)");
+    assert_eq!(each(&project.ok("history list --name load --search 2024-02"), "id"), "2");
 }

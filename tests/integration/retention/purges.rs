@@ -130,6 +130,7 @@ fn a_policy_that_cannot_work_says_why() {
     project.call("purge sale --yes").refused(2, "unknown policy `sale`");
     for (keys, message) in [
         ("[archive]\nto = []", "list at least one folder"),
+        ("[archive]\nto = 'vault:old'", "is not a file server"),
         ("[archive]\nto = 'a'\nkeep = 'ages'", "`ages` is not a period"),
         ("[archive]\nto = 'a'\nrecipients = 'environment'", "name a recovery key"),
         ("connection = 'other'", "other"),
