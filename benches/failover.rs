@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 use support::{Result, Scratch, percentiles};
 
 const ROUNDS: u64 = 7;
+const PATIENCE: Duration = Duration::from_secs(60);
 
 fn main() -> Result<()> {
     let project = Scratch::project("")?;
-    let command = "echo >> trail; until [ -e go ]; do sleep 0.02; done";
+    let command = format!("cd {}; echo >> trail; until [ -e go ]; do sleep 0.02; done", project.path("").display());
     project.write("jobs/slow.toml", &format!("shell = {{ command = '{command}', idempotent = true }}"))?;
     project.call("user create admin --role admin")?;
     let token = format!("Bearer {}", project.call("token create admin")?["token"].as_str().ok_or("no token")?);
@@ -18,6 +19,7 @@ fn main() -> Result<()> {
     let seconds_until = |starts: u64| {
         let began = Instant::now();
         while std::fs::metadata(project.path("trail")).map_or(0, |trail| trail.len()) < starts {
+            assert!(began.elapsed() < PATIENCE, "the job has not started");
             std::thread::sleep(Duration::from_millis(2));
         }
         began.elapsed().as_secs_f64()
