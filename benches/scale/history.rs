@@ -13,15 +13,17 @@ const STEPS: i64 = 10;
 const RUNS_A_DAY: i64 = BATCHES * (STEPS + 1);
 /// More than any of the tables gets in a day.
 const IDS_A_DAY: i64 = 100_000;
+const WAREHOUSE: &str = "connections.warehouse = 'sqlite:dev.db'";
 
 pub fn one_real_day() -> Result<Scratch> {
-    let project =
-        Scratch::project("scheduled = true\npools.default = 4\nnotify = [{ on = 'failed', command = 'true' }]\n")?;
+    let project = Scratch::project(&format!(
+        "scheduled = true\npools.default = 4\nnotify = [{{ on = 'failed', command = 'true' }}]\n{WAREHOUSE}"
+    ))?;
     project.write(
         "backroom.toml",
         "name = 'bench'\nenvironments = ['dev', 'test']\nlimits.requests_per_minute = 100000000\n",
     )?;
-    project.write("environments/test.toml", "")?;
+    project.write("environments/test.toml", &WAREHOUSE.replace("dev", "test"))?;
     let hour = (Utc::now().hour() + 22) % 24;
     for batch in 0..BATCHES {
         for step in 0..STEPS {
@@ -44,7 +46,8 @@ pub fn one_real_day() -> Result<Scratch> {
             project.write(&format!("marts/mart_{}.toml", batch / 5), &mart)?;
         }
     }
-    project.write(".gitignore", ".backroom\nlog\n*.db\ntoken\n")?;
+    write_a_load(&project)?;
+    project.write(".gitignore", ".backroom\nlog\n*.db*\ntoken\nin\nvault\n")?;
     let commit = "git init -q; git add --all; git -c user.name=bench -c user.email=bench@example.com commit -qm Start";
     project.output_of(Command::new("sh").args(["-ec", commit]))?;
     project.call("user create admin --role admin")?;
@@ -67,6 +70,26 @@ pub fn one_real_day() -> Result<Scratch> {
     drop((server, repository));
     project.call("release create 1.0.0")?;
     Ok(project)
+}
+
+fn write_a_load(project: &Scratch) -> Result<()> {
+    project.write("sales.csv", "id,sold_on\n1,2001-01-01\n2,2100-01-01\nthree,2100-01-01\n")?;
+    project.write("jobs/fetch.toml", "transfer = { from = 'sales.csv', to = 'in/sales.csv' }")?;
+    let from = "from.sales = { file = 'in/sales.csv', columns = ['id int', 'sold_on date'] }";
+    project.write(
+        "jobs/sales.toml",
+        &format!("[load]\nmax_rejects = 1\n{from}\ninto = {{ table = 'sales', mode = 'append' }}"),
+    )?;
+    let policy = "tables = ['sales']\ndate_column = 'sold_on'\nkeep = '1 year'\nreason = 'Old.'\narchive.to = 'vault'";
+    project.write("policies/sales.toml", policy)
+}
+
+/// For the pages of a transfer, rejects, a receipt and an archive. Gives the batch IDs of the load and of the purge.
+pub fn load_and_purge(project: &Scratch) -> Result<(i64, i64)> {
+    project.output_of(Command::new("sh").args(["-c", "rm -rf dev.db* in vault"]))?;
+    project.call("run fetch")?;
+    let (load, purge) = (project.call("run sales")?, project.call("purge sales --yes")?);
+    Ok(load["id"].as_i64().zip(purge["batch_id"].as_i64()).ok_or("no batch ID")?)
 }
 
 /// Makes the repository from `day.db`. Gives the batch ID of an outermost run of the last day.

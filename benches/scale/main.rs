@@ -50,12 +50,12 @@ fn main() -> Result<()> {
     let mut table: BTreeMap<String, Vec<f64>> = BTreeMap::new();
     let sizes = std::env::var("BACKROOM_BENCH_RUNS").unwrap_or("100000,1000000".into());
     for runs in sizes.split(',') {
-        let last = history::repeat(&project, runs.parse()?)?;
+        let (last, own) = (history::repeat(&project, runs.parse()?)?, history::load_and_purge(&project)?);
         if let Ok(folder) = std::env::var("BACKROOM_BENCH_KEEP") {
             project.write("token", &token)?;
             project.output_of(Command::new("cp").args(["-a", ".", &format!("{folder}/{runs}")]))?;
         }
-        let pages = pages(&project, last)?;
+        let pages = pages(&project, last, own)?;
         measure(&project, &token, &pages, &format!("SQLite, {runs} runs"), &mut table)?;
         if let Ok(url) = std::env::var("BACKROOM_BENCH_REPOSITORY") {
             let psql = |sql| project.output_of(Command::new("psql").args([url.as_str(), "-qc", sql]));
@@ -78,7 +78,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn pages(project: &Scratch, last_root: i64) -> Result<Vec<String>> {
+fn pages(project: &Scratch, last_root: i64, (load, purge): (i64, i64)) -> Result<Vec<String>> {
     let (routes, snapshot) = (project.call("schema routes")?, project.call("history show 1")?["snapshot"].clone());
     let fill = |path: &str| {
         let about = |words: &[&str]| words.iter().any(|word| path.contains(word));
@@ -87,9 +87,15 @@ fn pages(project: &Scratch, last_root: i64) -> Result<Vec<String>> {
             () if about(&["/marts"]) => "mart_50",
             () if about(&["/lineage", "/usage"]) => "table_250_3",
             () if about(&["/users"]) => "admin",
+            () if about(&["/policies"]) => "sales",
             () => "job_250_3",
         };
-        let id = if about(&["/runs", "/trace"]) { last_root } else { 1 };
+        let id = match () {
+            () if about(&["/rejects", "/backout"]) => load,
+            () if about(&["/receipt"]) => purge,
+            () if about(&["/runs", "/trace"]) => last_root,
+            () => 1,
+        };
         path.replace("{name}", name)
             .replace("{id}", &id.to_string())
             .replace("{version}", "1.0.0")

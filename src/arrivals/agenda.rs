@@ -122,8 +122,8 @@ impl<'a> Agenda<'a> {
             }
             (Some(_), None) => self.of_runs(evidence, None, STARTS_LOOKED_AT)?,
         };
-        let had_slot =
-            |due: &Due| due.starts_at.zip(self.schedule_since(evidence)).is_none_or(|(start, since)| start > since);
+        let since = self.schedule_since(evidence)?;
+        let had_slot = |due: &Due| due.starts_at.zip(since).is_none_or(|(start, since)| start > since);
         Ok(dues.into_iter().filter(|due| due.listed_at > after && has_passed(due) && had_slot(due)).collect())
     }
 
@@ -132,15 +132,10 @@ impl<'a> Agenda<'a> {
     }
 
     /// A schedule that is new or changed had no slots before.
-    fn schedule_since(&self, evidence: &Evidence<'_>) -> Option<Moment> {
-        let rule = self.rhythm.timetable.as_ref()?.identity();
-        Some(
-            evidence
-                .schedules
-                .get(self.carrier?)
-                .filter(|row| row.rule == rule)
-                .map_or(evidence.now, |row| row.rule_since),
-        )
+    fn schedule_since(&self, evidence: &Evidence<'_>) -> Result<Option<Moment>> {
+        let Some((timetable, carrier)) = self.rhythm.timetable.as_ref().zip(self.carrier) else { return Ok(None) };
+        let unchanged = evidence.schedule(carrier)?.filter(|row| row.rule == timetable.identity());
+        Ok(Some(unchanged.map_or(evidence.now, |row| row.rule_since)))
     }
 
     fn has_begun(&self, evidence: &mut Evidence<'_>, due: &Due) -> Result<bool> {
@@ -169,12 +164,11 @@ impl<'a> Agenda<'a> {
                 .collect());
         };
         // A run by hand for an old date meets no slot.
-
         let last = self.rhythm.of_last_start(met).filter(|due| due.business_date <= business_date);
         Ok(last
             .into_iter()
             .chain(
-                self.rhythm.of_starts_after(self.schedule_since(evidence).map_or(met, |since| since.max(met))).next(),
+                self.rhythm.of_starts_after(self.schedule_since(evidence)?.map_or(met, |since| since.max(met))).next(),
             )
             .collect())
     }

@@ -134,8 +134,7 @@ pub(super) fn agendas<'a>(project: &'a Project, environment: &str, only: Option<
 }
 
 pub(super) fn records(evidence: &Evidence<'_>) -> Result<HashMap<String, Record>> {
-    let (since, mut records) =
-        (evidence.now.before(Duration::from_secs(RECORD_DAYS * 24 * 3600)), HashMap::<String, Record>::new());
+    let (since, mut records) = (start_of_record(evidence), HashMap::<String, Record>::new());
     for (mart, kept, count) in evidence.ask(|db, environment| db.promises_kept(environment, since))? {
         match kept {
             Some(true) => records.entry(mart).or_default().kept = count,
@@ -144,6 +143,16 @@ pub(super) fn records(evidence: &Evidence<'_>) -> Result<HashMap<String, Record>
         }
     }
     Ok(records)
+}
+
+pub(super) fn record_of(evidence: &Evidence<'_>, mart: &str) -> Result<Record> {
+    let verdicts = evidence.ask(|db, environment| db.verdicts_on(environment, mart, start_of_record(evidence)))?;
+    let kept = verdicts.iter().filter(|(_, is_kept)| *is_kept).count() as i64;
+    Ok(Record { kept, broken: verdicts.len() as i64 - kept })
+}
+
+fn start_of_record(evidence: &Evidence<'_>) -> Moment {
+    evidence.now.before(Duration::from_secs(RECORD_DAYS * 24 * 3600))
 }
 
 impl Arrival {

@@ -1,5 +1,6 @@
 //! What the repository says about loads and runs, read once for all the marts of a board.
 
+use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
@@ -28,7 +29,7 @@ pub struct Evidence<'a> {
     pub now: Moment,
     /// Oldest first.
     pub open: Vec<OpenRun>,
-    pub schedules: HashMap<String, ScheduleRow>,
+    schedules: OnceCell<HashMap<String, ScheduleRow>>,
     /// By table.
     pub outside: HashMap<String, OutsideTable>,
     /// Of the marts' tables.
@@ -49,10 +50,9 @@ impl<'a> Evidence<'a> {
         context.repository.read(|db| {
             let (now, mut open) = (db.now()?, db.open_runs(environment)?);
             open.sort_by_key(|run| run.id);
-            let schedules = db.schedules(environment)?.into_iter().map(|row| (row.name.clone(), row)).collect();
             let mut freshness =
                 db.freshness(environment, project.marts.items.values().flat_map(|mart| &mart.tables))?;
-            let (first_loads, roots, trees) = Default::default();
+            let (schedules, first_loads, roots, trees) = Default::default();
             let outside = outside::tables(db, project, environment)?;
             freshness.extend(outside.iter().filter_map(|(name, table)| Some((name.clone(), table.freshness?))));
             Ok(Self {
@@ -73,6 +73,14 @@ impl<'a> Evidence<'a> {
 
     pub fn ask<T>(&self, question: impl FnOnce(&mut Db<'_>, &str) -> Result<T>) -> Result<T> {
         self.context.repository.read(|db| question(db, self.environment))
+    }
+
+    pub fn schedule(&self, name: &str) -> Result<Option<&ScheduleRow>> {
+        if self.schedules.get().is_none() {
+            let rows = self.ask(|db, environment| db.schedules(environment))?;
+            self.schedules.set(rows.into_iter().map(|row| (row.name.clone(), row)).collect()).ok();
+        }
+        Ok(self.schedules.get().and_then(|all| all.get(name)))
     }
 
     pub fn midnight(&self, days_from_today: i64) -> Moment {

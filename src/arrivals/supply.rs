@@ -114,7 +114,7 @@ impl<'a> Position<'a> {
                 None => {}
             }
         }
-        Ok(Finding::Lacking(stuck.unwrap_or_else(|| self.without_a_run(evidence, table))))
+        Ok(Finding::Lacking(stuck.map_or_else(|| self.without_a_run(evidence, table), Ok)?))
     }
 
     fn in_run(
@@ -179,7 +179,7 @@ impl<'a> Position<'a> {
         Ok(Some(lack(reason.clone(), (!reason.is_obstacle()).then_some(Origin::Run(tree.root.id)), about)))
     }
 
-    fn without_a_run(&self, evidence: &Evidence<'_>, table: &'a TableName) -> Lack<'a> {
+    fn without_a_run(&self, evidence: &Evidence<'_>, table: &'a TableName) -> Result<Lack<'a>> {
         let (project, writers, due, now) =
             (evidence.project, evidence.project.supplies().writers(table), &self.due, evidence.now);
         let lack = |reason, origin| Lack { table, reason, origin, run: None, detail: None };
@@ -190,13 +190,11 @@ impl<'a> Position<'a> {
                 .max_by_key(|name| (project.starts_by_itself(name), project.batches.items.contains_key(*name)))
                 .map(String::as_str)
         };
-        let Some(name) = carrier.or_else(other) else { return lack(Reason::OtherSystem, None) };
+        let Some(name) = carrier.or_else(other) else { return Ok(lack(Reason::OtherSystem, None)) };
         let coming = |at| Some(Origin::Coming(name.to_owned(), at));
 
-        let (timetable, kept) = (
-            project.timetable(name),
-            evidence.schedules.get(name).filter(|_| project.is_scheduled(evidence.environment)),
-        );
+        let (timetable, kept) =
+            (project.timetable(name), evidence.schedule(name)?.filter(|_| project.is_scheduled(evidence.environment)));
         let after = due
             .since
             .map(|since| since.before(Duration::from_micros(1)))
@@ -210,11 +208,12 @@ impl<'a> Position<'a> {
             .and_then(|row| row.pause.0.as_ref())
             .filter(|_| next.unwrap_or(due.listed_at) < now.after(PAUSE_HORIZON))
         {
-            return Lack { detail: Some(format!("{name} was paused by {}", pause.by)), ..lack(Reason::Paused, None) };
+            let detail = Some(format!("{name} was paused by {}", pause.by));
+            return Ok(Lack { detail, ..lack(Reason::Paused, None) });
         }
         let has_slot = timetable.map(|timetable| timetable.has_business_date(due.business_date));
         let had_slot = has_slot == Some(true) && kept.is_some_and(|row| !row.rule.is_empty());
-        match (next, project.trigger_of(name)) {
+        Ok(match (next, project.trigger_of(name)) {
             (Some(_), _) => lack(Reason::Scheduled, coming(next)),
             (None, Some(signal)) => lack(Reason::Signal(awaited(signal)), coming(None)),
             (None, None) if has_slot == Some(false) => Lack {
@@ -230,6 +229,6 @@ impl<'a> Position<'a> {
                 detail: Some(format!("{name} has no run for {}", due.business_date)),
                 ..lack(Reason::MissedStart, None)
             },
-        }
+        })
     }
 }

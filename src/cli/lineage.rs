@@ -25,7 +25,8 @@ pub fn lineage(call: &Invocation, command: Lineage) -> Result<Verdict> {
         }
         Lineage::Show(Show { dataset, column, namespace, as_of, batch_id, up, down, limit }) => {
             let question = Question { namespace, column, as_of, batch_id, up, down, limit, expand: None };
-            call.answer(&walk::graph(&context, &environment, &dataset, &question)?, in_words)
+            let graph = walk::graph(&context, &environment, &dataset, &question)?;
+            call.answer(&graph, |graph| in_words(graph, &question))
         }
         Lineage::Import { files, namespace } => {
             let imported = import::import(&context, &environment, &files, namespace.as_deref())?;
@@ -66,7 +67,7 @@ fn print_lines(list: impl Fn(&Paging) -> Result<Page<String>>) -> Result<Verdict
     }
 }
 
-fn in_words(graph: &Graph) -> String {
+fn in_words(graph: &Graph, question: &Question) -> String {
     let root = &graph.nodes[0];
     let heading = root.column.as_ref().map_or(root.name.to_string(), |column| format!("{column} of {}", root.name));
     let gaps = graph
@@ -74,8 +75,10 @@ fn in_words(graph: &Graph) -> String {
         .iter()
         .flat_map(|node| node.gaps.iter().map(|gap| format!("Unknown in {}: {gap}.", node.name.name)));
     let cut = graph.is_cut_short.then(|| "This is cut short at each …; --up, --down and --limit show more.".to_owned());
-    let too_early = (graph.as_of.is_some() && graph.edges.is_empty())
-        .then(|| "No job had used it by then. That is a time on the clock, and not a business date.".to_owned());
+    let of_clocks =
+        if question.as_of.is_some() { " That is a time on the clock, and not a business date." } else { "" };
+    let too_early =
+        (graph.as_of.is_some() && graph.edges.is_empty()).then(|| format!("No job had used it by then.{of_clocks}"));
     paragraphs([heading, tree(graph, true), tree(graph, false), distinct(gaps.chain(cut).chain(too_early)).join("\n")])
 }
 

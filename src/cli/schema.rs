@@ -2,8 +2,9 @@
 
 use clap::CommandFactory;
 use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, SchemaGenerator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::arguments::Arguments;
 use super::arguments::schema::Schema;
@@ -35,7 +36,27 @@ pub fn schema(of: Schema) -> Result<Verdict> {
 
 /// In the draft that editors know best.
 fn of_a_file<T: JsonSchema>() -> Value {
-    SchemaSettings::draft07().into_generator().root_schema_for::<T>().into()
+    SchemaSettings::draft07()
+        .with_transform(RecursiveTransform(without_null))
+        .into_generator()
+        .root_schema_for::<T>()
+        .into()
+}
+
+/// TOML has none. With it as a choice, an editor blames a whole table for a slip in one of its keys.
+fn without_null(schema: &mut schemars::Schema) {
+    let Some(keys) = schema.as_object_mut() else { return };
+    keys.retain(|key, value| key != "default" || !value.is_null());
+    for (key, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({ "type": "null" }))] {
+        keys.get_mut(key).and_then(Value::as_array_mut).into_iter().for_each(|all| all.retain(|one| *one != null));
+    }
+    if let Some([only]) = keys.get("type").and_then(Value::as_array).map(Vec::as_slice) {
+        keys.insert("type".to_owned(), only.clone());
+    }
+    if keys.get("anyOf").and_then(Value::as_array).is_some_and(|choices| choices.len() == 1) {
+        let only = keys.shift_remove("anyOf");
+        keys.extend(only.map(|only| ("allOf".to_owned(), only)));
+    }
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<Verdict> {

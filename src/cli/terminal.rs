@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::model::error::{Error, Result};
 use crate::model::secret::{MAX_SECRET_BYTES, Secret};
 
-/// Columns with these headings hold numbers.
+/// Columns with these headings may hold numbers.
 const RIGHT_ALIGNED: &[&str] = &[
     "rows",
     "starts_after",
@@ -76,10 +76,12 @@ pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<St
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(headings.iter().map(|heading| heading.as_ref().to_uppercase()));
-    table.add_rows(rows.into_iter().map(|row| row.iter().map(|cell| inert(cell)).collect::<Vec<_>>()));
-    for (column, heading) in table.column_iter_mut().zip(headings) {
+    let rows: Vec<Vec<String>> = rows.into_iter().map(|row| row.iter().map(|cell| inert(cell)).collect()).collect();
+    table.add_rows(&rows);
+    for (place, (column, heading)) in table.column_iter_mut().zip(headings).enumerate() {
         column.set_padding((0, 2));
-        if RIGHT_ALIGNED.contains(&heading.as_ref()) {
+        let has_a_number = rows.iter().filter_map(|row| row.get(place)?.chars().next()).any(|c| c.is_ascii_digit());
+        if has_a_number && RIGHT_ALIGNED.contains(&heading.as_ref()) {
             column.set_cell_alignment(CellAlignment::Right);
         }
     }

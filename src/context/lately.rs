@@ -14,14 +14,39 @@ const FILES_OF_A_LARGE_PROJECT: usize = 500;
 /// So that working an answer out takes a small share of the time.
 const KEPT_FOR_EACH_SECOND: u32 = 50;
 const SHORTEST: Duration = Duration::from_secs(1);
-const LONGEST: Duration = Duration::from_secs(15);
-
-type Answer = Arc<Mutex<Option<(Instant, Box<dyn Any + Send>)>>>;
+const LONGEST: Duration = Duration::from_secs(10);
+/// Of an answer that is given while the next one is being worked out.
+const OLDEST: Duration = Duration::from_secs(15);
 
 #[derive(Default)]
 pub struct Lately {
     has_seen_a_large_project: AtomicBool,
-    answers: Mutex<HashMap<String, Answer>>,
+    /// By question.
+    places: Mutex<HashMap<String, Arc<Place>>>,
+}
+
+#[derive(Default)]
+struct Place {
+    turn: Mutex<()>,
+    kept: Mutex<Option<Kept>>,
+}
+
+#[derive(Clone)]
+struct Kept {
+    made_at: Instant,
+    good_for: Duration,
+    answer: Arc<dyn Any + Send + Sync>,
+}
+
+impl Place {
+    fn age(&self) -> Option<Duration> {
+        locked(&self.kept).as_ref().map(|kept| kept.made_at.elapsed())
+    }
+
+    fn answer<T: Clone + 'static>(&self, oldest: impl Fn(&Kept) -> Duration) -> Option<T> {
+        let kept = locked(&self.kept).clone().filter(|kept| kept.made_at.elapsed() < oldest(kept))?;
+        kept.answer.downcast_ref().cloned()
+    }
 }
 
 impl Lately {
@@ -38,7 +63,7 @@ impl Context {
     }
 
     /// `question` must hold all that the answer depends on, apart from the repository and the working folder.
-    pub fn lately<T: Clone + Send + 'static>(
+    pub fn lately<T: Clone + Send + Sync + 'static>(
         &self,
         question: String,
         work_out: impl FnOnce() -> Result<T>,
@@ -46,28 +71,32 @@ impl Context {
         if !self.only_reads || !self.lately.has_seen_a_large_project.load(Ordering::Relaxed) {
             return work_out();
         }
-        let is_good = |answer: &Option<(Instant, _)>| answer.as_ref().is_some_and(|(until, _)| *until > Instant::now());
         let place = {
-            let mut all = locked(&self.lately.answers);
-            all.retain(|_, answer| Arc::strong_count(answer) > 1 || is_good(&locked(answer)));
+            let mut all = locked(&self.lately.places);
+            all.retain(|_, place| Arc::strong_count(place) > 1 || place.age().is_some_and(|age| age < OLDEST));
             Arc::clone(all.entry(question).or_default())
         };
-        // Whoever asks meanwhile waits for this answer.
-        let (mut kept, began) = (locked(&place), Instant::now());
-        if let Some(answer) =
-            kept.as_ref().filter(|_| is_good(&kept)).and_then(|(_, answer)| answer.downcast_ref::<T>())
-        {
-            return Ok(answer.clone());
+        if let Some(answer) = place.answer(|kept| kept.good_for) {
+            return Ok(answer);
         }
-        let answer = work_out()?;
-        let until = Instant::now() + (began.elapsed() * KEPT_FOR_EACH_SECOND).clamp(SHORTEST, LONGEST);
-        *kept = Some((until, Box::new(answer.clone())));
+        // One reader works it out. The others take the last answer meanwhile, or else wait for this one.
+        let _turn = match place.turn.try_lock() {
+            Ok(turn) => turn,
+            Err(_) if let Some(answer) = place.answer(|_| OLDEST) => return Ok(answer),
+            Err(_) => locked(&place.turn),
+        };
+        if let Some(answer) = place.answer(|kept| kept.good_for) {
+            return Ok(answer);
+        }
+        let (began, answer) = (Instant::now(), work_out()?);
+        let good_for = (began.elapsed() * KEPT_FOR_EACH_SECOND).clamp(SHORTEST, LONGEST);
+        *locked(&place.kept) = Some(Kept { made_at: Instant::now(), good_for, answer: Arc::new(answer.clone()) });
         Ok(answer)
     }
 
     /// After a change, so that whoever has made it sees it.
     pub fn forget_answers(&self) {
-        locked(&self.lately.answers).clear();
+        locked(&self.lately.places).clear();
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::context::Context;
 use crate::model::error::{Error, Result};
-use crate::model::name::check_name;
+use crate::model::name::{check_name, name_taken};
 use crate::model::wording::excerpt;
 use crate::model::words::words;
 use crate::project::snapshot::belongs;
@@ -75,12 +75,17 @@ impl Place {
         }
     }
 
-    /// `name` may have folders before it, and its ending after it.
+    /// Refuses a name that is taken. It may have folders before it, and its ending after it.
     pub fn for_new(context: &Context, kind: Kind, name: &str) -> Result<Self> {
         let (folder, ending) = kind.home();
         let name = name.trim().strip_suffix(ending).unwrap_or(name.trim());
         name.split('/').try_for_each(|part| check_name(&format!("a {kind}"), part))?;
-        Self::of(context, &format!("{folder}/{name}{ending}"))
+        let place = Self::of(context, &format!("{folder}/{name}{ending}"))?;
+        let is_runnable = matches!(kind, Kind::Job | Kind::Batch) && context.working()?.is_runnable(place.name());
+        if is_runnable || place.content(context)?.is_some() {
+            return Err(name_taken(place.name()));
+        }
+        Ok(place)
     }
 
     pub fn name(&self) -> &str {

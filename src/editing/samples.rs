@@ -48,9 +48,6 @@ pub fn draft(context: &Context, job: &str, (file, content): (&str, &[u8]), hints
     context.require(Right::Edit, None)?;
     let (place, Hints { encoding, skip_lines, sheet, record, copybook }) =
         (Place::for_new(context, Kind::Job, job)?, hints);
-    if context.working()?.is_runnable(place.name()) {
-        return Err(Error::conflict(format!("the project already has one called `{}`", place.name())));
-    }
     remove_abandoned(context)?;
     let copybook = copybook.map(|path| Place::of(context, &path)?.on_disk(context)).transpose()?;
     let (folder, first) = (folder_of(context, place.name()), context.settings.first_environment());

@@ -16,7 +16,7 @@ use crate::model::definition::source::{Column, Format, LoadSource};
 use crate::model::definition::target::Mode;
 use crate::model::error::{Error, Result};
 use crate::model::layout::Layout;
-use crate::model::name::{check_name, hint};
+use crate::model::name::{check_name, hint, name_taken};
 use crate::model::wording::count;
 
 const MOST_VALUES: usize = 2_000_000;
@@ -52,9 +52,7 @@ pub fn create(
     check_name("a job", name)?;
     let mut draft = Draft::for_project(folder)?;
     if draft.is_taken(name) {
-        return Err(Error::conflict(format!(
-            "the project already has a job or a batch called `{name}`; choose another name"
-        )));
+        return Err(name_taken(name));
     }
     let proposal = propose(folder, name, files, source, target)?;
     draft.put_job(name, proposal.definition.clone());

@@ -16,6 +16,10 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
     )))
 }
 
+pub fn name_taken(name: &str) -> Error {
+    Error::conflict(format!("the project already has one called `{name}`; choose another name"))
+}
+
 /// Parameters and secrets, which must be usable as `$name`, `:name` and `{{ name }}`.
 pub fn check_variable(what: &str, name: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';

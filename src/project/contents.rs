@@ -63,6 +63,7 @@ pub struct Project {
     /// The first job that loads each dimension.
     dimensions: OnceLock<HashMap<String, String>>,
     plans: Mutex<HashMap<String, Arc<Plan>>>,
+    pub(super) outermost: OnceLock<Vec<String>>,
 }
 
 /// Reads only `backroom.toml`, which is all that is needed to find the repository.
@@ -101,6 +102,7 @@ impl Project {
             supplies: OnceLock::new(),
             dimensions: OnceLock::new(),
             plans: Mutex::default(),
+            outermost: OnceLock::new(),
             problems,
             snapshot,
         };

@@ -33,12 +33,12 @@ pub struct Occasion<'a> {
 impl Project {
     /// The plans of what starts by itself, and of what is a step of nothing.
     pub fn outermost(&self) -> Result<Vec<Arc<Plan>>> {
-        let steps: HashSet<&String> =
-            self.batches.items.values().flat_map(|batch| &batch.steps).map(|step| &step.run).collect();
-        self.runnable()
-            .filter(|name| self.starts_by_itself(name) || !steps.contains(name))
-            .map(|name| self.kept_plan(name))
-            .collect()
+        let find = || {
+            let steps: HashSet<&String> =
+                self.batches.items.values().flat_map(|batch| &batch.steps).map(|step| &step.run).collect();
+            self.runnable().filter(|name| self.starts_by_itself(name) || !steps.contains(name)).cloned().collect()
+        };
+        self.outermost.get_or_init(find).iter().map(|name| self.kept_plan(name)).collect()
     }
 
     /// Within a plan, in an order in which they can run.

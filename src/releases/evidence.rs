@@ -1,6 +1,6 @@
 //! The runs that show that a release's own version of a job works.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{diff, impact};
 use crate::context::Context;
@@ -23,7 +23,7 @@ pub fn runs<'a>(
     jobs: impl Iterator<Item = &'a String>,
     within: &BTreeMap<String, BTreeSet<String>>,
 ) -> Result<BTreeMap<String, BatchId>> {
-    let (mut wanted, mut found) = (std::collections::HashSet::<&String>::from_iter(jobs), BTreeMap::new());
+    let (mut wanted, mut found) = (HashSet::<&String>::from_iter(jobs), BTreeMap::new());
     let others = context
         .repository
         .read(|db| db.snapshots_run(environment))?
@@ -87,25 +87,19 @@ pub fn told<'a>(
     jobs.filter_map(|job| Some((job.clone(), run_of(job)?))).collect()
 }
 
-/// Of its last attempt.
-pub fn seconds(context: &Context, run: BatchId) -> Result<Option<f64>> {
-    let attempts = context.repository.read(|db| db.attempts_by_run([run].into_iter()))?;
-    Ok(attempts.into_values().flatten().last().map(|last| last.seconds(last.started_at)))
+/// Of each one's last attempt.
+pub fn seconds(context: &Context, runs: impl Iterator<Item = BatchId>) -> Result<HashMap<BatchId, f64>> {
+    let attempts = context.repository.read(|db| db.attempts_by_run(runs))?;
+    let last = attempts.values().filter_map(|own| own.last());
+    Ok(last.map(|last| (last.run, last.seconds(last.started_at))).collect())
 }
 
 pub fn set_by_hand(context: &Context, runs: &BTreeMap<String, BatchId>) -> Result<BTreeMap<String, String>> {
-    context.repository.read(|db| {
-        let mut remarks = BTreeMap::new();
-        for (job, run) in runs {
-            let params = db.run(*run)?.params.0.into_iter();
-            let names: Vec<String> = params
-                .filter(|(_, param)| SET_BY_HAND.contains(&param.origin.as_str()))
-                .map(|(name, _)| name)
-                .collect();
-            remarks.extend(
-                (!names.is_empty()).then(|| (job.clone(), format!(", with {} set by hand", names.join(" and ")))),
-            );
-        }
-        Ok(remarks)
-    })
+    let rows = context.repository.read(|db| db.runs_by_id(runs.values().copied()))?;
+    let remark = |run: &BatchId| {
+        let given = rows.get(run)?.params.0.iter().filter(|(_, param)| SET_BY_HAND.contains(&param.origin.as_str()));
+        let names: Vec<&str> = given.map(|(name, _)| name.as_str()).collect();
+        (!names.is_empty()).then(|| format!(", with {} set by hand", names.join(" and ")))
+    };
+    Ok(runs.iter().filter_map(|(job, run)| Some((job.clone(), remark(run)?))).collect())
 }

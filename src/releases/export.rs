@@ -124,8 +124,9 @@ fn summary(
 fn tests(context: &Context, project: &Project, source: &str) -> Result<BTreeMap<String, JobTest>> {
     let runs = evidence::runs(context, project, source, project.jobs.items.keys(), &BTreeMap::new())?;
     let (mut remarks, mut tests) = (evidence::set_by_hand(context, &runs)?, BTreeMap::new());
+    let took = evidence::seconds(context, runs.values().copied())?;
     for (job, run) in runs {
-        let (seconds, set_by_hand) = (evidence::seconds(context, run)?, remarks.remove(&job));
+        let (seconds, set_by_hand) = (took.get(&run).copied(), remarks.remove(&job));
         tests.insert(job, JobTest { run, seconds, set_by_hand, within: BTreeMap::new() });
     }
     for batch in project.batches.items.keys() {

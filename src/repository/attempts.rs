@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use diesel::prelude::*;
 
+use super::columns::by_ids;
 use super::db::Db;
 use super::leases::ABANDONED_AFTER;
 use super::schema::{attempts, leases, runs};
@@ -159,9 +160,12 @@ impl Db<'_> {
         &mut self,
         runs: impl Iterator<Item = BatchId>,
     ) -> Result<HashMap<BatchId, Vec<AttemptRow>>> {
-        let own = attempts::table.filter(attempts::run_id.eq_any(runs.map(|run| run.0)));
+        let all: Vec<AttemptRow> = by_ids(runs.map(|run| run.0), |ids| {
+            let own = attempts::table.filter(attempts::run_id.eq_any(ids));
+            own.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)
+        })?;
         let mut by_run: HashMap<BatchId, Vec<AttemptRow>> = HashMap::new();
-        for attempt in own.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)? {
+        for attempt in all {
             by_run.entry(attempt.run).or_default().push(attempt);
         }
         Ok(by_run)

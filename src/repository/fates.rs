@@ -1,16 +1,20 @@
 //! What has since become of runs' work.
 
+use std::collections::HashMap;
+
 use diesel::dsl::sql;
 use diesel::expression::SqlLiteral;
 use diesel::prelude::*;
 use diesel::sql_types::Bool;
 
+use super::columns::{Json, by_ids};
 use super::db::Db;
 use super::runs::RunRow;
 use super::schema::runs;
 use crate::model::backout::{Fate, Fated};
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
+use crate::model::moment::Moment;
 
 /// Spelled out, so that the index on it is used.
 fn has_a_fate() -> SqlLiteral<Bool> {
@@ -32,6 +36,17 @@ impl Db<'_> {
             .filter(has_a_fate())
             .filter(runs::fate.like(format!("%\"{fate}\"%")));
         Ok(own.order(runs::id).load(self.connection)?)
+    }
+
+    /// Of those among these runs that were backed out or reloaded: when their rows left their tables.
+    pub fn taken_back(&mut self, among: impl IntoIterator<Item = i64>) -> Result<HashMap<i64, Moment>> {
+        let fates: Vec<(i64, Json<Fated>)> = by_ids(among, |ids| {
+            let fated = runs::table.filter(runs::id.eq_any(ids)).filter(has_a_fate());
+            fated.select((runs::id, runs::fate)).load(self.connection)
+        })?;
+        let fates = || fates.iter().filter(|(_, Json(fated))| fated.fate != Fate::Stale);
+        let takers = self.runs_by_id(fates().map(|(_, Json(fated))| fated.by))?;
+        Ok(fates().filter_map(|(id, Json(fated))| Some((*id, takers.get(&fated.by)?.finished_at?))).collect())
     }
 
     /// This run does again what they did.

@@ -1,7 +1,7 @@
 //! Opens the repository, and lends out connections for reading and for writing.
 
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use diesel::connection::{AnsiTransactionManager, SimpleConnection, TransactionManager};
 use diesel::r2d2::{ManageConnection, NopErrorHandler, Pool, PooledConnection, R2D2Connection};
@@ -15,6 +15,8 @@ use crate::model::error::{Error, Result};
 
 /// Any number will do, as long as every writer uses it.
 const WRITERS_LOCK: i64 = 0x6261_636b_726f_6f6d;
+/// A connection that has answered this lately is lent without a ping, which would double the round trips of a page.
+const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Repository {
@@ -28,6 +30,11 @@ struct Connector {
     address: Address,
     /// Made up front, so that a repository that cannot be reached is reported at once.
     first: Mutex<Option<AnyConnection>>,
+}
+
+struct Pooled {
+    connection: AnyConnection,
+    answered_at: Option<Instant>,
 }
 
 impl Repository {
@@ -47,20 +54,22 @@ impl Repository {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        let _own_rights = regain();
-        work(&mut Db { connection: &mut *self.connection()?, now: None })
+        let (_own_rights, mut lent) = (regain(), self.lend()?);
+        let answer = work(&mut Db { connection: &mut lent.connection, now: None })?;
+        lent.answered_at = Some(Instant::now());
+        Ok(answer)
     }
 
     /// One transaction, in the writers' turn. It is on disk when this returns.
     pub fn write<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         let _own_rights = regain();
         let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
-        in_turn(&mut *self.connection()?, work)
+        in_turn(&mut self.lend()?.connection, work)
     }
 
     /// Sees nothing that commits meanwhile, and holds up no writer.
     pub fn read_at_one_moment<T>(&self, work: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
-        let (_own_rights, connection) = (regain(), &mut *self.connection()?);
+        let (_own_rights, connection) = (regain(), &mut self.lend()?.connection);
         let begin = match connection {
             AnyConnection::Sqlite(_) => "BEGIN",
             AnyConnection::Postgres(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
@@ -97,7 +106,7 @@ impl Repository {
         })
     }
 
-    fn connection(&self) -> Result<PooledConnection<Connector>> {
+    fn lend(&self) -> Result<PooledConnection<Connector>> {
         self.pool.get().map_err(|error| Error::unavailable(format!("the repository does not answer: {error}")))
     }
 }
@@ -124,19 +133,22 @@ fn to_the_commit<T>(connection: &mut AnyConnection, work: impl FnOnce(&mut Db<'_
 }
 
 impl ManageConnection for Connector {
-    type Connection = AnyConnection;
+    type Connection = Pooled;
     type Error = Error;
 
-    fn connect(&self) -> Result<AnyConnection> {
+    fn connect(&self) -> Result<Pooled> {
         let first = self.first.lock().unwrap_or_else(PoisonError::into_inner).take();
-        first.map_or_else(|| connect(&self.address), Ok)
+        Ok(Pooled { connection: first.map_or_else(|| connect(&self.address), Ok)?, answered_at: None })
     }
 
-    fn is_valid(&self, connection: &mut AnyConnection) -> Result<()> {
+    fn is_valid(&self, Pooled { connection, answered_at }: &mut Pooled) -> Result<()> {
+        if answered_at.take().is_some_and(|at| at.elapsed() < TRUSTED_FOR) {
+            return Ok(());
+        }
         Ok(on_either!(connection, |inner| inner.ping())?)
     }
 
-    fn has_broken(&self, connection: &mut AnyConnection) -> bool {
+    fn has_broken(&self, Pooled { connection, .. }: &mut Pooled) -> bool {
         std::thread::panicking() || on_either!(connection, |inner| inner.is_broken())
     }
 }

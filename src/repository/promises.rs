@@ -74,6 +74,14 @@ impl Db<'_> {
         Ok(promises::table.filter(own).order(promises::listed_at.desc()).limit(limit).load(self.connection)?)
     }
 
+    /// When each of a mart's was listed, and whether it was kept.
+    pub fn verdicts_on(&mut self, environment: &str, mart: &str, since: Moment) -> Result<Vec<(Moment, bool)>> {
+        let own = promises::environment.eq(environment).and(promises::mart.eq(mart));
+        let decided = promises::listed_at.ge(since.naive()).and(promises::kept.is_not_null());
+        let columns = (promises::listed_at, promises::kept.assume_not_null());
+        Ok(promises::table.filter(own.and(decided)).select(columns).load(self.connection)?)
+    }
+
     /// How many of each mart's were kept, and how many broken.
     pub fn promises_kept(&mut self, environment: &str, since: Moment) -> Result<Vec<(String, Option<bool>, i64)>> {
         let recent =

@@ -25,6 +25,8 @@ use crate::model::overrides::Override;
 use crate::model::param::{RecordedParams, Values};
 use crate::model::state::{RunKind, RunState};
 
+const READ_AT_A_TIME: i64 = 100;
+
 #[derive(Clone, Debug, Queryable)]
 pub struct RunRow {
     pub id: BatchId,
@@ -307,11 +309,27 @@ impl Db<'_> {
         let last = own.filter(runs::snapshot_id.le(snapshot)).order((runs::snapshot_id.desc(), runs::id.desc()));
         let (last, _) = last.first::<(i64, String)>(self.connection)?;
         // The concatenation keeps the index by snapshot out of it, in which each job would pass all the others' runs.
+        let with_it = format!("AND snapshot_id || '' = (SELECT snapshot_id FROM runs known WHERE known.id = {last})");
+        self.last_done_among(environment, jobs, first..=last, &with_it)
+    }
+
+    /// For each of these jobs, its last run that was done.
+    pub fn last_done(&mut self, environment: &str, jobs: &[&str]) -> Result<Vec<(String, BatchId)>> {
+        self.last_done_among(environment, jobs, 0..=i64::MAX, "")
+    }
+
+    fn last_done_among(
+        &mut self,
+        environment: &str,
+        jobs: &[&str],
+        ids: RangeInclusive<i64>,
+        and_also: &str,
+    ) -> Result<Vec<(String, BatchId)>> {
+        let (first, last) = ids.into_inner();
         let lookup = format!(
             "SELECT runs.id FROM runs WHERE environment = $1
              AND (definition, runs.id) >= (value, {first}) AND (definition, runs.id) <= (value, {last})
-             AND snapshot_id || '' = (SELECT snapshot_id FROM runs known WHERE known.id = {last})
-             AND state IN ('succeeded', 'warned')"
+             AND state IN ('succeeded', 'warned') {and_also}"
         );
         let ids = self.last_of_each(environment, jobs, &lookup)?;
         by_ids(ids, |ids| {
@@ -321,11 +339,19 @@ impl Db<'_> {
 
     /// The end of each run of a job or a batch that was queued since then.
     pub fn outcomes(&mut self, environment: &str, definition: &str, since: Moment) -> Result<Vec<(Moment, RunState)>> {
-        let own = runs::environment
-            .eq(environment)
-            .and(runs::definition.eq(definition))
-            .and(runs::queued_at.ge(since.naive()));
-        Ok(runs::table.filter(own).select((runs::queued_at, runs::state)).load(self.connection)?)
+        let (own, mut found) = (runs::environment.eq(environment).and(runs::definition.eq(definition)), Vec::new());
+        // IDs rise with the time of queueing, so the rest of its history is never read.
+        let mut before = i64::MAX;
+        loop {
+            let older = runs::table.filter(own.and(runs::id.lt(before))).order(runs::id.desc()).limit(READ_AT_A_TIME);
+            let some: Vec<(i64, Moment, RunState)> =
+                older.select((runs::id, runs::queued_at, runs::state)).load(self.connection)?;
+            found.extend(some.iter().filter(|(_, at, _)| *at >= since).map(|(_, at, state)| (*at, *state)));
+            match some.get(READ_AT_A_TIME as usize - 1) {
+                Some((id, at, _)) if *at >= since => before = *id,
+                _ => return Ok(found),
+            }
+        }
     }
 
     /// How many outermost runs there are in each state.

@@ -39,6 +39,12 @@ impl Db<'_> {
         Ok(schedules::table.filter(schedules::environment.eq(environment)).load(self.connection)?)
     }
 
+    /// Those that are paused or have a problem.
+    pub fn halted_schedules(&mut self, environment: &str) -> Result<Vec<ScheduleRow>> {
+        let is_halted = schedules::pause.ne("null").or(schedules::problem.is_not_null());
+        Ok(schedules::table.filter(schedules::environment.eq(environment).and(is_halted)).load(self.connection)?)
+    }
+
     /// A blank one if there is none yet.
     pub fn schedule(&mut self, environment: &str, name: &str) -> Result<ScheduleRow> {
         let stored = schedules::table.find((environment, name)).first(self.connection).optional()?;

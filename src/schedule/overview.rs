@@ -81,7 +81,7 @@ pub fn all(context: &Context, environment: &str) -> Result<Vec<Scheduled>> {
 
 fn each(context: &Context, project: &Project, environment: &str) -> Result<impl Iterator<Item = Scheduled>> {
     let (rows, is_on) =
-        (context.repository.read(|db| db.schedules(environment))?, is_in_force(context, project, environment));
+        (context.repository.read(|db| db.halted_schedules(environment))?, is_in_force(context, project, environment));
     let mut rows: HashMap<String, ScheduleRow> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
     let names = project.batches.items.keys().filter(|name| project.starts_by_itself(name));
     Ok(names.map(move |name| describe(context, project, (environment, is_on), name, rows.remove(name))))

@@ -94,11 +94,10 @@ impl Gauges<'_> {
     }
 
     fn jobs(&mut self, db: &mut Db<'_>, project: &Project) -> Result<()> {
-        for name in project.jobs.items.keys() {
-            let latest = db.done_runs(self.environment, name, None, 1)?;
-            let Some(last) = db.attempts_by_run(latest.iter().map(|run| run.id))?.into_values().flatten().last() else {
-                continue;
-            };
+        let names: Vec<&str> = project.jobs.items.keys().map(String::as_str).collect();
+        let latest: BTreeMap<_, _> = db.last_done(self.environment, &names)?.into_iter().collect();
+        let attempts = db.attempts_by_run(latest.values().copied())?;
+        for (name, last) in latest.iter().filter_map(|(name, run)| Some((name, attempts.get(run)?.last()?))) {
             let ended = last.finished_at.unwrap_or(last.started_at);
             let figures = [
                 ("job_last_success_timestamp_seconds", "When a job was last done.", unix_seconds(ended)),

@@ -63,14 +63,11 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     let job_version = own.first().filter(|step| step.batch_id == Some(id)).and_then(|step| step.job_version.clone());
     let (mut sources, mut reads, mut targets) = (Vec::new(), Vec::new(), Vec::new());
     let (mut transfers, mut archives) = (BTreeMap::new(), BTreeMap::new());
-    let ids: Vec<BatchId> = own.iter().filter_map(|step| step.batch_id).collect();
-    let mut lineages = steps.ask(|db| db.lineages(&ids))?;
     for (batch_id, own, job) in own.into_iter().filter_map(|step| Some((step.batch_id?, step.own?, step.job))) {
-        let lineage = lineages.remove(&batch_id).unwrap_or_default();
         transfers.extend(own.transfers.into_iter().map(|transfer| (transfer.id, transfer)));
         sources.extend(own.sources.into_iter().map(|item| Traced { batch_id, job: job.clone(), item }));
-        targets.extend(lineage.targets.into_iter().map(|item| Traced { batch_id, job: job.clone(), item }));
-        reads.extend(lineage.reads);
+        targets.extend(own.targets.into_iter().map(|item| Traced { batch_id, job: job.clone(), item }));
+        reads.extend(own.tables_read);
         archives.extend(own.archives.into_iter().map(|archive| (archive.id, archive)));
     }
     reads.sort();

@@ -14,7 +14,6 @@ use serde::Serialize;
 use super::step::{Lead, Steps};
 use super::upstream::{Chain, MOST_STEPS};
 use crate::lineage::catalog;
-use crate::model::backout::Fate;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::lineage::name::{Name, NodeId, NodeKind, short_table_name};
@@ -98,7 +97,7 @@ pub fn readers_of(steps: &Steps<'_>, hash: &str) -> Result<(Vec<Lead>, Vec<Recor
 /// `copies` are of the file that was asked about, which other tools may have read.
 pub fn follow(steps: &Steps<'_>, first: Vec<Lead>, copies: &[RecordedTransfer]) -> Result<(Chain, Reach)> {
     let (open, leads, seen, wirings, histories, reached) = Default::default();
-    let taken_back = taken_back(steps)?;
+    let taken_back = steps.ask(|db| db.taken_back(first.iter().map(|lead| lead.run)))?;
     let mut spread = Spread { steps, taken_back, open, leads, seen, wirings, histories, reached, uses_left: MOST_USES };
     let most = first.len() + MOST_STEPS;
     let carriers = copies.iter().filter_map(|copy| {
@@ -181,16 +180,15 @@ impl Spread<'_, '_> {
 
     fn history(&mut self, dataset: i64, from: Moment) -> Result<History> {
         let reads = UseFilter { from: Some(from), is_oldest_first: true, ..UseFilter::default() };
-        let backed_out = self.steps.backed_out()?;
         self.steps.ask(|db| {
-            let mut replacing =
+            let replacing =
                 db.dataset_uses(&[dataset], &UseFilter { is_output: true, only_replacing: true, ..reads }, MOST_USES)?;
-            replacing.retain(|used| !backed_out.contains(&used.run_id));
             let mut readers = db
                 .dataset_uses(&[dataset], &reads, self.uses_left)
                 .and_then(|uses| db.observed_runs(uses.iter().map(|used| used.run_id)))?;
             readers.sort_by_key(|run| run.content.0.started_at);
             self.uses_left -= readers.len();
+            self.taken_back.extend(db.taken_back(readers.iter().map(|run| run.id))?);
             Ok(History { replaced_at: replacing.iter().map(|used| used.at()).collect(), readers: readers.into() })
         })
     }
@@ -263,16 +261,6 @@ impl Spread<'_, '_> {
         let archives = ids.into_iter().map(|id| Ok(archives::show(context, id)?.archive)).collect::<Result<_>>()?;
         Ok(Reach { marts: marts.map(|(name, _)| name.clone()).collect(), datasets, archives, transfers: Vec::new() })
     }
-}
-
-/// When the rows of each load that was backed out or reloaded left their tables.
-fn taken_back(steps: &Steps<'_>) -> Result<HashMap<i64, Moment>> {
-    steps.ask(|db| {
-        let mut loads = db.runs_fated(steps.environment, Fate::BackedOut)?;
-        loads.extend(db.runs_fated(steps.environment, Fate::Replaced)?);
-        let takers = db.runs_by_id(loads.iter().filter_map(|load| Some(load.fate.0?.by)))?;
-        Ok(loads.iter().filter_map(|load| Some((load.id.0, takers.get(&load.fate.0?.by)?.finished_at?))).collect())
-    })
 }
 
 impl Reached {

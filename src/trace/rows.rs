@@ -1,15 +1,12 @@
 //! Reads the rows that a condition picks, and finds the runs that have written them and the rows that they point to.
 
-use crate::model::usage::inventory::is_internal;
-use crate::sql::lineage::statements::of_query;
-use crate::sql::lineage::tracer::Described;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::step::{Lead, Steps};
+use super::step::{Lead, Step, Steps};
 use super::upstream::{Chain, follow, writers};
 use crate::context::Action;
 use crate::model::batch_id::BatchId;
@@ -20,8 +17,11 @@ use crate::model::lineage::wiring::Origin;
 use crate::model::role::Right;
 use crate::model::state::RunKind;
 use crate::model::table::TableName;
+use crate::model::usage::inventory::is_internal;
 use crate::project::contents::Project;
 use crate::runs::surroundings::Surroundings;
+use crate::sql::lineage::statements::of_query;
+use crate::sql::lineage::tracer::Described;
 use crate::sql::row_filter;
 use crate::warehouse::connection::{Connection, Row};
 use crate::warehouse::dialect::{literal, quote, quote_table};
@@ -86,7 +86,8 @@ pub fn trace(
                 row_filter::check(condition, table, &columns).map_err(|error| error.within("the condition"))?;
             let mut search = Search { steps, warehouse, leads: Vec::new(), settled: HashSet::new(), notes: Vec::new() };
             let rows = search.read(&described.name, described.columns, &checked);
-            let rows = rows.map_err(|error| error.within("the condition, which is in the warehouse's own SQL"))?;
+            let rows =
+                rows.map_err(|error| error.within("the rows that fit the condition, in the warehouse's own SQL"))?;
             search.follow(&name, &rows, 0)?;
             if described.view.is_some() && !rows.values.is_empty() {
                 let mut describe = |table: &TableName| {
@@ -163,15 +164,17 @@ impl Search<'_, '_> {
         let (table, mut lookups, mut is_explained) = (&rows.table, BTreeMap::<_, Vec<i64>>::new(), true);
         let whose =
             if depth == 0 { format!("the row of {table}") } else { format!("the row of {table} that it points to") };
-        for (id, verb) in rows
-            .own
-            .stamps()
-            .into_iter()
-            .zip(["wrote", "last changed"])
-            .flat_map(|(column, verb)| rows.column(column).into_iter().map(move |id| (id, verb)))
-        {
-            let Some(id) = self.known(id, table)? else { continue };
-            let step = self.steps.read(Lead::first(id, ""))?;
+        let mut stamped = Vec::new();
+        for (column, verb) in rows.own.stamps().into_iter().zip(["wrote", "last changed"]) {
+            for text in rows.column(column) {
+                stamped.extend(self.known(text, table)?.map(|id| (id, verb)));
+            }
+        }
+        let ids: BTreeSet<BatchId> = stamped.iter().map(|(id, _)| *id).collect();
+        let steps = self.steps.read_all(ids.iter().map(|id| Lead::first(*id, "")).collect())?;
+        let steps: BTreeMap<BatchId, Step> = ids.into_iter().zip(steps).collect();
+        for (id, verb) in stamped {
+            let step = &steps[&id];
             let is_its_writer = step.writes.contains(dataset);
             let link = if is_its_writer {
                 format!("{verb} {whose}")
@@ -180,12 +183,8 @@ impl Search<'_, '_> {
             };
             self.leads.push(Lead { run: id.0, depth, link, is_certain: is_its_writer });
             is_explained &= is_its_writer;
-            for (_, column, origin) in step
-                .wiring
-                .links
-                .into_iter()
-                .filter(|_| is_its_writer && step.own.as_ref().is_some_and(|own| own.kind == RunKind::Load))
-            {
+            let is_its_load = is_its_writer && step.own.as_ref().is_some_and(|own| own.kind == RunKind::Load);
+            for (_, column, origin) in step.wiring.links.iter().filter(|_| is_its_load).cloned() {
                 if let Origin::Column(dimension, key) = origin
                     && dimension.table().is_some()
                 {

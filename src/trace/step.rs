@@ -1,7 +1,6 @@
 //! One run in a trace, with all that vouches for it.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
 
 use chrono::NaiveDate;
 use schemars::JsonSchema;
@@ -10,7 +9,7 @@ use serde::Serialize;
 use super::records::Records;
 use crate::context::Context;
 use crate::files::extracts;
-use crate::model::backout::{Fate, Fated};
+use crate::model::backout::Fated;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};
 use crate::model::extract::folder_of;
@@ -19,11 +18,13 @@ use crate::model::lineage::wiring::Wiring;
 use crate::model::listing::{MAX_PAGE_SIZE, Paging, cell};
 use crate::model::moment::Moment;
 use crate::model::release::{Approver, MoveKind};
-use crate::model::report::Source;
+use crate::model::report::{Source, Target};
 use crate::model::state::{RunKind, RunState};
+use crate::model::table::TableName;
 use crate::model::version::Version;
 use crate::repository::archives::ArchiveFilter;
 use crate::repository::db::Db;
+use crate::repository::job_lineage::Lineage;
 use crate::repository::lineage::runs::batch_id_of;
 use crate::repository::moves::MoveRow;
 use crate::repository::runs::RunRow;
@@ -72,6 +73,10 @@ pub struct OwnRun {
     pub extract: Option<KeptExtract>,
     /// Those that hold its rows, or that it has made.
     pub archives: Vec<RecordedArchive>,
+    #[serde(skip)]
+    pub(super) tables_read: Vec<TableName>,
+    #[serde(skip)]
+    pub(super) targets: Vec<Target>,
 }
 
 /// How a release came to be live.
@@ -106,7 +111,6 @@ pub(super) struct Steps<'a> {
     pub context: &'a Context,
     pub environment: &'a str,
     moves: OnceCell<Vec<MoveRow>>,
-    backed_out: OnceCell<HashSet<i64>>,
 }
 
 impl Lead {
@@ -117,15 +121,11 @@ impl Lead {
 
 impl<'a> Steps<'a> {
     pub fn new(context: &'a Context, environment: &'a str) -> Self {
-        Self { context, environment, moves: OnceCell::new(), backed_out: OnceCell::new() }
+        Self { context, environment, moves: OnceCell::new() }
     }
 
     pub fn ask<T>(&self, question: impl FnOnce(&mut Db<'_>) -> Result<T>) -> Result<T> {
         self.context.repository.read(question)
-    }
-
-    pub fn read(&self, lead: Lead) -> Result<Step> {
-        self.read_all(vec![lead])?.pop().ok_or_else(missing_run)
     }
 
     /// With a few statements for all of them, since a trace has hundreds.
@@ -165,15 +165,6 @@ impl<'a> Steps<'a> {
         })
     }
 
-    /// What these runs replaced has come back.
-    pub fn backed_out(&self) -> Result<&HashSet<i64>> {
-        if let Some(known) = self.backed_out.get() {
-            return Ok(known);
-        }
-        let runs = self.ask(|db| db.runs_fated(self.environment, Fate::BackedOut))?;
-        Ok(self.backed_out.get_or_init(|| runs.iter().map(|run| run.id.0).collect()))
-    }
-
     pub fn promotion(&self, version: &Version, by: Option<Moment>) -> Result<Option<Promotion>> {
         if self.moves.get().is_none() {
             self.moves.set(self.ask(|db| db.moves())?).ok();
@@ -206,12 +197,15 @@ impl<'a> Steps<'a> {
             Vec::new()
         };
         let promotion = request.release.as_ref().map(|version| self.promotion(version, row.finished_at));
+        let Lineage { sources, reads, targets } = records.lineages.remove(&row.id).unwrap_or_default();
         Ok(OwnRun {
             release: promotion.transpose()?.flatten(),
             transfers: transfers.into_iter().map(|row| RecordedTransfer::shown_to(self.context, row)).collect(),
             extract: (row.kind == RunKind::Load).then(|| self.extract(&row, request.from_extract)).flatten(),
             archives,
-            sources: records.lineages.remove(&row.id).unwrap_or_default().sources,
+            sources,
+            tables_read: reads,
+            targets,
             kind: row.kind,
             business_date: row.business_date,
             started_by: row.started_by,

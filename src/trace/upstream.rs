@@ -70,11 +70,9 @@ fn writers_seen(
 ) -> Result<(Option<Moment>, Vec<i64>)> {
     let (ids, writes) =
         ([dataset.key(steps.environment, NodeKind::Dataset)], UseFilter { is_output: true, ..UseFilter::default() });
-    let backed_out = steps.backed_out()?;
     steps.ask(|db| {
         let replacing = UseFilter { to: start, only_replacing: true, ..writes };
-        let replacing = db.dataset_uses(&ids, &replacing, backed_out.len() + 1)?;
-        let from = replacing.iter().find(|used| !backed_out.contains(&used.run_id)).map(|last| last.at());
+        let from = db.dataset_uses(&ids, &replacing, 1)?.pop().map(|last| last.at());
         let filter = UseFilter { from, to: end, only_outside, only_changing: true, ..writes };
         Ok((from, db.dataset_uses(&ids, &filter, MOST_WRITERS)?.into_iter().map(|used| used.run_id).collect()))
     })

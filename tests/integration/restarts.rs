@@ -53,6 +53,12 @@ fn an_operator_can_skip_a_step_with_a_reason(project: &Project) {
     let run = project.ok("restart 1 --skip middle --reason loaded-by-hand");
     assert_eq!(states(&run), "all:warned(first:succeeded middle:skipped last:succeeded)");
     assert_has(text(&run["children"][1]["note"]), "loaded-by-hand");
+    let shown = project.call("history show 1").exited(0).stdout;
+    let numbers = |step: &str| {
+        let line = shown.lines().find(|line| line.contains(step)).unwrap();
+        line.split_whitespace().filter(|word| word.starts_with(char::is_numeric)).count()
+    };
+    assert_eq!((numbers("first"), numbers("middle")), (2, 1), "a skipped step has an ID and no duration: {shown}");
     assert_eq!(project.ok("audit list")[0]["detail"]["reason"], "loaded-by-hand");
 }
 

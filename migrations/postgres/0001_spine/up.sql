@@ -653,6 +653,7 @@ CREATE TABLE lineage_uses (
     PRIMARY KEY (run_id, dataset_id, is_output)
 );
 CREATE INDEX lineage_uses_by_dataset ON lineage_uses (dataset_id, is_output, at);
+CREATE INDEX lineage_uses_replacing ON lineage_uses (dataset_id, is_output, at) WHERE is_replaced;
 
 -- A warehouse's tables and counters as they were last read, and the periods in which its use was observed.
 CREATE TABLE usage_warehouses (

@@ -602,7 +602,8 @@ CREATE TABLE lineage_nodes (
     content TEXT NOT NULL
 );
 CREATE INDEX lineage_nodes_by_name ON lineage_nodes (environment, short_name);
-CREATE INDEX lineage_nodes_in_order ON lineage_nodes (environment, is_file, short_name);
+-- A search reads this alone. PostgreSQL has no room for `searched` in an index.
+CREATE INDEX lineage_nodes_in_order ON lineage_nodes (environment, is_file, short_name, id, kind, searched);
 
 -- The last of other tools' events that is in the graph.
 CREATE TABLE lineage_progress (
@@ -652,6 +653,7 @@ CREATE TABLE lineage_uses (
     PRIMARY KEY (run_id, dataset_id, is_output)
 );
 CREATE INDEX lineage_uses_by_dataset ON lineage_uses (dataset_id, is_output, at);
+CREATE INDEX lineage_uses_replacing ON lineage_uses (dataset_id, is_output, at) WHERE is_replaced;
 
 -- A warehouse's tables and counters as they were last read, and the periods in which its use was observed.
 CREATE TABLE usage_warehouses (

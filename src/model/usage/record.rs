@@ -100,10 +100,10 @@ impl Observed {
     }
 
     pub fn length(&self) -> String {
-        if self.observed_days < 2.0 {
-            seconds(self.observed_days * DAY_SECONDS)
-        } else {
-            count(self.observed_days.round() as i64, "day")
+        match self.observed_days * DAY_SECONDS {
+            ..60.0 => "under a minute".to_owned(),
+            time if self.observed_days < 2.0 => seconds(time),
+            _ => count(self.observed_days.round() as i64, "day"),
         }
     }
 

@@ -1,5 +1,6 @@
 //! The past of one file.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::DateTime;
@@ -43,10 +44,11 @@ impl Git {
         let (mut walk, path, mut found) = (self.repository.revwalk()?, self.prefix.join(path), Vec::new());
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME)?;
         walk.push_head()?;
+        let mut in_folders = HashMap::new();
+        let mut entry = |commit: &Commit<'_>| self.entry_remembering(commit, &path, &mut in_folders);
         for id in walk {
             let commit = self.repository.find_commit(id?)?;
-            let (own, earlier) =
-                (entry(&commit, &path), Vec::from_iter(commit.parents().map(|parent| entry(&parent, &path))));
+            let (own, earlier) = (entry(&commit), Vec::from_iter(commit.parents().map(|parent| entry(&parent))));
             if earlier.contains(&own) || (earlier.is_empty() && own.is_none()) {
                 continue;
             }
@@ -63,6 +65,18 @@ impl Git {
             }
         }
         Ok(found)
+    }
+
+    /// A folder of thousands of jobs is slow to read, so each version of it is read once.
+    fn entry_remembering(
+        &self,
+        commit: &Commit<'_>,
+        path: &Path,
+        known: &mut HashMap<Oid, Option<Oid>>,
+    ) -> Option<Oid> {
+        let (parent, name) = (path.parent()?, Path::new(path.file_name()?));
+        let folder = if parent.as_os_str().is_empty() { commit.tree_id() } else { entry(commit, parent)? };
+        *known.entry(folder).or_insert_with(|| Some(self.repository.find_tree(folder).ok()?.get_path(name).ok()?.id()))
     }
 
     /// As the last commit has it.

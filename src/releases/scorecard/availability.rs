@@ -1,5 +1,6 @@
 //! The checks of Availability.
 
+use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 
 use super::card::{Area, Check, Finding, Rule};
@@ -42,19 +43,19 @@ pub type Measure<'a> = dyn Fn(&str) -> Result<Option<f64>> + 'a;
 
 pub fn checks(subject: &Subject<'_>, measure: &Measure<'_>) -> Result<Vec<Check>> {
     let no_marts = || Finding::good("there is no mart", subject.folder("marts"));
-    let plans = subject
-        .project
-        .outermost()?
-        .into_iter()
-        .filter(|plan| subject.project.starts_by_itself(&plan.nodes[0].step.run));
-    let unattended: HashSet<String> =
-        plans.flat_map(|plan| plan.nodes.iter().map(|node| node.step.run.clone()).collect::<Vec<_>>()).collect();
+    let plans = subject.project.outermost()?;
+    let unattended: LazyCell<HashSet<&String>, _> = LazyCell::new(|| {
+        let own = plans.iter().filter(|plan| subject.project.starts_by_itself(&plan.nodes[0].step.run));
+        own.flat_map(|plan| plan.nodes.iter().map(|node| &node.step.run)).collect()
+    });
+    let is_unattended = |job: &String| unattended.contains(job);
     let (mut ends, mut windows) = (HashMap::new(), Vec::new());
     for (name, mart) in &subject.marts {
         windows.push(window(subject, name, mart, measure, &mut ends)?);
     }
     Ok(vec![
-        PROMISED.judge(subject.marts.iter().map(|(name, mart)| promised(subject, name, mart, &unattended)), no_marts()),
+        PROMISED
+            .judge(subject.marts.iter().map(|(name, mart)| promised(subject, name, mart, &is_unattended)), no_marts()),
         WINDOW.judge(windows, no_marts()),
         NOTICES.judge(
             unheard(subject)?,
@@ -74,7 +75,7 @@ pub fn usual(
     Ok(past.iter().any(|run| figure(run).is_some()).then(|| median(past.iter().filter_map(figure))))
 }
 
-fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet<String>) -> Finding {
+fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, is_unattended: &dyn Fn(&String) -> bool) -> Finding {
     let Subject { project, environment, context, .. } = *subject;
     let is_production = context.settings.environments.last().is_some_and(|last| last == environment)
         && context.settings.is_protected(environment);
@@ -90,7 +91,7 @@ fn promised(subject: &Subject<'_>, name: &str, mart: &Mart, unattended: &HashSet
                 .flat_map(|job| job.tables())
                 .any(|target| target.mode == Mode::Fact && target.table().may_be(table))
         };
-        writers.iter().any(is_a_fact) && !writers.iter().any(|job| unattended.contains(job))
+        writers.iter().any(is_a_fact) && !writers.iter().any(is_unattended)
     };
     match (project.supplies().carrier(name).filter(|batch| project.starts_by_itself(batch)), &mart.promised_by) {
         (None, _) => Finding::bad(format!("no schedule or trigger starts the load of {name}"), subject.mart_file(name)),

@@ -17,7 +17,6 @@ const WEEKS_OF_TREND: u32 = 8;
 const LEAST_SHARE: f64 = 0.95;
 /// A smaller difference from the 30 days before is steady.
 const NOTICEABLE: f64 = 0.02;
-const MOST_PROMISES: i64 = 100_000;
 
 const SUCCESS: Rule = Rule {
     area: Area::Reliability,
@@ -49,18 +48,14 @@ fn score(context: &Context, environment: &str, names: &[&str]) -> Result<Scoreca
     for &name in names {
         let subject = Subject::mart(context, &project, environment, name)?;
         let (batch, since) = (project.supplies().carrier(name).unwrap_or_default(), now.before(DAY * DAYS_SCORED * 2));
-        let (runs, promises) = context.repository.read(|db| {
-            Ok((
-                db.outcomes(environment, batch, since)?,
-                db.promises_of(environment, name, now.after(DAY * 31), MOST_PROMISES)?,
-            ))
-        })?;
+        let (runs, promises) = context
+            .repository
+            .read(|db| Ok((db.outcomes(environment, batch, since)?, db.verdicts_on(environment, name, since)?)))?;
         let runs: Vec<_> = runs
             .into_iter()
             .filter(|(_, state)| state.is_done() || *state == RunState::Failed)
             .map(|(at, state)| (at, state.is_done()))
             .collect();
-        let promises: Vec<_> = promises.into_iter().filter_map(|row| Some((row.listed_at, row.kept?))).collect();
         let mut checks = vec![
             rate(&SUCCESS, &runs, now, "runs", format!("{}&name={}", subject.page("/runs"), url_encoded(batch))),
             rate(&ON_TIME, &promises, now, "promises", subject.page(&format!("/marts/{}", url_encoded(name)))),

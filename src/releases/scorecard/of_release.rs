@@ -48,11 +48,13 @@ pub fn scorecard(candidate: &Candidate<'_>) -> Result<Scorecard> {
         fits(candidate, &subject),
     ];
     checks.extend(reliability::checks(&subject)?);
+    let own_runs = candidate.evidence.values().copied().filter(|_| candidate.handover.is_none());
+    let took = evidence::seconds(candidate.context, own_runs)?;
     let measure = |job: &str| {
         let usual = |environment| availability::usual(&subject, environment, job, |run| Some(run.sample?.seconds));
         let told = candidate.handover.as_ref().map(|handover| handover.tests.get(job).and_then(|test| test.seconds));
         match candidate.evidence.get(job) {
-            Some(run) => told.map_or_else(|| evidence::seconds(candidate.context, *run), Ok),
+            Some(run) => Ok(told.unwrap_or(took.get(run).copied())),
             None if candidate.affected.contains_key(job) => Ok(None),
             None => {
                 usual(candidate.target)?.or(told.flatten()).map_or_else(|| usual(source), |seconds| Ok(Some(seconds)))

@@ -44,7 +44,8 @@ impl<'a> Subject<'a> {
     }
 
     pub fn jobs(&self) -> impl Iterator<Item = (&'a str, &'a Job)> {
-        self.project.jobs.iter().filter(|(name, ..)| self.names.contains(*name)).map(|(name, _, job)| (name, job))
+        let jobs = &self.project.jobs.items;
+        self.names.iter().filter_map(|name| jobs.get_key_value(name)).map(|(name, job)| (name.as_str(), job))
     }
 
     pub fn file(&self, path: &str) -> String {

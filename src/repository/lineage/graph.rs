@@ -1,6 +1,5 @@
 //! Jobs, datasets, and the wirings and ties between them.
 
-use crate::repository::columns::IDS_AT_A_TIME;
 use std::collections::HashMap;
 
 use chrono::NaiveDateTime;
@@ -15,8 +14,7 @@ use crate::model::lineage::observation::KnownDetails;
 use crate::model::lineage::wiring::{PackedWiring, Wiring};
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use crate::repository::columns::by_ids;
-use crate::repository::columns::{ESCAPE, Json, containing};
+use crate::repository::columns::{ESCAPE, IDS_AT_A_TIME, Json, by_ids, containing};
 use crate::repository::db::Db;
 
 pub const MOST_TIES: usize = 50_000;
@@ -123,8 +121,7 @@ impl Db<'_> {
         kind: Option<NodeKind>,
         paging: &Paging,
     ) -> Result<Page<NodeRow>> {
-        let mut query =
-            nodes::table.filter(nodes::environment.eq(environment)).select(NodeRow::as_select()).into_boxed();
+        let mut query = nodes::table.filter(nodes::environment.eq(environment)).select(nodes::id).into_boxed();
         for word in paging.search().iter().flat_map(|text| text.split_whitespace()).take(10) {
             query = query.filter(nodes::searched.like(containing(word)).escape(ESCAPE));
         }
@@ -132,14 +129,10 @@ impl Db<'_> {
             query = query.filter(nodes::kind.eq(kind.to_string()));
         }
         let (skipped, size) = (paging.cursor.unwrap_or(0).max(0), paging.size()?);
-        paging.page_of(
-            query
-                .order((nodes::is_file, nodes::short_name, nodes::id))
-                .offset(skipped)
-                .limit(size + 1)
-                .load(self.connection)?,
-            |_| skipped + size,
-        )
+        let in_order = query.order((nodes::is_file, nodes::short_name, nodes::id));
+        let ids: Vec<i64> = in_order.offset(skipped).limit(size + 1).load(self.connection)?;
+        let mut found: HashMap<i64, NodeRow> = self.nodes(ids.clone())?.into_iter().map(|row| (row.id, row)).collect();
+        paging.page_of(ids.iter().filter_map(|id| found.remove(id)).collect(), |_| skipped + size)
     }
 
     /// The latest first, and only so many for each few thousand datasets.

@@ -1,16 +1,18 @@
 //! The runs of every tool's jobs, and the datasets that each has used.
 
 use chrono::NaiveDateTime;
+use diesel::dsl::sql;
 use diesel::prelude::*;
+use diesel::sql_types::Bool;
 
 use super::schema::{lineage_runs as runs, lineage_uses as uses};
+use crate::model::backout::Fate;
 use crate::model::batch_id::BatchId;
 use crate::model::error::Result;
 use crate::model::lineage::observation::KnownRun;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use crate::repository::columns::Json;
-use crate::repository::columns::by_ids;
+use crate::repository::columns::{Json, by_ids};
 use crate::repository::db::Db;
 
 #[derive(Clone, Debug, Queryable, Selectable)]
@@ -42,6 +44,7 @@ pub struct UseFilter {
     pub counts_from: Option<Moment>,
     pub counts_before: Option<Moment>,
     pub only_outside: bool,
+    /// Not those that were backed out, since what they replaced has come back.
     pub only_replacing: bool,
     /// Leaves out the loads that are known to have written no row.
     pub only_changing: bool,
@@ -117,7 +120,9 @@ impl Db<'_> {
             query = query.filter(uses::rows_written.is_null().or(uses::rows_written.ne(0)).or(uses::run_id.lt(0)));
         }
         if filter.only_replacing {
-            query = query.filter(uses::is_replaced);
+            let backed_out =
+                format!("SELECT 1 FROM runs WHERE runs.id = run_id AND fate LIKE '%\"{}\"%'", Fate::BackedOut);
+            query = query.filter(uses::is_replaced).filter(sql::<Bool>(&format!("NOT EXISTS ({backed_out})")));
         }
         Ok(if filter.is_oldest_first { query.order(uses::at) } else { query.order(uses::at.desc()) }
             .load(self.connection)?)

@@ -243,12 +243,15 @@ impl<'a> Adviser<'a, '_> {
     fn load_earlier(&mut self) -> Result<()> {
         let (picture, mut batches) =
             (self.picture, BTreeMap::<_, Vec<(&String, RunRow, Option<(f64, &TableName)>)>>::new());
-        for (job, feed) in picture.feeds.iter().filter(|(_, feed)| !feed.outputs.is_empty()) {
-            let Some(run) =
-                picture.ask(|db| db.latest_run(picture.environment, job))?.filter(|run| run.state.is_done())
-            else {
-                continue;
-            };
+        if self.habits.values().all(|habit| habit.first_hour.is_none()) {
+            return Ok(());
+        }
+        let writers = || picture.feeds.iter().filter(|(_, feed)| !feed.outputs.is_empty());
+        let names: Vec<&str> = writers().map(|(job, _)| job.as_str()).collect();
+        let latest = picture.ask(|db| db.latest_runs(picture.environment, &names))?;
+        let mut latest: BTreeMap<_, _> = latest.into_iter().map(|run| (run.definition.clone(), run)).collect();
+        for (job, feed) in writers() {
+            let Some(run) = latest.remove(job).filter(|run| run.state.is_done()) else { continue };
             let hours = feed.outputs.iter().filter_map(|table| Some((self.habits.get(table)?.first_hour?, table)));
             batches.entry(run.root).or_default().push((job, run, hours.min_by(|a, b| a.0.total_cmp(&b.0))));
         }

@@ -53,10 +53,6 @@ fn begin(request: &Request, sent: &Form) -> Result<Reply> {
     let task = TASKS.into_iter().find(|(task, _)| *task == sent.get("kind")).map(|(task, _)| task);
     let kind = KINDS.into_iter().find(|kind| kind.to_string() == sent.get("kind")).unwrap_or(Kind::Job);
     let place = Place::for_new(&request.context, kind, sent.get("name"))?;
-    let is_runnable = matches!(kind, Kind::Job | Kind::Batch) && request.context.working()?.is_runnable(place.name());
-    if is_runnable || place.content(&request.context)?.is_some() {
-        return Err(Error::conflict(format!("the project already has one called `{}`", place.name())));
-    }
     let editor = links::of_file(&request.context, "edit", &place.path);
     Ok(Reply::see_other(task.map_or(editor.clone(), |task| format!("{editor}&task={task}"))))
 }

@@ -48,6 +48,7 @@ fn a_table_keeps_its_past_producers(project: &Project) {
     assert_eq!(project.edges("t --batch-id 1"), "[fill]>t a>[fill]");
     assert_eq!(project.edges(&format!("t --column n --as-of {}", text(&first["finished_at"]))), "a.n>t.n");
     assert_eq!(project.edges("t --as-of 2020-01-01"), "");
+    project.call("lineage show t --batch-id 1 --env prod").refused(2, "batch 1 ran in dev");
 
     project.remove("jobs/fill.toml");
     assert_eq!(project.edges("t"), "[fill]~t b~[fill]");

@@ -14,11 +14,18 @@ on_both_databases!(
     only_an_auditor_reads_rows_and_only_those_of_the_table,
     a_view_holds_what_its_tables_get_later,
     a_back_out_takes_the_data_away_and_brings_the_earlier_back,
+    an_empty_archive_holds_nothing_of_a_run,
 );
 
 impl Project {
     fn trace_rows(&self, table: &str, condition: &str, more: &str) -> crate::support::process::Ended {
         self.call_with(&format!("trace --table {table} {more}"), "", |call| call.args(["--where", condition]))
+    }
+
+    /// The job `load`, from in.csv into the table `t`.
+    fn load_of_ids(&self, mode: &str) {
+        let from = "load.from.x = { file = 'in.csv', columns = ['id int'] }";
+        self.job("load", &format!("{from}\nload.into = {{ table = 't', mode = '{mode}' }}"));
     }
 
     fn hash_of(&self, file: &str) -> String {
@@ -96,10 +103,7 @@ fn a_row_leads_through_tables_and_transfers_to_its_file_and_back(project: &Proje
 
 fn only_an_auditor_reads_rows_and_only_those_of_the_table(project: &Project) {
     let rows: String = (0..150).map(|id| format!("{id}\n")).collect();
-    project.write("in.csv", format!("id\n{rows}")).job(
-        "load",
-        "load.from.x = { file = 'in.csv', columns = ['id int'] }\nload.into = { table = 't', mode = 'append' }",
-    );
+    project.write("in.csv", format!("id\n{rows}")).load_of_ids("append");
     project.ok("run load");
     project.warehouse().rows("create table salaries (amount int)");
     let all = project.trace_rows("t", "id >= 0", "--json").exited(0).json();
@@ -129,10 +133,7 @@ fn only_an_auditor_reads_rows_and_only_those_of_the_table(project: &Project) {
 }
 
 fn a_view_holds_what_its_tables_get_later(project: &Project) {
-    project.job(
-        "load",
-        "load.from.x = { file = 'in.csv', columns = ['id int'] }\nload.into = { table = 't', mode = 'append' }",
-    );
+    project.load_of_ids("append");
     project.write("in.csv", "id\n1\n").ok("run load");
     project.sql("view", "create view v as select id from t").ok("run view");
     project.write("in.csv", "id\n2\n").ok("run load --date 2024-01-01");
@@ -141,10 +142,7 @@ fn a_view_holds_what_its_tables_get_later(project: &Project) {
 }
 
 fn a_back_out_takes_the_data_away_and_brings_the_earlier_back(project: &Project) {
-    project.job(
-        "load",
-        "load.from.x = { file = 'in.csv', columns = ['id int'] }\nload.into = { table = 't', mode = 'replace' }",
-    );
+    project.load_of_ids("replace");
     project.write("in.csv", "id\n1\n").ok("run load --date 2024-01-01");
     project.write("in.csv", "id\n2\n").ok("run load --date 2024-02-01");
     project.ok("backout 2 --yes");
@@ -157,4 +155,12 @@ fn a_back_out_takes_the_data_away_and_brings_the_earlier_back(project: &Project)
     assert_eq!(runs(&project.ok("trace 1 --forward")), "1:load 4:copy?");
     assert_has(&said("trace 4"), "load (1) wrote t, which copy (4) read (possibly)");
     assert_eq!(each(&project.ok("history list --name load --search 2024-02"), "id"), "2");
+}
+
+fn an_empty_archive_holds_nothing_of_a_run(project: &Project) {
+    project.sql("fill", "create table t as select 1 as id").ok("run fill");
+    for condition in ["id=2", "id=1"] {
+        project.ok(&format!("archive create --table t --where {condition} --to vault"));
+    }
+    assert_eq!(each(&project.ok("trace 1 --forward")["archives"], "rows"), "1");
 }

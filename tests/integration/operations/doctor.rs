@@ -19,7 +19,10 @@ fn a_sound_installation_passes_and_each_fault_is_named(project: &Project) {
     let more = format!("erp = 'postgres://etl:hunter2hunter2@{closed}/erp'\ndrop = {{ url = 'http://{closed}' }}");
     project.write(
         "environments/dev.toml",
-        format!("disks.min_free_percent = 100\n{}{more}", project.read("environments/dev.toml")),
+        format!(
+            "disks = {{ min_free_percent = 100, paths = ['not/there'] }}\n{}{more}",
+            project.read("environments/dev.toml")
+        ),
     );
     project.repository().rows("update audit set at = '2999-01-01 00:00:00'");
     let found = project.fails("doctor");
@@ -37,5 +40,7 @@ fn a_sound_installation_passes_and_each_fault_is_named(project: &Project) {
     ] {
         assert_has(&failed, part);
     }
+    let missing = items(&found).iter().find(|one| one["subject"] == "not/there" && one["state"] == "warning");
+    assert_has(text(&missing.unwrap()["detail"]), "it is not there");
     assert!(!found.to_string().contains("hunter2") && !failed.contains("dev/warehouse"));
 }
