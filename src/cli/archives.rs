@@ -54,7 +54,7 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
         InAProject::List { table, from, to, batch_id, options } => {
             let filter = ArchiveFilter { table: table.map(Into::into), from, to, batch_id };
             let all = call.gather(options, |paging| archives::list(&context, &environment, &filter, paging))?;
-            call.answer_with_table(&all, &format!("No such archives in {environment}."))
+            call.answer_with_table(&all, &format!("No archive is found in {environment}."))
         }
         InAProject::Show(which) => show(id_of(&which.archive)?),
         InAProject::Check { archive } => {
@@ -125,16 +125,23 @@ fn in_a_project(call: &Invocation, command: InAProject) -> Result<Verdict> {
                 .id,
             )
         }
-        InAProject::Approve(which) => show(destruction::approve(&context, id_of(&which.archive)?)?.id),
+        InAProject::Approve(which) => {
+            let id = destruction::approve(&context, id_of(&which.archive)?)?.id;
+            call.answer(&archives::show(&context, id)?, |_| {
+                format!(
+                    "The destruction is approved. Somebody else carries it out, with `backroom archive destroy {id}`."
+                )
+            })
+        }
         InAProject::Destroy { which, yes } => {
             let id = id_of(&which.archive)?;
-            let found = archives::show(&context, id)?;
+            let (cleared, found) = (destruction::clear(&context, id)?, archives::show(&context, id)?);
             let words =
                 format!("This deletes every copy of archive {id}, of {}, for good.", found.archive.deposit.table);
             if !call.agrees_to(&found, &words, "Destroy it?", yes)? {
                 return Ok(Verdict::Failed);
             }
-            show(destruction::destroy(&context, id)?.id)
+            show(destruction::carry_out(&context, cleared)?.id)
         }
     }
 }

@@ -54,7 +54,7 @@ fn list(
         vec![id.to_string(), at, actor.clone(), action.clone(), object.clone(), environment, entry.summary()]
     };
     call.answer(&found[..], |found| match found {
-        [] => "No such entries.".to_owned(),
+        [] => "No entry is found.".to_owned(),
         _ => table(&["id", "at", "actor", "action", "object", "env", "detail"], found.iter().map(row)),
     })
 }

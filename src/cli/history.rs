@@ -25,7 +25,7 @@ pub fn history(call: &Invocation, command: History) -> Result<Verdict> {
             let filter = RunFilter { name, state, date };
             let runs = call.gather(options, |paging| history::list(&context, &environment, &filter, paging))?;
             call.answer(&runs[..], |runs| match runs {
-                [] => format!("No such runs in {environment}. {advice}"),
+                [] => format!("No run is found in {environment}. {advice}"),
                 _ => run_text::list(runs, context.zone()),
             })
         }

@@ -6,9 +6,11 @@ use serde_json::json;
 
 use super::arguments::project::Git;
 use super::invocation::{Invocation, Verdict};
+use super::terminal::note;
 use crate::context::login_name;
 use crate::editing::following::{self, State};
 use crate::model::error::Result;
+use crate::model::listing::cell;
 use crate::model::wording::count;
 use crate::project::contents::read_settings_file;
 use crate::project::scaffold::{self, Sample};
@@ -55,18 +57,28 @@ pub fn check(call: &Invocation) -> Result<Verdict> {
 
 pub fn git(call: &Invocation, command: Git) -> Result<Verdict> {
     let (context, _) = call.open()?;
+    let (remote, settings_before) = (following::remote(&context)?, read_settings_file(&context.folder)?);
     let status = match command {
         Git::Status => following::status(&context)?,
         Git::Sync { accept } => following::sync(&context, accept)?,
     };
     call.answer(&status, |status| match (status.headline(), status.checked_at) {
         (Some(headline), _) => format!("{headline}\nThe cause: {}.", status.problem.as_deref().unwrap_or_default()),
-        (None, Some(at)) => format!(
-            "In step at {}. The branch lacks {} of the working folder.",
-            at.local(context.zone()),
-            count(status.ahead as i64, "commit")
-        ),
+        (None, Some(at)) => {
+            let own = count(status.ahead as i64, "commit");
+            let waiting =
+                (status.ahead > 0).then(|| format!(" A pull request from {} would bring it {own}.", remote.push_to()));
+            format!("All of {} was merged at {}.{}", remote.branch, at.local(context.zone()), cell(waiting))
+        }
         (None, None) => "There has been no exchange with the remote yet.".to_owned(),
     })?;
+    if context.working().and_then(|project| project.ensure_valid()).is_err() {
+        note(
+            "warning: the working folder is not valid, so servers go on with its last good state; `backroom check` says why",
+        );
+    }
+    if read_settings_file(&context.folder)? != settings_before {
+        note("backroom.toml has changed; restart the servers.");
+    }
     Ok(Verdict::done_if(matches!(command, Git::Status) || status.state == State::InStep))
 }

@@ -75,7 +75,13 @@ pub fn release(call: &Invocation, command: Release) -> Result<Verdict> {
         }
         Release::Approve { version, .. } => {
             let target = target(call)?;
-            call.answer(&approval::approve(&context, target, &version, &Default::default())?, |approval| {
+            let approval = approval::approve(&context, target, &version, &Default::default())?;
+            if overview::scorecard(&context, target, &version, Rehearse::IfNeeded).is_ok_and(|card| !card.perfect) {
+                note(format!(
+                    "warning: its scorecard is not perfect; `backroom scorecard {version} --env {target}` says why"
+                ));
+            }
+            call.answer(&approval, |approval| {
                 format!("{} has approved release {version} for {target}.", approval.approver)
             })
         }

@@ -40,7 +40,7 @@ pub fn transfer(call: &Invocation, command: Transfer) -> Result<Verdict> {
                 ]
             };
             call.answer(&all[..], |all| match all {
-                [] => format!("No such transfers in {environment}."),
+                [] => format!("No transfer is found in {environment}."),
                 _ => table(&["id", "state", "started", "by", "from", "to", "size"], all.iter().map(row)),
             })
         }
@@ -143,8 +143,9 @@ pub fn key(call: &Invocation, command: Key) -> Result<Verdict> {
 fn in_full(transfer: &RecordedTransfer, zone: Tz) -> String {
     let file = &transfer.file;
     let took = cell(transfer.duration().map(|took| format!(", and took {}", duration(took))));
+    let treatment = (file.state == TransferState::Succeeded).then(|| format!(", {}", file.treatment()));
     let mut lines = vec![
-        format!("Transfer {} by {}: {}, {}.", transfer.id, transfer.maker(), file.state, file.treatment()),
+        format!("Transfer {} by {}: {}{}.", transfer.id, transfer.maker(), file.state, cell(treatment)),
         format!("Started at {}{took}.", file.started_at.local(zone)),
     ];
     lines.extend(transfer.inbox.is_some().then(|| format!("Sent by {}.", transfer.by)));
@@ -153,7 +154,7 @@ fn in_full(transfer: &RecordedTransfer, zone: Tz) -> String {
             "{label} {} ({} bytes{}){}",
             end.name,
             number(end.bytes),
-            if file.state == TransferState::Succeeded { "" } else { " so far" },
+            if transfer.is_running() { " so far" } else { "" },
             cell(end.sha256.as_ref().map(|sha256| format!("\n  SHA-256 {sha256}")))
         ));
     }

@@ -209,7 +209,7 @@ pub(super) fn conclude(
     })
 }
 
-pub(super) fn remote(context: &Context) -> Result<&Remote> {
+pub fn remote(context: &Context) -> Result<&Remote> {
     context
         .settings
         .git

@@ -48,7 +48,12 @@ pub fn set(document: &mut DocumentMut, key: &[String], value: Option<Value>) -> 
     let (Some((last, above)), false) = (key.split_last(), value.is_none() && get(document, key).is_none()) else {
         return Ok(());
     };
-    let misplaced = || Error::invalid(format!("`{}` is not a table", above.join(".")));
+    let misplaced = || {
+        Error::invalid(format!(
+            "`{}` is not a table, or is past the end of its list, which counts from 0",
+            above.join(".")
+        ))
+    };
     let table = table_at(document.as_item_mut(), above).ok_or_else(misplaced)?;
     match (value, table.get_mut(last)) {
         (Some(value), Some(Item::Value(old))) => *old = in_place_of(old, value),

@@ -136,6 +136,12 @@ fn read_somehow(sample: &Path, source: &mut LoadSource, doubts: &mut Vec<String>
     if source.encoding.is_none()
         && sampled.as_ref().map_or_else(is_not_utf8, |sampled| sampled.rejected.iter().any(is_not_utf8))
     {
+        if looks_like_ebcdic(sample) {
+            return Err(Error::invalid(format!(
+                "{} looks like EBCDIC; name its copybook, or its encoding, such as cp037",
+                sample.display()
+            )));
+        }
         source.encoding = Some(SECOND_GUESS.to_owned());
         doubts.push(format!("the file is not UTF-8, and {SECOND_GUESS} is a guess"));
         sampled = read(sample, source);
@@ -155,6 +161,14 @@ fn read_somehow(sample: &Path, source: &mut LoadSource, doubts: &mut Vec<String>
         }
         None => sampled,
     }
+}
+
+/// By its many blanks and digits, and its want of ASCII's blanks, delimiters and line ends.
+fn looks_like_ebcdic(sample: &Path) -> bool {
+    let mut opening = Vec::new();
+    let is_read = text_file::open(sample).is_ok_and(|file| file.take(4096).read_to_end(&mut opening).is_ok());
+    let share = |is_one: fn(&&u8) -> bool| opening.iter().filter(is_one).count() as f64 / opening.len() as f64;
+    is_read && share(|byte| matches!(byte, 0x40 | 0xF0..=0xF9)) > 0.3 && share(|byte| b" ,;|\t\n".contains(byte)) < 0.02
 }
 
 /// The delimiter and the number of fields of a first line that has a number in it.

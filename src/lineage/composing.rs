@@ -19,20 +19,32 @@ pub fn events(seen: &Observation, parent: Option<(Name, String)>) -> Vec<Value> 
         let side = |is_output| {
             seen.wiring.side(is_output).iter().map(|name| dataset(seen, name, is_output, is_last)).collect::<Value>()
         };
-        json!({
-            "eventTime": at, "producer": PRODUCER, "schemaURL": format!("{SPECIFICATION}#/$defs/{kind}"),
-            "job": { "namespace": job.namespace, "name": job.name, "facets": job_facets(details, seen.run.as_ref()) },
-            "inputs": side(false), "outputs": side(true),
-        })
+        object([
+            ("eventTime", json!(at)),
+            ("producer", PRODUCER.into()),
+            ("schemaURL", format!("{SPECIFICATION}#/$defs/{kind}").into()),
+            ("job", named(job, job_facets(details, seen.run.as_ref()))),
+            ("inputs", side(false)),
+            ("outputs", side(true)),
+        ])
     };
     let Some(run) = &seen.run else { return vec![event("JobEvent", seen.at, true)] };
     let of_run = |at, state: RunState| {
         let mut event = event("RunEvent", at, state.is_finished());
         event["eventType"] = event_type(state).into();
-        event["run"] = json!({ "runId": run.id, "facets": run_facets(run, state, parent.as_ref()) });
+        event["run"] = object([("runId", json!(run.id)), ("facets", run_facets(run, state, parent.as_ref()))]);
         event
     };
     run.started_at.map(|at| of_run(at, RunState::Running)).into_iter().chain([of_run(seen.at, run.state)]).collect()
+}
+
+/// `json!` would copy each value that is put into it, at every level.
+fn object<const N: usize>(members: [(&str, Value); N]) -> Value {
+    members.into_iter().collect()
+}
+
+fn named(name: &Name, facets: Value) -> Value {
+    object([("namespace", json!(name.namespace)), ("name", json!(name.name)), ("facets", facets)])
 }
 
 fn event_type(state: RunState) -> &'static str {
@@ -89,7 +101,7 @@ fn dataset(seen: &Observation, name: &Name, is_output: bool, is_last: bool) -> V
             is_replaced.then(|| json!({ "lifecycleStateChange": "OVERWRITE" })),
         ),
     ]);
-    let mut dataset = json!({ "namespace": name.namespace, "name": name.name, "facets": described });
+    let mut dataset = named(name, described);
     if let Some((_, rows)) =
         seen.run.iter().flat_map(|run| &run.rows_written).find(|(own, _)| is_written && own == name)
     {
@@ -116,7 +128,7 @@ fn column_lineage(seen: &Observation, output: &Name) -> Option<Value> {
             Origin::Job => {}
         }
     }
-    (!fields.is_empty()).then(|| json!({ "fields": fields }))
+    (!fields.is_empty()).then(|| object([("fields", fields.into())]))
 }
 
 /// Each is its key, its schema and its content. A schema with no version is one of the specification's own.

@@ -17,7 +17,7 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
 }
 
 pub fn name_taken(name: &str) -> Error {
-    Error::conflict(format!("the project already has one called `{name}`; choose another name"))
+    Error::conflict(format!("the project already has a definition called `{name}`; choose another name"))
 }
 
 /// Parameters and secrets, which must be usable as `$name`, `:name` and `{{ name }}`.

@@ -194,6 +194,12 @@ pub struct Changes {
     pub deleted: i64,
 }
 
+impl Source {
+    pub fn rows_in_words(&self) -> String {
+        count(self.rows_read, "row")
+    }
+}
+
 impl Changes {
     pub fn written(&self) -> i64 {
         self.inserted + self.updated

@@ -25,15 +25,30 @@ pub fn approve(context: &Context, id: i64) -> Result<RecordedArchive> {
     })
 }
 
-/// Each copy is on record as it goes, so one that is out of reach can be destroyed later.
+/// An archive that the actor may destroy.
+pub struct Cleared {
+    archive: RecordedArchive,
+    approver: String,
+}
+
 pub fn destroy(context: &Context, id: i64) -> Result<RecordedArchive> {
-    let (archive, actor) = (archives::kept(context, id, Right::Run)?, &context.actor.name);
+    carry_out(context, clear(context, id)?)
+}
+
+pub fn clear(context: &Context, id: i64) -> Result<Cleared> {
+    let archive = archives::kept(context, id, Right::Run).map_err(|error| error.within("cannot destroy it"))?;
     ensure_free(context, &archive)?;
-    let Some(approver) = archive.approved_by.as_ref().filter(|approver| *approver != actor) else {
+    let Some(approver) = archive.approved_by.clone().filter(|approver| *approver != context.actor.name) else {
         return Err(Error::conflict(format!(
             "the destruction of archive {id} needs the approval of an auditor other than you: `backroom archive approve {id}`"
         )));
     };
+    Ok(Cleared { archive, approver })
+}
+
+/// Each copy is on record as it goes, so one that is out of reach can be destroyed later.
+pub fn carry_out(context: &Context, Cleared { archive, approver }: Cleared) -> Result<RecordedArchive> {
+    let (id, actor) = (archive.id, &context.actor.name);
     let _guise = context.as_job_user(&archive.environment)?;
     for copy in &archive.copies {
         let root = locate(context, &archive.environment, &copy.path)?;

@@ -154,9 +154,14 @@ impl Doctor<'_> {
         }
         for name in connections.file_servers.keys() {
             let _guise = context.as_job_user(environment)?;
-            let reached =
-                locate(context, environment, &format!("{name}:.backroom-doctor")).and_then(|path| path.entry());
-            self.note("connection", &format!("{environment}/{name}"), reached.map(|_| fine("it answers")));
+            let reached = locate(context, environment, &format!("{name}:.backroom-doctor")).and_then(|path| match path
+                .is_in_s3()
+            {
+                // Only a listing tells a missing bucket from a missing file.
+                true => path.folder().below(".backroom-doctor*").existing().map(drop),
+                false => path.entry().map(drop),
+            });
+            self.note("connection", &format!("{environment}/{name}"), reached.map(|()| fine("it answers")));
         }
         let is_used = |(_, executor): &(_, &settings::Executor)| {
             executor.environments.is_empty() || executor.environments.iter().any(|name| name == environment)

@@ -129,8 +129,10 @@ impl Request {
     }
 
     pub fn filter<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_urlencoded::from_str(&encoded(&self.query))
-            .map_err(|error| Error::invalid(format!("the query `{}` is not valid: {error}", encoded(&self.query))))
+        serde_urlencoded::from_str(&encoded(&self.query)).map_err(|error| match encoded(&self.query) {
+            query if query.is_empty() => Error::invalid(format!("the address needs a query: {error}")),
+            query => Error::invalid(format!("the query `{query}` is not valid: {error}")),
+        })
     }
 
     pub fn environment(&self) -> Result<String> {

@@ -90,7 +90,7 @@ pub enum InAProject {
         #[arg(long = "identity", value_name = "FILE", requires = "migration")]
         identities: Vec<PathBuf>,
     },
-    /// As an auditor, approve the destruction of an archive that has expired
+    /// As an auditor, approve the destruction of an archive that has expired or been superseded
     Approve(Which),
     /// Delete every copy of an archive whose destruction is approved
     Destroy {

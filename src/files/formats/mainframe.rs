@@ -55,8 +55,10 @@ pub fn open(name: &str, mut stream: Stream, source: &LoadSource, layout: &Layout
         && opening.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\r' | b'\n'))
         && opening.contains(&b'0')
     {
-        return Err(Error::invalid(format!("{name} is plain text, and not EBCDIC; set `encoding = \"ascii\"`"))
-            .quoting_nothing());
+        return Err(Error::invalid(format!(
+            "{name} is plain text, and not EBCDIC; set `encoding = \"ascii\"`, which is `--encoding` for `job create`"
+        ))
+        .quoting_nothing());
     }
     let descriptor = ((length + DESCRIPTOR_BYTES) as u32) << 16;
     let evident = match opening.get(length) {

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use git2::build::CheckoutBuilder;
-use git2::{CheckoutNotificationType, FileMode, IndexEntry, MergeOptions, Oid};
+use git2::{CheckoutNotificationType, FileMode, IndexEntry, MergeOptions, Oid, Sort};
 
 use super::local::{Git, Signer};
+use super::revisions::merged_cleanly;
 use crate::model::error::{Error, Result};
 use crate::model::snapshot::Snapshot;
 
 /// The bits of an index entry's flags that say which side of a conflict it is.
 const STAGE: u16 = 0x3000;
+const VERSIONS_COMPARED: usize = 100;
 
 pub enum Merged {
     /// What is checked out has all of it.
@@ -47,10 +49,10 @@ impl Git {
     /// `resolved` has the content of conflicting files by their paths, or None to delete one.
     pub fn merge(&self, commit: &str, resolved: &BTreeMap<String, Option<Vec<u8>>>) -> Result<Merged> {
         let (head, theirs) = (self.head()?, self.find(commit)?);
-        let base = self.repository.merge_base(head.id(), theirs.id());
-        if base.map_err(|_| Error::conflict("the branch has no commit in common with the working folder"))?
-            == theirs.id()
-        {
+        let tips = [head.id(), theirs.id()];
+        let fork = self.repository.merge_base(head.id(), theirs.id());
+        let fork = fork.map_err(|_| Error::conflict("the branch has no commit in common with the working folder"))?;
+        if fork == theirs.id() {
             return Ok(Merged::Nothing);
         }
         let mut index = self.repository.merge_commits(&head, &theirs, Some(MergeOptions::new().find_renames(false)))?;
@@ -63,13 +65,15 @@ impl Git {
             let whole = PathBuf::from(String::from_utf8_lossy(&entry.path).into_owned());
             let path = whole.strip_prefix(&self.prefix).map_or(Path::new("/").join(&whole), Path::to_owned);
             let path = path.display().to_string();
-            let Some(content) = resolved.get(&path) else {
-                left.push(Conflict { path, base, ours, theirs });
+            let later_base = self.version_in_common(&whole, fork, tips)?;
+            let settled = || merged_cleanly(later_base.as_ref()?, &ours, &theirs);
+            let Some(content) = resolved.get(&path).cloned().or_else(settled) else {
+                left.push(Conflict { path, base: later_base.unwrap_or(base), ours, theirs });
                 continue;
             };
             index.conflict_remove(&whole)?;
             if let Some(content) = content {
-                index.add(&IndexEntry { id: self.repository.blob(content)?, flags: entry.flags & !STAGE, ..entry })?;
+                index.add(&IndexEntry { id: self.repository.blob(&content)?, flags: entry.flags & !STAGE, ..entry })?;
             }
         }
         Ok(match left.is_empty() {
@@ -80,6 +84,18 @@ impl Git {
             }),
             false => Merged::Conflicts(left),
         })
+    }
+
+    /// A squash gives the branch a version that was made here, with nothing in its history to say so. That is then the
+    /// base from which both sides have gone on. The inner None is a deletion.
+    fn version_in_common(&self, path: &Path, fork: Oid, tips: [Oid; 2]) -> Result<Option<Option<Vec<u8>>>> {
+        let [ours, theirs] = tips.map(|tip| {
+            let mut walk = self.repository.revwalk()?;
+            walk.set_sorting(Sort::TOPOLOGICAL).and_then(|()| walk.push(tip)).and_then(|()| walk.hide(fork))?;
+            self.revisions_in(walk, path, VERSIONS_COMPARED)
+        });
+        let theirs = theirs?;
+        Ok(ours?.into_iter().map(|own| own.after).find(|own| theirs.iter().any(|other| other.after == *own)))
     }
 
     pub fn changes(&self, pending: &Pending) -> Result<Vec<Change>> {

@@ -1,6 +1,7 @@
 //! Fetches from a remote, and pushes to it. Nothing is ever forced there.
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::sync::Once;
 
 use git2::{AutotagOption, Cred, CredentialType, FetchOptions, FetchPrune, ProxyOptions, PushOptions, RemoteCallbacks};
@@ -97,6 +98,9 @@ fn proxy() -> ProxyOptions<'static> {
 
 fn failure(verb: &str, remote: &git2::Remote<'_>, cause: &str) -> Error {
     let url = String::from_utf8_lossy(remote.url_bytes());
+    // Of a path that is not there, libgit2 says that its protocol is not supported.
+    let is_missing = !url.contains(':') && !Path::new(&*url).exists() && cause.contains("unsupported URL protocol");
+    let cause = if is_missing { "there is no such folder" } else { cause };
     let mask = Mask::new(&Vec::from_iter(passwords(&url).into_iter().map(Secret::from)));
     Error::unavailable(format!("cannot {verb} {}: {}", redacted(&url), mask.apply(cause.trim())))
 }

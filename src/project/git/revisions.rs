@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::DateTime;
-use git2::{Commit, MergeFileInput, MergeFileOptions, ObjectType, Oid, Sort};
+use git2::{Commit, MergeFileInput, MergeFileOptions, MergeFileResult, ObjectType, Oid, Revwalk, Sort};
 
 use super::local::Git;
 use crate::model::error::{Error, Result};
@@ -28,24 +28,52 @@ pub fn version_of(content: &[u8]) -> Result<String> {
 
 /// Two changes of one text together, each with its label. Where they clash, both are there between markers.
 pub fn merged_text(base: &str, (own_label, own): (&str, &str), (other_label, other): (&str, &str)) -> Result<String> {
-    let [base, own, other] = [base, own, other].map(|text| {
+    let mut options = MergeFileOptions::new();
+    let merged =
+        merge([base, own, other].map(str::as_bytes), Some(options.our_label(own_label).their_label(other_label)))?;
+    Ok(String::from_utf8_lossy(merged.content()).into_owned())
+}
+
+/// None where the changes clash. Each side, and the result, is None where there is no such file.
+pub(super) fn merged_cleanly(
+    base: &Option<Vec<u8>>,
+    own: &Option<Vec<u8>>,
+    other: &Option<Vec<u8>>,
+) -> Option<Option<Vec<u8>>> {
+    match (base == own, base == other) {
+        (true, false) => Some(other.clone()),
+        (false, true) => Some(own.clone()),
+        // What clashes is not their content.
+        (true, true) => None,
+        (false, false) => {
+            let merged = merge([base.as_deref()?, own.as_deref()?, other.as_deref()?], None).ok()?;
+            merged.is_automergeable().then(|| Some(merged.content().to_vec()))
+        }
+    }
+}
+
+fn merge(sides: [&[u8]; 3], options: Option<&mut MergeFileOptions>) -> Result<MergeFileResult> {
+    let [base, own, other] = sides.map(|content| {
         let mut input = MergeFileInput::new();
-        input.content(text.as_bytes());
+        input.content(content);
         input
     });
-    let mut options = MergeFileOptions::new();
-    let merged = git2::merge_file(&base, &own, &other, Some(options.our_label(own_label).their_label(other_label)))?;
-    Ok(String::from_utf8_lossy(merged.content()).into_owned())
+    Ok(git2::merge_file(&base, &own, &other, options)?)
 }
 
 impl Git {
     /// Newest first. A merge counts only if it differs there from all that it merges.
     pub fn revisions(&self, path: &str, most: usize) -> Result<Vec<Revision>> {
-        let (mut walk, path, mut found) = (self.repository.revwalk()?, self.prefix.join(path), Vec::new());
+        let mut walk = self.repository.revwalk()?;
         walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME)?;
         walk.push_head()?;
-        let mut in_folders = HashMap::new();
-        let mut entry = |commit: &Commit<'_>| self.entry_remembering(commit, &path, &mut in_folders);
+        self.revisions_in(walk, &self.prefix.join(path), most)
+    }
+
+    /// `path` is from the top of the work tree.
+    pub(super) fn revisions_in(&self, walk: Revwalk<'_>, path: &Path, most: usize) -> Result<Vec<Revision>> {
+        let (mut found, mut in_folders) = (Vec::new(), HashMap::new());
+        let mut entry = |commit: &Commit<'_>| self.entry_remembering(commit, path, &mut in_folders);
         for id in walk {
             let commit = self.repository.find_commit(id?)?;
             let (own, earlier) = (entry(&commit), Vec::from_iter(commit.parents().map(|parent| entry(&parent))));

@@ -1,6 +1,7 @@
 //! `doctor`.
 
 use crate::support::assert_has;
+use crate::support::file_servers::{FileServer, Kind};
 use crate::support::process::free_port;
 use crate::support::project::{Project, SETTINGS, each, items, text};
 
@@ -43,4 +44,14 @@ fn a_sound_installation_passes_and_each_fault_is_named(project: &Project) {
     let missing = items(&found).iter().find(|one| one["subject"] == "not/there" && one["state"] == "warning");
     assert_has(text(&missing.unwrap()["detail"]), "it is not there");
     assert!(!found.to_string().contains("hunter2") && !failed.contains("dev/warehouse"));
+}
+
+#[test]
+#[cfg_attr(not(has_s3_server), ignore = "needs BACKROOM_TEST_SEAWEEDFS")]
+fn a_bucket_that_is_not_there_is_named() {
+    let project = Project::new();
+    let _server = FileServer::start(&project, Kind::S3);
+    project.ok("doctor");
+    project.write("environments/dev.toml", project.read("environments/dev.toml").replace("s3://", "s3://no-"));
+    assert_has(&project.fails("doctor").to_string(), "NoSuchBucket");
 }

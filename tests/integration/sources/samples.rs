@@ -19,6 +19,14 @@ fn it_proposes_a_job_that_loads_the_sample() {
 }
 
 #[test]
+fn ebcdic_is_not_taken_for_a_western_text() {
+    let project = Project::new();
+    project.write("cards.dat", b"\xF0\xF0\xF1\xC1\xC2\x40\x40".repeat(50));
+    project.call("job create cards --sample cards.dat").refused(2, "looks like EBCDIC");
+    project.write("names.csv", b"n;name\n1;\xF1\xF2\xF0\xEE\xF3\xF1\xF2\n").ok("job create names --sample names.csv");
+}
+
+#[test]
 fn it_says_what_the_sample_does_not_settle() {
     let project = Project::new();
     project.write("a.csv", b"due,name,born,at,land,n\n03/04/2025,Zo\xeb,25/05/55,13:05:45,NA,NA\n03/04/2025,Al,24/06/62,14:10:50,DE,1.000\n").ok("job create a --sample a.csv");

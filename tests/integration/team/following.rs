@@ -121,16 +121,46 @@ fn edits_can_go_to_a_branch_of_their_own_for_a_pull_request() {
     put(&developer, "jobs/ours.toml", "shell.command = 'true'").is(200);
     assert_eq!(sync(&developer)["ahead"], 1);
     assert_eq!(git(&project, "-C remote.git diff --name-only main edits"), "jobs/ours.toml");
+    squash_the_edits(&project);
+    assert_eq!(sync(&developer)["ahead"], 0);
+    assert_eq!(git(&project, "-C remote.git branch --format='%(refname:short)'"), "main");
+}
+
+fn squash_the_edits(project: &Project) {
     for command in [
         "fetch --quiet",
         "merge --quiet --squash origin/edits",
         "commit --quiet --message Reviewed",
         "push --quiet origin main :edits",
     ] {
-        git(&project, &format!("-C clone {command}"));
+        git(project, &format!("-C clone {command}"));
     }
-    assert_eq!(sync(&developer)["ahead"], 0);
-    assert_eq!(git(&project, "-C remote.git branch --format='%(refname:short)'"), "main");
+}
+
+#[test]
+fn either_side_can_go_on_from_a_squash_that_has_not_been_fetched() {
+    let job = |owner: &str| format!("owner = '{owner}'\nshell.command = 'true'\n");
+    for (here, there, merged) in [(true, false, Some("here")), (false, true, Some("there")), (true, true, None)] {
+        let project = with_a_remote("push_to = 'edits'");
+        let edit = |owner: &str| git(project.job("job", &job(owner)), "commit --quiet --all --message Ours");
+        edit("reviewed");
+        assert_has(&project.call("git sync").exited(0).stdout, "A pull request from edits would bring it 1 commit.");
+        squash_the_edits(&project);
+        here.then(|| edit("here"));
+        there.then(|| push(&project, "jobs/job.toml", &job("there")));
+        let state = project.call("git sync --json").json()["state"].clone();
+        assert_eq!(state, if merged.is_some() { "in_step" } else { "conflict" });
+        assert_eq!(project.read("jobs/job.toml"), job(merged.unwrap_or("here")));
+    }
+}
+
+#[test]
+fn a_sync_tells_of_an_invalid_branch_and_of_a_missing_remote() {
+    let project = with_a_remote("");
+    push(&project, "jobs/job.toml", "shell.command =");
+    assert_has(&project.call("git sync").exited(0).stderr, "the working folder is not valid");
+    project.sh("mv remote.git elsewhere.git");
+    assert_has(text(&project.fails("git sync")["problem"]), "there is no such folder");
 }
 
 #[test]
