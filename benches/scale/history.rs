@@ -88,7 +88,9 @@ fn write_a_load(project: &Scratch) -> Result<()> {
 pub fn load_and_purge(project: &Scratch) -> Result<(i64, i64)> {
     project.output_of(Command::new("sh").args(["-c", "rm -rf dev.db* in vault"]))?;
     project.call("run fetch")?;
-    let (load, purge) = (project.call("run sales")?, project.call("purge sales --yes")?);
+    project.call("run sales")?;
+    // A purge takes the rejects of its rows' loads along.
+    let (purge, load) = (project.call("purge sales --yes")?, project.call("run sales --date 2020-01-01")?);
     Ok(load["id"].as_i64().zip(purge["batch_id"].as_i64()).ok_or("no batch ID")?)
 }
 

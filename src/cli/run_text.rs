@@ -95,8 +95,12 @@ pub fn trace(trace: &Trace, zone: Tz) -> String {
     let defined = format!("Defined by {}{version} in snapshot {:.12}.{release}", trace.file, trace.run.snapshot);
     let upstream =
         trace.upstream.runs.iter().map(|step| format!("Upstream: {} {}", step.title(), step.link_in_words()));
-    let upstream = upstream
-        .chain(trace.upstream.is_cut_short.then(|| "There is more upstream; trace one of these to go on.".to_owned()));
+    let upstream = upstream.chain(
+        trace
+            .upstream
+            .is_cut_short
+            .then(|| "These are the newest writers of each table; --format html or csv has more.".to_owned()),
+    );
     let sources = trace.sources.iter().map(|file| source(&file.item, file.batch_id));
     let reads = trace.reads.iter().map(|table| format!("Read the table {table}"));
     let targets = trace.targets.iter().map(|target| {

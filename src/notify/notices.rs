@@ -13,7 +13,6 @@ use crate::model::moment::Moment;
 use crate::model::name::hint;
 use crate::model::notice::{DeliveryState, Details, Notice, NoticeKind};
 use crate::model::role::Right;
-use crate::repository::db::Db;
 use crate::repository::deliveries::{DeliveryRow, NewDelivery};
 use crate::repository::notices::NoticeRow;
 use crate::runs::history::withhold;
@@ -44,13 +43,14 @@ pub struct Delivery {
 /// Newest first.
 pub fn list(context: &Context, environment: &str, paging: &Paging) -> Result<Page<FiledNotice>> {
     context.repository.read(|db| {
-        let Page { items, next } = db.notices(environment, paging)?;
-        Ok(Page { items: items.into_iter().map(|row| filed(context, db, row)).collect::<Result<_>>()?, next })
+        let page = db.notices(environment, paging)?;
+        let mut deliveries = db.deliveries_of_all(page.items.iter().map(|row| row.id))?;
+        Ok(page.map(|row| filed(context, deliveries.remove(&row.id).unwrap_or_default(), row)))
     })
 }
 
 pub fn show(context: &Context, id: i64) -> Result<FiledNotice> {
-    context.repository.read(|db| db.notice(id).and_then(|row| filed(context, db, row)))
+    context.repository.read(|db| Ok(filed(context, db.deliveries_of(id)?, db.notice(id)?)))
 }
 
 /// Stops the escalation. Whoever takes one failure of a run in hand has the others that it has had so far too.
@@ -115,9 +115,9 @@ pub fn try_route(context: &Context, environment: &str, route: &str) -> Result<Fi
 
 fn filed(
     context: &Context,
-    db: &mut Db<'_>,
+    deliveries: Vec<DeliveryRow>,
     NoticeRow { id, content, acknowledged_by, acknowledged_at }: NoticeRow,
-) -> Result<FiledNotice> {
+) -> FiledNotice {
     let mut notice = content.0;
     withhold(context, &notice.environment, &mut notice.details.error);
     let delivery = |DeliveryRow { route, level, state, due_at, tries, mut remark, .. }| {
@@ -126,8 +126,8 @@ fn filed(
         }
         Delivery { route, level, state, at: due_at, tries, remark }
     };
-    let deliveries = db.deliveries_of(id)?.into_iter().map(delivery).collect();
-    Ok(FiledNotice { id, notice, acknowledged_by, acknowledged_at, deliveries })
+    let deliveries = deliveries.into_iter().map(delivery).collect();
+    FiledNotice { id, notice, acknowledged_by, acknowledged_at, deliveries }
 }
 
 impl FiledNotice {

@@ -144,8 +144,9 @@ pub fn signer(context: &Context) -> Result<Signer<'_>> {
 }
 
 fn look(context: &Context, git: &Git) -> Result<(Proposal, Arc<Project>)> {
-    let (commit, snapshot) = git.committed(&context.working()?.snapshot)?;
-    let (project, record) = (Arc::new(checked(snapshot)), Record::read(context)?);
+    let (working, record) = (context.working()?, Record::read(context)?);
+    let (commit, snapshot) = git.committed(&working.snapshot)?;
+    let project = if snapshot.id == working.snapshot.id { working } else { Arc::new(checked(snapshot)) };
     project.ensure_valid()?;
     let (last, mut parents, mut contained) = (record.releases.last(), Vec::new(), BTreeSet::new());
     for release in record.releases.iter().rev() {

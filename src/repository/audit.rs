@@ -132,7 +132,7 @@ impl Db<'_> {
         let indexed = || {
             let mut query = audit::table.filter(audit::id.lt(paging.cursor.unwrap_or(i64::MAX))).into_boxed();
             if let Some(actor) = &selection.actor {
-                // A list is not prepared, so PostgreSQL plans for this actor and not for the one who does most.
+                // PostgreSQL plans a list anew each time, and so for this actor and not for the one who does most.
                 query = query.filter(lower(audit::actor).eq_any([actor]));
             }
             if let Some(from) = selection.from {

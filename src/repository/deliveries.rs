@@ -1,10 +1,11 @@
 //! Each notice's way along each of its routes. The pending ones are the queue.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use diesel::prelude::*;
 
-use super::columns::Json;
+use super::columns::{Json, by_ids};
 use super::db::Db;
 use super::schema::deliveries;
 use crate::model::error::Result;
@@ -68,11 +69,18 @@ impl Db<'_> {
     }
 
     pub fn deliveries_of(&mut self, notice: i64) -> Result<Vec<DeliveryRow>> {
-        Ok(deliveries::table
-            .filter(deliveries::notice_id.eq(notice))
-            .order(deliveries::id)
-            .select(DeliveryRow::as_select())
-            .load(self.connection)?)
+        Ok(self.deliveries_of_all([notice].into_iter())?.remove(&notice).unwrap_or_default())
+    }
+
+    /// By notice, each one's in order.
+    pub fn deliveries_of_all(&mut self, notices: impl Iterator<Item = i64>) -> Result<HashMap<i64, Vec<DeliveryRow>>> {
+        let rows: Vec<DeliveryRow> = by_ids(notices, |ids| {
+            let own = deliveries::table.filter(deliveries::notice_id.eq_any(ids)).order(deliveries::id);
+            own.select(DeliveryRow::as_select()).load(self.connection)
+        })?;
+        let mut all: HashMap<i64, Vec<DeliveryRow>> = HashMap::new();
+        rows.into_iter().for_each(|row| all.entry(row.notice).or_default().push(row));
+        Ok(all)
     }
 
     pub fn lanes_with_due_deliveries(&mut self) -> Result<Vec<Lane>> {

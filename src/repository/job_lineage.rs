@@ -68,7 +68,7 @@ impl Db<'_> {
         let writes = table_uses::table
             .filter(table_uses::written.eq(written).and(table_uses::table_name.eq_any(spellings(tables))))
             .select(table_uses::run_id);
-        let writers = runs::table.filter(runs::environment.eq(environment).and(runs::id.eq_any(writes)));
+        let writers = runs::table.filter(is_in(environment).and(runs::id.eq_any(writes)));
         Ok(writers.select((runs::snapshot_id, runs::definition)).distinct().load(self.connection)?)
     }
 
@@ -78,7 +78,7 @@ impl Db<'_> {
             .filter(table_uses::table_name.eq_any(spellings(std::slice::from_ref(table))))
             .select(table_uses::run_id);
         let done = runs::state.eq_any(["succeeded", "warned"]).and(runs::finished_at.ge(since.naive()));
-        let scripts = runs::environment.eq(environment).and(runs::kind.eq_any(["sql", "shell"]));
+        let scripts = is_in(environment).and(runs::kind.eq_any(["sql", "shell"]));
         Ok(runs::table.filter(scripts.and(done).and(runs::id.eq_any(users))).load(self.connection)?)
     }
 
@@ -141,6 +141,13 @@ impl Db<'_> {
         }
         Ok(all)
     }
+}
+
+/// The concatenation keeps SQLite from going through all of the environment's runs, where the tables' are few.
+#[diesel::dsl::auto_type(no_type_alias)]
+fn is_in<'a>(environment: &'a str) -> _ {
+    let nothing: &'static str = "";
+    runs::environment.concat(nothing).eq(environment)
 }
 
 fn spellings(tables: &[TableName]) -> Vec<String> {

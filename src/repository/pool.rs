@@ -15,6 +15,8 @@ use crate::model::error::{Error, Result};
 
 /// Any number will do, as long as every writer uses it.
 const WRITERS_LOCK: i64 = 0x6261_636b_726f_6f6d;
+/// One for each of a server's handlers, and some for its own work: those that wait for one are not served in turn.
+const MOST_CONNECTIONS: u32 = 20;
 /// A connection that has answered this lately is lent without a ping, which would double the round trips of a page.
 const TRUSTED_FOR: Duration = Duration::from_millis(100);
 
@@ -41,7 +43,7 @@ impl Repository {
     pub fn open(address: &Address) -> Result<Self> {
         let connector = Connector { address: address.clone(), first: Mutex::new(Some(connect(address)?)) };
         let pool = Pool::builder()
-            .max_size(12)
+            .max_size(MOST_CONNECTIONS)
             .min_idle(Some(0))
             .connection_timeout(Duration::from_secs(15))
             .error_handler(Box::new(NopErrorHandler))

@@ -18,6 +18,9 @@ use crate::retention::archives::RecordedArchive;
 use crate::runs::history::{self, Run, RunSummary};
 use crate::transfers::history::RecordedTransfer;
 
+/// One page of a list. The evidence has more.
+const RUNS_LISTED: usize = 50;
+
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Trace {
     pub run: Run,
@@ -40,7 +43,7 @@ pub struct Trace {
     pub targets: Vec<Traced<Target>>,
     /// The archives that hold its rows, or that it has made.
     pub archives: Vec<RecordedArchive>,
-    /// The other runs whose work it has read, and those behind them.
+    /// The other runs whose work it has read, and those behind them: the nearest 50.
     pub upstream: Chain,
 }
 
@@ -58,7 +61,7 @@ pub fn trace(context: &Context, id: BatchId) -> Result<Trace> {
     let (part_of, run) = history::show_in_place(context, id)?;
     let (steps, jobs) = (Steps::new(context, &run.environment), jobs_of(&run));
     let first = steps.read_all(jobs.clone())?;
-    let mut upstream = follow(&steps, first, Vec::new(), &HashSet::new())?;
+    let mut upstream = follow(&steps, first, Vec::new(), &HashSet::new(), RUNS_LISTED)?;
     let own: Vec<Step> = upstream.runs.drain(..jobs.len()).collect();
     let job_version = own.first().filter(|step| step.batch_id == Some(id)).and_then(|step| step.job_version.clone());
     let (mut sources, mut reads, mut targets) = (Vec::new(), Vec::new(), Vec::new());

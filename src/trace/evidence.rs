@@ -74,7 +74,7 @@ pub fn gather(context: &Context, environment: &str, inquiry: &Inquiry) -> Result
             let first = steps.read_all(jobs_of(run))?;
             (
                 format!("Where did the data of batch {} come from?", run.id),
-                upstream::follow(&steps, first, Vec::new(), &HashSet::new())?,
+                upstream::follow(&steps, first, Vec::new(), &HashSet::new(), upstream::MOST_STEPS)?,
             )
         }
         (None, Some(table), Some(condition), None) if !inquiry.forward => {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::step::{Lead, Step, Steps};
-use super::upstream::{Chain, follow, writers};
+use super::upstream::{Chain, MOST_STEPS, follow, writers};
 use crate::context::Action;
 use crate::model::batch_id::BatchId;
 use crate::model::definition::target::OwnColumns;
@@ -109,7 +109,7 @@ pub fn trace(
             }
             Ok((rows, search.leads, search.settled, search.notes))
         })?;
-    Ok((rows, follow(steps, Vec::new(), leads, &settled)?, notes))
+    Ok((rows, follow(steps, Vec::new(), leads, &settled, MOST_STEPS)?, notes))
 }
 
 /// A database also holds its own catalog, and may hold the repository.

@@ -15,7 +15,6 @@ use crate::repository::lineage::runs::UseFilter;
 
 /// Besides those from which a trace starts.
 pub const MOST_STEPS: usize = 200;
-const MOST_WRITERS: usize = 2 * MOST_STEPS;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Chain {
@@ -33,20 +32,28 @@ struct Search<'a> {
     seen: HashSet<i64>,
     /// By the dataset and `only_outside`: the periods whose writers have all been found.
     searched: HashMap<(Name, bool), Vec<Period>>,
-    found: Vec<Lead>,
+    /// Each with the number of its dataset's writers that are newer.
+    found: Vec<(usize, Lead)>,
+    most: usize,
     room: usize,
     is_cut_short: bool,
 }
 
 /// `settled` has each run and input whose very rows are among the leads, so that no other writer of it matters.
-pub fn follow(steps: &Steps<'_>, first: Vec<Step>, leads: Vec<Lead>, settled: &HashSet<(i64, Name)>) -> Result<Chain> {
+pub fn follow(
+    steps: &Steps<'_>,
+    first: Vec<Step>,
+    leads: Vec<Lead>,
+    settled: &HashSet<(i64, Name)>,
+    most: usize,
+) -> Result<Chain> {
     let seen = first.iter().filter_map(|step| Some(step.batch_id?.0)).collect();
     let (searched, found) = Default::default();
-    let mut search = Search { steps, settled, seen, searched, found, room: MOST_STEPS, is_cut_short: false };
-    leads.into_iter().for_each(|lead| search.take(lead));
+    let mut search = Search { steps, settled, seen, searched, found, most, room: most, is_cut_short: false };
+    leads.into_iter().for_each(|lead| search.take(0, lead));
     let (mut runs, mut followed) = (first, 0);
     loop {
-        runs.extend(steps.read_all(std::mem::take(&mut search.found))?);
+        runs.extend(steps.read_all(search.as_many_as_fit())?);
         if followed == runs.len() {
             return Ok(Chain { runs, is_cut_short: search.is_cut_short });
         }
@@ -57,7 +64,7 @@ pub fn follow(steps: &Steps<'_>, first: Vec<Step>, leads: Vec<Lead>, settled: &H
 
 /// Of all that it holds now, newest first.
 pub fn writers(steps: &Steps<'_>, dataset: &Name) -> Result<Vec<i64>> {
-    Ok(writers_seen(steps, dataset, (None, None), false)?.1)
+    Ok(writers_seen(steps, dataset, (None, None), false, 2 * MOST_STEPS)?.1)
 }
 
 /// When it was last replaced, and its writers since, newest first. A reader may have seen any of these, whenever in its
@@ -67,6 +74,7 @@ fn writers_seen(
     dataset: &Name,
     (start, end): Period,
     only_outside: bool,
+    most: usize,
 ) -> Result<(Option<Moment>, Vec<i64>)> {
     let (ids, writes) =
         ([dataset.key(steps.environment, NodeKind::Dataset)], UseFilter { is_output: true, ..UseFilter::default() });
@@ -74,20 +82,28 @@ fn writers_seen(
         let replacing = UseFilter { to: start, only_replacing: true, ..writes };
         let from = db.dataset_uses(&ids, &replacing, 1)?.pop().map(|last| last.at());
         let filter = UseFilter { from, to: end, only_outside, only_changing: true, ..writes };
-        Ok((from, db.dataset_uses(&ids, &filter, MOST_WRITERS)?.into_iter().map(|used| used.run_id).collect()))
+        Ok((from, db.dataset_users(&ids, &filter, most)?))
     })
 }
 
 impl Search<'_> {
-    fn take(&mut self, lead: Lead) {
-        match (self.seen.insert(lead.run), self.room) {
-            (false, _) => (),
-            (true, 0) => self.is_cut_short = true,
-            (true, _) => {
-                self.room -= 1;
-                self.found.push(lead);
-            }
-        }
+    fn take(&mut self, rank: usize, lead: Lead) {
+        self.found.extend(self.seen.insert(lead.run).then_some((rank, lead)));
+    }
+
+    fn is_full(&self) -> bool {
+        self.is_cut_short || self.found.iter().filter(|(rank, _)| *rank == 0).nth(self.room).is_some()
+    }
+
+    /// The newest of each dataset, so that one with a long history does not crowd the others out.
+    fn as_many_as_fit(&mut self) -> Vec<Lead> {
+        let mut found: Vec<_> = self.found.drain(..).enumerate().collect();
+        self.is_cut_short |= found.len() > self.room;
+        found.sort_by_key(|(_, (rank, _))| *rank);
+        found.truncate(self.room);
+        found.sort_by_key(|(place, _)| *place);
+        self.room -= found.len();
+        found.into_iter().map(|(_, (_, lead))| lead).collect()
     }
 
     fn behind(&mut self, step: &Step) -> Result<()> {
@@ -101,17 +117,21 @@ impl Search<'_> {
             let carriers = own.transfers.iter().rev();
             for (run, file) in carriers.filter_map(|transfer| Some((transfer.batch_id?, transfer.file.to.file_name())))
             {
-                self.take(lead(run.0, format!("wrote {file}"), true));
+                self.take(0, lead(run.0, format!("wrote {file}"), true));
             }
-            own.extract.iter().for_each(|kept| self.take(lead(kept.batch_id.0, "took the extract".to_owned(), true)));
+            own.extract
+                .iter()
+                .for_each(|kept| self.take(0, lead(kept.batch_id.0, "took the extract".to_owned(), true)));
         }
         for input in &step.reads {
-            if self.is_cut_short || step.batch_id.is_some_and(|id| self.settled.contains(&(id.0, input.clone()))) {
+            if self.is_full() || step.batch_id.is_some_and(|id| self.settled.contains(&(id.0, input.clone()))) {
                 continue;
             }
             let is_known_by_hash = step.own.is_some() && input.table().is_none();
-            for run in self.new_writers(input, (step.started_at, step.finished_at), is_known_by_hash)? {
-                self.take(lead(run, format!("wrote {}", input.short()), false));
+            let writers = self.new_writers(input, (step.started_at, step.finished_at), is_known_by_hash)?;
+            let writer = lead(0, format!("wrote {}", input.short()), false);
+            for (rank, run) in writers.into_iter().enumerate() {
+                self.take(rank, Lead { run, ..writer.clone() });
             }
         }
         Ok(())
@@ -126,8 +146,10 @@ impl Search<'_> {
         if searched.iter().any(is_within) {
             return Ok(Vec::new());
         }
-        let (from, mut found) = writers_seen(self.steps, dataset, (start, end), only_outside)?;
-        searched.extend((found.len() < MOST_WRITERS).then_some((from, end)));
+        // Some will be in the trace already.
+        let most = 2 * self.most;
+        let (from, mut found) = writers_seen(self.steps, dataset, (start, end), only_outside, most)?;
+        searched.extend((found.len() < most).then_some((from, end)));
         found.retain(|run| !self.seen.contains(run));
         Ok(found)
     }

@@ -185,6 +185,9 @@ impl Feed {
     }
 
     fn need_all(&mut self, interpreter: &mut Interpreter<'_>, table: &TableName) {
-        self.need(interpreter, &format!("select * from {}", quote_table(table)));
+        match interpreter.plain_table(table) {
+            Some(table) => _ = self.inputs.entry(table).or_default().insert(ALL.to_owned()),
+            None => self.need(interpreter, &format!("select * from {}", quote_table(table))),
+        }
     }
 }

@@ -49,6 +49,14 @@ impl<'a> Interpreter<'a> {
         meaning
     }
 
+    /// The name of a table that stands for nothing else, so that reading all of it needs no parsing.
+    pub fn plain_table(&self, written: &TableName) -> Option<TableName> {
+        let name = self.finder.find(written);
+        let is_view = self.finder.inventory.tables.get(&name).is_some_and(|listed| listed.is_view);
+        let has_a_namesake = self.finder.called(name.bare()).any(|other| *other != name);
+        Some(name).filter(|name| !is_view && !has_a_namesake && !is_internal(name))
+    }
+
     fn interpret(&self, shape: &str) -> Meaning {
         let (tables, mut reads, mut doubtful) = (&self.finder.inventory.tables, Reads::new(), BTreeSet::new());
         let is_whole = add_reads(&mut reads, shape, &mut |written| {

@@ -59,6 +59,9 @@ pub struct Picture<'a> {
     /// With the number of days on which there was any.
     pub(super) totals: HashMap<(Measure, TableName), (Count, i64)>,
     pub(super) feeds: BTreeMap<String, Feed>,
+    /// The jobs of `feeds` that read each table, and those that write it.
+    takers: HashMap<TableName, Vec<String>>,
+    makers: HashMap<TableName, Vec<String>>,
     pub(super) statuses: BTreeMap<TableName, Status>,
 }
 
@@ -96,6 +99,13 @@ impl<'a> Picture<'a> {
             filter.table.as_ref().map(|table| Finder::new(&record.inventory).find(table)),
             feeds(context, &project, (environment, &connection), &record.inventory)?,
         );
+        let (mut takers, mut makers) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+        for (job, feed) in &feeds {
+            feed.inputs.keys().for_each(|table| takers.entry(table.clone()).or_default().push(job.clone()));
+            for table in feed.outputs.iter().filter(|_| !feed.is_a_view) {
+                makers.entry(table.clone()).or_default().push(job.clone());
+            }
+        }
         let mut picture = Self {
             context,
             environment,
@@ -108,6 +118,8 @@ impl<'a> Picture<'a> {
             lately,
             totals: HashMap::new(),
             feeds,
+            takers,
+            makers,
             statuses: BTreeMap::new(),
         };
         for measure in [Measure::Queries, Measure::Mentions, Measure::Scans, Measure::Rebuilds] {
@@ -220,17 +232,16 @@ impl<'a> Picture<'a> {
     }
 
     pub(super) fn writers(&self, table: &TableName) -> Vec<&String> {
-        self.feeds
-            .iter()
-            .filter(|(_, feed)| feed.outputs.contains(table) && !feed.is_a_view)
-            .map(|(job, _)| job)
-            .collect()
+        self.makers.get(table).into_iter().flatten().collect()
+    }
+
+    pub(super) fn takers(&self, table: &TableName) -> impl Iterator<Item = (&String, &Feed)> {
+        self.takers.get(table).into_iter().flatten().map(|job| (job, &self.feeds[job]))
     }
 
     /// The tables that jobs make of it and that are needed, and the jobs that take it elsewhere.
     pub(super) fn fed_by(&self, table: &TableName) -> BTreeSet<String> {
-        let takers = self.feeds.iter().filter(|(_, feed)| feed.inputs.contains_key(table));
-        let made = takers.flat_map(|(job, feed)| {
+        let made = self.takers(table).flat_map(|(job, feed)| {
             let needed = feed
                 .outputs
                 .iter()

@@ -1,6 +1,7 @@
 //! The working folder's own repository: what is committed, new commits, and the tags of releases.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -22,6 +23,8 @@ pub struct Git {
     pub(super) folder: PathBuf,
     /// The project's folder within the work tree.
     pub(super) prefix: PathBuf,
+    /// By a folder's tree and a name in it.
+    pub(super) entries: RefCell<HashMap<(Oid, PathBuf), Option<Oid>>>,
 }
 
 /// Who a tag or a commit is by, where git's own settings name nobody.
@@ -49,7 +52,7 @@ impl Git {
             .and_then(|top| Some(folder.strip_prefix(top).ok()?.to_owned()))
             .ok_or_else(|| not_kept("it has no work tree"))?;
         repository.head().map_err(|_| not_kept("nothing is committed"))?;
-        Ok(Self { repository, folder: folder.to_owned(), prefix })
+        Ok(Self { repository, folder: folder.to_owned(), prefix, entries: RefCell::default() })
     }
 
     /// While it is kept, no other thread or process of Backroom changes the working folder.

@@ -1,6 +1,5 @@
 //! The past of one file.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::DateTime;
@@ -72,8 +71,8 @@ impl Git {
 
     /// `path` is from the top of the work tree.
     pub(super) fn revisions_in(&self, walk: Revwalk<'_>, path: &Path, most: usize) -> Result<Vec<Revision>> {
-        let (mut found, mut in_folders) = (Vec::new(), HashMap::new());
-        let mut entry = |commit: &Commit<'_>| self.entry_remembering(commit, path, &mut in_folders);
+        let mut found = Vec::new();
+        let entry = |commit: &Commit<'_>| self.entry(commit, path);
         for id in walk {
             let commit = self.repository.find_commit(id?)?;
             let (own, earlier) = (entry(&commit), Vec::from_iter(commit.parents().map(|parent| entry(&parent))));
@@ -95,21 +94,20 @@ impl Git {
         Ok(found)
     }
 
-    /// A folder of thousands of jobs is slow to read, so each version of it is read once.
-    fn entry_remembering(
-        &self,
-        commit: &Commit<'_>,
-        path: &Path,
-        known: &mut HashMap<Oid, Option<Oid>>,
-    ) -> Option<Oid> {
+    /// A folder of thousands of jobs is slow to read, so each version of it is read once for a file.
+    fn entry(&self, commit: &Commit<'_>, path: &Path) -> Option<Oid> {
         let (parent, name) = (path.parent()?, Path::new(path.file_name()?));
-        let folder = if parent.as_os_str().is_empty() { commit.tree_id() } else { entry(commit, parent)? };
-        *known.entry(folder).or_insert_with(|| Some(self.repository.find_tree(folder).ok()?.get_path(name).ok()?.id()))
+        let folder = match parent.as_os_str().is_empty() {
+            true => commit.tree_id(),
+            false => commit.tree().ok()?.get_path(parent).ok()?.id(),
+        };
+        let read = || Some(self.repository.find_tree(folder).ok()?.get_path(name).ok()?.id());
+        *self.entries.borrow_mut().entry((folder, name.to_owned())).or_insert_with(read)
     }
 
     /// As the last commit has it.
     pub fn committed_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
-        Ok(entry(&self.head()?, &self.prefix.join(path)).and_then(|id| self.blob(id)))
+        Ok(self.entry(&self.head()?, &self.prefix.join(path)).and_then(|id| self.blob(id)))
     }
 
     pub fn ignores(&self, path: &str) -> Result<bool> {
@@ -133,8 +131,4 @@ impl Git {
     pub(super) fn blob(&self, id: Oid) -> Option<Vec<u8>> {
         Some(self.repository.find_blob(id).ok()?.content().to_vec())
     }
-}
-
-fn entry(commit: &Commit<'_>, path: &Path) -> Option<Oid> {
-    Some(commit.tree().ok()?.get_path(path).ok()?.id())
 }

@@ -1,9 +1,8 @@
 //! The runs of every tool's jobs, and the datasets that each has used.
 
 use chrono::NaiveDateTime;
-use diesel::dsl::sql;
+use diesel::dsl::{exists, not};
 use diesel::prelude::*;
-use diesel::sql_types::Bool;
 
 use super::schema::{lineage_runs as runs, lineage_uses as uses};
 use crate::model::backout::Fate;
@@ -12,8 +11,10 @@ use crate::model::error::Result;
 use crate::model::lineage::observation::KnownRun;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
+use crate::repository::backend::MultiBackend;
 use crate::repository::columns::{Json, by_ids};
 use crate::repository::db::Db;
+use crate::repository::schema::runs as own_runs;
 
 #[derive(Clone, Debug, Queryable, Selectable)]
 #[diesel(table_name = runs)]
@@ -99,32 +100,44 @@ impl Db<'_> {
     }
 
     pub fn dataset_uses(&mut self, datasets: &[i64], filter: &UseFilter, most: usize) -> Result<Vec<DatasetUse>> {
-        let own = uses::dataset_id.eq_any(datasets).and(uses::is_output.eq(filter.is_output));
-        let mut query = uses::table.filter(own).select(DatasetUse::as_select()).limit(most as i64).into_boxed();
-        if let Some(from) = filter.from.max(filter.counts_from) {
-            query = query.filter(uses::at.ge(from.naive()));
-        }
-        if let Some(to) = filter.to {
-            query = query.filter(uses::at.le(to.naive()));
-        }
-        if let Some(from) = filter.counts_from {
-            query = query.filter(uses::counts_at.ge(from.naive()));
-        }
-        if let Some(before) = filter.counts_before {
-            query = query.filter(uses::counts_at.lt(before.naive()));
-        }
-        if filter.only_outside {
-            query = query.filter(uses::run_id.lt(0));
-        }
-        if filter.only_changing {
-            query = query.filter(uses::rows_written.is_null().or(uses::rows_written.ne(0)).or(uses::run_id.lt(0)));
-        }
-        if filter.only_replacing {
-            let backed_out =
-                format!("SELECT 1 FROM runs WHERE runs.id = run_id AND fate LIKE '%\"{}\"%'", Fate::BackedOut);
-            query = query.filter(uses::is_replaced).filter(sql::<Bool>(&format!("NOT EXISTS ({backed_out})")));
-        }
-        Ok(if filter.is_oldest_first { query.order(uses::at) } else { query.order(uses::at.desc()) }
-            .load(self.connection)?)
+        Ok(uses_of(datasets, filter, most).select(DatasetUse::as_select()).load(self.connection)?)
     }
+
+    /// Only their runs, which are much quicker to read.
+    pub fn dataset_users(&mut self, datasets: &[i64], filter: &UseFilter, most: usize) -> Result<Vec<i64>> {
+        Ok(uses_of(datasets, filter, most).select(uses::run_id).load(self.connection)?)
+    }
+}
+
+fn uses_of<'a>(datasets: &'a [i64], filter: &UseFilter, most: usize) -> uses::BoxedQuery<'a, MultiBackend> {
+    let mut query = uses::table.filter(uses::is_output.eq(filter.is_output)).limit(most as i64).into_boxed();
+    query = match datasets {
+        // With a list, PostgreSQL reads and sorts all of a dataset's history.
+        [only] => query.filter(uses::dataset_id.eq(*only)),
+        _ => query.filter(uses::dataset_id.eq_any(datasets)),
+    };
+    if let Some(from) = filter.from.max(filter.counts_from) {
+        query = query.filter(uses::at.ge(from.naive()));
+    }
+    if let Some(to) = filter.to {
+        query = query.filter(uses::at.le(to.naive()));
+    }
+    if let Some(from) = filter.counts_from {
+        query = query.filter(uses::counts_at.ge(from.naive()));
+    }
+    if let Some(before) = filter.counts_before {
+        query = query.filter(uses::counts_at.lt(before.naive()));
+    }
+    if filter.only_outside {
+        query = query.filter(uses::run_id.lt(0));
+    }
+    if filter.only_changing {
+        query = query.filter(uses::rows_written.is_null().or(uses::rows_written.ne(0)).or(uses::run_id.lt(0)));
+    }
+    if filter.only_replacing {
+        let is_backed_out = own_runs::fate.like(format!("%\"{}\"%", Fate::BackedOut));
+        let backed_out = own_runs::table.filter(own_runs::id.eq(uses::run_id).and(is_backed_out));
+        query = query.filter(uses::is_replaced).filter(not(exists(backed_out.select(own_runs::id))));
+    }
+    if filter.is_oldest_first { query.order(uses::at) } else { query.order(uses::at.desc()) }
 }

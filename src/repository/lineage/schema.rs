@@ -1,5 +1,7 @@
 //! The tables of lineage.
 
+use crate::repository::schema::runs;
+
 diesel::table! {
     lineage_events (id) {
         id -> BigInt,
@@ -77,3 +79,4 @@ diesel::table! {
 }
 
 diesel::allow_tables_to_appear_in_same_query!(lineage_nodes, lineage_wirings);
+diesel::allow_tables_to_appear_in_same_query!(lineage_uses, runs);

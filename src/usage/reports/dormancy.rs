@@ -124,7 +124,7 @@ impl Line for DormantColumn {
 
 fn needed_by_jobs(picture: &Picture<'_>, table: &TableName) -> BTreeSet<String> {
     let project = &picture.project;
-    let read = picture.feeds.values().filter_map(|feed| feed.inputs.get(table)).flatten().cloned();
+    let read = picture.takers(table).filter_map(|(_, feed)| feed.inputs.get(table)).flatten().cloned();
     let targets =
         picture.writers(table).into_iter().filter_map(|job| project.jobs.items.get(job)).flat_map(|job| job.tables());
     let keys =

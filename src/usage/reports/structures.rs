@@ -104,7 +104,8 @@ impl Line for AggregateUsage {
             counted.or((picture.status(table) != Status::Unknown).then_some(0))
         };
         for table in picture.tables().filter(|table| !picture.is_view(table)) {
-            let feeds: Vec<_> = picture.feeds.values().filter(|feed| feed.summed.contains(table)).collect();
+            let writing = picture.writers(table).into_iter().map(|job| &picture.feeds[job]);
+            let feeds: Vec<_> = writing.filter(|feed| feed.summed.contains(table)).collect();
             let definition = inventory
                 .tables
                 .get(table)

@@ -157,6 +157,21 @@ fn a_back_out_takes_the_data_away_and_brings_the_earlier_back(project: &Project)
     assert_eq!(each(&project.ok("history list --name load --search 2024-02"), "id"), "2");
 }
 
+#[test]
+fn a_long_history_of_one_table_leaves_room_for_the_others() {
+    let project = Project::new();
+    project.job("rare", "writes = 'b'\nshell.command = 'true'").ok("run rare");
+    project.job("often", "writes = 'a'\nshell.command = 'true'");
+    let steps = String::from_iter((0..52).map(|step| format!("[[steps]]\nrun = 'often'\nname = 'often_{step}'\n")));
+    project.write("batches/all.toml", steps).ok("run all");
+    let id = &project.job("both", "reads = ['a', 'b']\nshell.command = 'true'").ok("run both")["id"];
+    let upstream = &project.ok(&format!("trace {id}"))["upstream"];
+    assert_eq!((items(&upstream["runs"]).len(), &upstream["is_cut_short"]), (50, &json!(true)));
+    assert_has(&runs(upstream), "1:rare?");
+    let evidence = project.call(&format!("trace {id} --format csv")).exited(0).stdout;
+    (0..52).for_each(|step| assert_has(&evidence, &format!("often_{step},")));
+}
+
 fn an_empty_archive_holds_nothing_of_a_run(project: &Project) {
     project.sql("fill", "create table t as select 1 as id").ok("run fill");
     for condition in ["id=2", "id=1"] {
