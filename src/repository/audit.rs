@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use diesel::prelude::*;
 
 use super::backend::{AnyConnection, end_of_search};
-use super::columns::{ESCAPE, by_ids, containing, lower};
+use super::columns::{ESCAPE, by_ids, containing, lower, planned_anew};
 use super::db::Db;
 use super::schema::{audit, audit_head};
 use crate::crypto::digest::sha256;
@@ -132,8 +132,7 @@ impl Db<'_> {
         let indexed = || {
             let mut query = audit::table.filter(audit::id.lt(paging.cursor.unwrap_or(i64::MAX))).into_boxed();
             if let Some(actor) = &selection.actor {
-                // PostgreSQL plans a list anew each time, and so for this actor and not for the one who does most.
-                query = query.filter(lower(audit::actor).eq_any([actor]));
+                query = query.filter(lower(audit::actor).eq(actor)).filter(planned_anew());
             }
             if let Some(from) = selection.from {
                 query = query.filter(audit::at.ge(from.naive()));
@@ -163,7 +162,7 @@ impl Db<'_> {
                 .concat(audit::object)
                 .concat(" ")
                 .concat(audit::detail);
-            query = query.filter(lower(searched).like(containing(&text)).escape(ESCAPE));
+            query = query.filter(lower(searched).like(containing(&text)).escape(ESCAPE)).filter(planned_anew());
         }
         let rows = query.order(audit::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
         Ok(paging.page_of(rows, |entry: &AuditRow| entry.id)?.searched_to(end))

@@ -1,10 +1,10 @@
 //! Reads the model's types straight from columns.
 
-use crate::model::usage::tally::Measure;
 use chrono::NaiveDateTime;
 use diesel::backend::Backend;
 use diesel::deserialize::{self, FromSql, Queryable};
-use diesel::sql_types::{BigInt, Text, Timestamp};
+use diesel::expression::SqlLiteral;
+use diesel::sql_types::{BigInt, Bool, Text, Timestamp};
 use serde::de::DeserializeOwned;
 
 use crate::model::batch_id::BatchId;
@@ -17,6 +17,7 @@ use crate::model::role::Role;
 use crate::model::state::{AttemptState, RunKind, RunState, Stream};
 use crate::model::table::TableName;
 use crate::model::timetable::catch_up::SkipReason;
+use crate::model::usage::tally::Measure;
 use crate::model::version::{ChangeType, Version};
 
 macro_rules! read_as {
@@ -59,6 +60,12 @@ pub fn containing(text: &str) -> String {
 }
 
 pub const ESCAPE: char = '!';
+
+/// A condition that always holds, and keeps its statement from being prepared. PostgreSQL would soon settle on one plan
+/// for all values, which is slow for a rare one, and would escape a `LIKE` pattern anew for each row.
+pub fn planned_anew() -> SqlLiteral<Bool> {
+    diesel::dsl::sql("TRUE")
+}
 
 /// Well under what either database lets one statement bind.
 pub const IDS_AT_A_TIME: usize = 2000;

@@ -14,7 +14,7 @@ use crate::model::lineage::observation::KnownDetails;
 use crate::model::lineage::wiring::{PackedWiring, Wiring};
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use crate::repository::columns::{ESCAPE, IDS_AT_A_TIME, Json, by_ids, containing};
+use crate::repository::columns::{ESCAPE, IDS_AT_A_TIME, Json, by_ids, containing, planned_anew};
 use crate::repository::db::Db;
 
 pub const MOST_TIES: usize = 50_000;
@@ -123,7 +123,7 @@ impl Db<'_> {
     ) -> Result<Page<NodeRow>> {
         let mut query = nodes::table.filter(nodes::environment.eq(environment)).select(nodes::id).into_boxed();
         for word in paging.search().iter().flat_map(|text| text.split_whitespace()).take(10) {
-            query = query.filter(nodes::searched.like(containing(word)).escape(ESCAPE));
+            query = query.filter(nodes::searched.like(containing(word)).escape(ESCAPE)).filter(planned_anew());
         }
         if let Some(kind) = kind {
             query = query.filter(nodes::kind.eq(kind.to_string()));
