@@ -89,8 +89,10 @@ pub fn load_and_purge(project: &Scratch) -> Result<(i64, i64)> {
     project.output_of(Command::new("sh").args(["-c", "rm -rf dev.db* in vault"]))?;
     project.call("run fetch")?;
     project.call("run sales")?;
-    // A purge takes the rejects of its rows' loads along.
-    let (purge, load) = (project.call("purge sales --yes")?, project.call("run sales --date 2020-01-01")?);
+    let purge = project.call("purge sales --yes")?;
+    // The purge has taken the first load's rejects along.
+    project.write("in/sales.csv", "id,sold_on\n4,2100-01-01\nfive,2100-01-01\n")?;
+    let load = project.call("run sales --date 2020-01-01")?;
     Ok(load["id"].as_i64().zip(purge["batch_id"].as_i64()).ok_or("no batch ID")?)
 }
 
