@@ -115,7 +115,7 @@ fn in_full(context: &Context, environment: &str, request: &BoardRequest) -> Resu
     }
     let (outlooks, records) = (
         outlooks(&mut evidence, &positions, if context.is_server { Age::Recent } else { Age::New })?,
-        records(&evidence)?,
+        records(&evidence, None)?,
     );
     let shown = positions.iter().zip(outlooks).map(|(position, outlook)| {
         let arrival = Arrival::of(&evidence, position, outlook);
@@ -133,9 +133,11 @@ pub(super) fn agendas<'a>(project: &'a Project, environment: &str, only: Option<
     )
 }
 
-pub(super) fn records(evidence: &Evidence<'_>) -> Result<HashMap<String, Record>> {
-    let (since, mut records) = (start_of_record(evidence), HashMap::<String, Record>::new());
-    for (mart, kept, count) in evidence.ask(|db, environment| db.promises_kept(environment, since))? {
+/// Of one mart, or else of each.
+pub(super) fn records(evidence: &Evidence<'_>, mart: Option<&str>) -> Result<HashMap<String, Record>> {
+    let since = evidence.now.before(Duration::from_secs(RECORD_DAYS * 24 * 3600));
+    let mut records = HashMap::<String, Record>::new();
+    for (mart, kept, count) in evidence.ask(|db, environment| db.promises_kept(environment, mart, since))? {
         match kept {
             Some(true) => records.entry(mart).or_default().kept = count,
             Some(false) => records.entry(mart).or_default().broken = count,
@@ -143,16 +145,6 @@ pub(super) fn records(evidence: &Evidence<'_>) -> Result<HashMap<String, Record>
         }
     }
     Ok(records)
-}
-
-pub(super) fn record_of(evidence: &Evidence<'_>, mart: &str) -> Result<Record> {
-    let verdicts = evidence.ask(|db, environment| db.verdicts_on(environment, mart, start_of_record(evidence)))?;
-    let kept = verdicts.iter().filter(|(_, is_kept)| *is_kept).count() as i64;
-    Ok(Record { kept, broken: verdicts.len() as i64 - kept })
-}
-
-fn start_of_record(evidence: &Evidence<'_>) -> Moment {
-    evidence.now.before(Duration::from_secs(RECORD_DAYS * 24 * 3600))
 }
 
 impl Arrival {

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::agenda::Agenda;
-use super::board::{Record, project_of, record_of, records};
+use super::board::{Record, project_of, records};
 use super::evidence::Evidence;
 use crate::context::Context;
 use crate::model::arrival::Forecast;
@@ -86,7 +86,7 @@ pub fn list(context: &Context, environment: &str) -> Result<Vec<MartSummary>> {
 fn summaries(context: &Context, environment: &str) -> Result<Vec<MartSummary>> {
     let Some(project) = context.in_force(environment)? else { return Ok(Vec::new()) };
     let evidence = Evidence::read(context, &project, environment)?;
-    let records = records(&evidence)?;
+    let records = records(&evidence, None)?;
     Agenda::all(&project, environment)
         .iter()
         .map(|agenda| Ok(describe(&evidence, agenda, records.get(agenda.name))?.0))
@@ -97,7 +97,7 @@ pub fn show(context: &Context, environment: &str, name: &str) -> Result<MartInFu
     let project = project_of(context, environment)?;
     let (agenda, evidence) =
         (Agenda::of(&project, environment, name, project.mart(name)?), Evidence::read(context, &project, environment)?);
-    let (summary, history) = describe(&evidence, &agenda, Some(&record_of(&evidence, name)?))?;
+    let (summary, history) = describe(&evidence, &agenda, records(&evidence, Some(name))?.get(name))?;
     let table = |name: &TableName| {
         let latest = evidence.freshness(std::slice::from_ref(name));
         MartTable {

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::on_either;
-use super::columns::{ESCAPE, Json, by_ids, containing};
+use super::columns::{Json, by_ids, contains};
 use super::db::Db;
 use super::schema::{archive_batches, archive_copies, archive_events, archives};
 use crate::model::batch_id::BatchId;
@@ -126,7 +126,7 @@ impl Db<'_> {
             query = query.filter(archives::id.eq_any(holding).or(archives::run_id.eq(batch)));
         }
         if let Some(text) = paging.search() {
-            query = query.filter(archives::searched.like(containing(&text)).escape(ESCAPE));
+            query = query.filter(contains!(archives::searched, &text));
         }
         paging.page_of(
             query.order(archives::id.desc()).limit(paging.size()? + 1).load(self.connection)?,
@@ -135,23 +135,20 @@ impl Db<'_> {
     }
 
     pub fn archives_of_batches(&mut self, batches: &[BatchId]) -> Result<Vec<i64>> {
-        by_ids(batches.iter().map(|id| id.0), |ids| {
-            archive_batches::table
-                .filter(archive_batches::batch_id.eq_any(ids))
-                .select(archive_batches::archive_id)
-                .load(self.connection)
+        by_ids!(self, batches.iter().map(|id| id.0), |ids| {
+            archive_batches::table.filter(archive_batches::batch_id.eq_any(ids)).select(archive_batches::archive_id)
         })
     }
 
     /// Those of these runs that have made an archive, or have rows in one.
     pub fn archived_runs(&mut self, runs: &[BatchId]) -> Result<Vec<BatchId>> {
-        by_ids(runs.iter().map(|id| id.0), |ids| {
-            let held = archive_batches::table.filter(archive_batches::batch_id.eq_any(ids));
-            let mut found: Vec<BatchId> = held.select(archive_batches::batch_id).load(self.connection)?;
-            let made = archives::table.filter(archives::run_id.eq_any(ids));
-            found.extend(made.select(archives::run_id).load::<BatchId>(self.connection)?);
-            Ok(found)
-        })
+        let ids = || runs.iter().map(|id| id.0);
+        let held: Vec<BatchId> = by_ids!(self, ids(), |ids| {
+            archive_batches::table.filter(archive_batches::batch_id.eq_any(ids)).select(archive_batches::batch_id)
+        })?;
+        let made =
+            by_ids!(self, ids(), |ids| archives::table.filter(archives::run_id.eq_any(ids)).select(archives::run_id))?;
+        Ok([held, made].concat())
     }
 
     pub fn archives_with_hash(&mut self, sha256: &str) -> Result<Vec<i64>> {

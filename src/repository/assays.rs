@@ -32,8 +32,8 @@ impl Db<'_> {
 
     pub fn assays(&mut self, runs: impl Iterator<Item = BatchId>) -> Result<HashMap<BatchId, Findings>> {
         let columns = (assays::run_id, (assays::assay, assays::reversal));
-        let found = by_ids(runs.map(|run| run.0), |ids| {
-            assays::table.filter(assays::run_id.eq_any(ids)).select(columns).load(self.connection)
+        let found = by_ids!(self, runs.map(|run| run.0), |ids| {
+            assays::table.filter(assays::run_id.eq_any(ids)).select(columns)
         })?;
         Ok(found.into_iter().collect())
     }

@@ -160,9 +160,9 @@ impl Db<'_> {
         &mut self,
         runs: impl Iterator<Item = BatchId>,
     ) -> Result<HashMap<BatchId, Vec<AttemptRow>>> {
-        let all: Vec<AttemptRow> = by_ids(runs.map(|run| run.0), |ids| {
+        let all: Vec<AttemptRow> = by_ids!(self, runs.map(|run| run.0), |ids| {
             let own = attempts::table.filter(attempts::run_id.eq_any(ids));
-            own.order(attempts::number).select(AttemptRow::as_select()).load(self.connection)
+            own.order(attempts::number).select(AttemptRow::as_select())
         })?;
         let mut by_run: HashMap<BatchId, Vec<AttemptRow>> = HashMap::new();
         for attempt in all {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use diesel::prelude::*;
 
 use super::backend::{AnyConnection, end_of_search};
-use super::columns::{ESCAPE, by_ids, containing, lower, planned_anew};
+use super::columns::{ESCAPE, by_ids, contains, escaped, lower, planned_anew};
 use super::db::Db;
 use super::schema::{audit, audit_head};
 use crate::crypto::digest::sha256;
@@ -106,11 +106,9 @@ impl Db<'_> {
     }
 
     pub fn audit_hashes(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<BTreeMap<i64, String>> {
-        Ok(by_ids(ids, |ids| {
-            audit::table.filter(audit::id.eq_any(ids)).select((audit::id, audit::hash)).load(self.connection)
-        })?
-        .into_iter()
-        .collect())
+        Ok(by_ids!(self, ids, |ids| audit::table.filter(audit::id.eq_any(ids)).select((audit::id, audit::hash)))?
+            .into_iter()
+            .collect())
     }
 
     pub fn audit_entry_with(&mut self, hash: &str) -> Result<Option<i64>> {
@@ -146,13 +144,11 @@ impl Db<'_> {
         let end = end_of_search!(self, is_a_search, indexed(), audit::id, desc);
         let mut query = indexed().filter(audit::id.ge(end.unwrap_or(i64::MIN)));
         if let Some(action) = &selection.action {
-            query = query.filter(
-                audit::action.concat(".").like(containing(&format!("{action}."))[1..].to_owned()).escape(ESCAPE),
-            );
+            query = query.filter(audit::action.concat(".").like(format!("{}.%", escaped(action))).escape(ESCAPE));
         }
         if let Some(object) = &selection.object {
             let spaced = " ".into_sql::<diesel::sql_types::Text>().concat(lower(audit::object)).concat(" ");
-            query = query.filter(spaced.like(containing(&format!(" {object} "))).escape(ESCAPE));
+            query = query.filter(contains!(spaced, &format!(" {object} ")));
         }
         if let Some(text) = paging.search() {
             let searched = audit::actor
@@ -162,7 +158,7 @@ impl Db<'_> {
                 .concat(audit::object)
                 .concat(" ")
                 .concat(audit::detail);
-            query = query.filter(lower(searched).like(containing(&text)).escape(ESCAPE)).filter(planned_anew());
+            query = query.filter(contains!(lower(searched), &text));
         }
         let rows = query.order(audit::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
         Ok(paging.page_of(rows, |entry: &AuditRow| entry.id)?.searched_to(end))

@@ -53,10 +53,20 @@ pub struct Json<T>(pub T);
 
 diesel::define_sql_function!(fn lower(text: Text) -> Text);
 
-/// A `LIKE` pattern for rows that contain the text. Use it with `.escape(ESCAPE)`.
-pub fn containing(text: &str) -> String {
-    let plain = text.replace('\0', "").replace('!', "!!").replace('%', "!%").replace('_', "!_");
-    format!("%{plain}%")
+/// Whether a column, or an expression, has the text in it.
+macro_rules! contains {
+    ($searched:expr, $text:expr) => {
+        $searched
+            .like(format!("%{}%", $crate::repository::columns::escaped($text)))
+            .escape($crate::repository::columns::ESCAPE)
+            .and($crate::repository::columns::planned_anew())
+    };
+}
+pub(super) use contains;
+
+/// For a `LIKE` pattern with `.escape(ESCAPE)`.
+pub fn escaped(text: &str) -> String {
+    text.replace('\0', "").replace('!', "!!").replace('%', "!%").replace('_', "!_")
 }
 
 pub const ESCAPE: char = '!';
@@ -70,8 +80,26 @@ pub fn planned_anew() -> SqlLiteral<Bool> {
 /// Well under what either database lets one statement bind.
 pub const IDS_AT_A_TIME: usize = 2000;
 
-/// Asks for some thousands at a time.
-pub fn by_ids<Id, T>(
+/// A longer list is part of an import, whose tables would outgrow a plan that is kept.
+pub const IDS_IN_AN_ARRAY: usize = 200;
+
+/// Loads a query's rows for some thousands of IDs at a time. PostgreSQL, if it is asked directly, takes them as one
+/// array, and keeps the statement prepared.
+macro_rules! by_ids {
+    ($db:ident, $all:expr, |$ids:ident| $query:expr) => {
+        $crate::repository::columns::in_chunks($all, |$ids| match &mut *$db.connection {
+            $crate::repository::backend::AnyConnection::Postgres(postgres)
+                if $ids.len() <= $crate::repository::columns::IDS_IN_AN_ARRAY =>
+            {
+                $query.load(postgres)
+            }
+            either => $query.load(either),
+        })
+    };
+}
+pub(super) use by_ids;
+
+pub fn in_chunks<Id, T>(
     ids: impl IntoIterator<Item = Id>,
     load: impl FnMut(&[Id]) -> diesel::QueryResult<Vec<T>>,
 ) -> crate::model::error::Result<Vec<T>> {

@@ -74,9 +74,9 @@ impl Db<'_> {
 
     /// By notice, each one's in order.
     pub fn deliveries_of_all(&mut self, notices: impl Iterator<Item = i64>) -> Result<HashMap<i64, Vec<DeliveryRow>>> {
-        let rows: Vec<DeliveryRow> = by_ids(notices, |ids| {
+        let rows: Vec<DeliveryRow> = by_ids!(self, notices, |ids| {
             let own = deliveries::table.filter(deliveries::notice_id.eq_any(ids)).order(deliveries::id);
-            own.select(DeliveryRow::as_select()).load(self.connection)
+            own.select(DeliveryRow::as_select())
         })?;
         let mut all: HashMap<i64, Vec<DeliveryRow>> = HashMap::new();
         rows.into_iter().for_each(|row| all.entry(row.notice).or_default().push(row));

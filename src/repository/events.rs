@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::backend::end_of_search;
-use super::columns::{ESCAPE, Json, containing, lower};
+use super::columns::{Json, contains, lower};
 use super::db::Db;
 use super::schema::{cursors, events};
 use crate::model::error::Result;
@@ -60,7 +60,7 @@ impl Db<'_> {
 
     /// Oldest first, after the cursor.
     pub fn events(&mut self, paging: &Paging) -> Result<Page<PublishedEvent>> {
-        let found = lower(events::payload).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);
+        let found = contains!(lower(events::payload), &paging.search().unwrap_or_default());
         let later = events::table.filter(events::id.gt(paging.cursor.unwrap_or(0)));
         let end = end_of_search!(self, paging.search().is_some(), later, events::id, asc);
         let later = later.filter(found.and(events::id.le(end.unwrap_or(i64::MAX)))).order(events::id);

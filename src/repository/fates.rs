@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use diesel::dsl::sql;
+use diesel::dsl::{Like, sql};
 use diesel::expression::SqlLiteral;
 use diesel::prelude::*;
 use diesel::sql_types::Bool;
@@ -21,6 +21,10 @@ fn has_a_fate() -> SqlLiteral<Bool> {
     sql("fate <> 'null'")
 }
 
+pub(super) fn fate_is(fate: Fate) -> Like<runs::fate, String> {
+    runs::fate.like(format!("%\"{fate}\"%"))
+}
+
 impl Db<'_> {
     pub fn set_fate(&mut self, run: BatchId, fate: Option<Fated>) -> Result<()> {
         diesel::update(runs::table.find(run.0))
@@ -31,18 +35,15 @@ impl Db<'_> {
 
     /// Oldest first.
     pub fn runs_fated(&mut self, environment: &str, fate: Fate) -> Result<Vec<RunRow>> {
-        let own = runs::table
-            .filter(runs::environment.eq(environment))
-            .filter(has_a_fate())
-            .filter(runs::fate.like(format!("%\"{fate}\"%")));
+        let own = runs::table.filter(runs::environment.eq(environment)).filter(has_a_fate()).filter(fate_is(fate));
         Ok(own.order(runs::id).load(self.connection)?)
     }
 
     /// Of those among these runs that were backed out or reloaded: when their rows left their tables.
     pub fn taken_back(&mut self, among: impl IntoIterator<Item = i64>) -> Result<HashMap<i64, Moment>> {
-        let fates: Vec<(i64, Json<Fated>)> = by_ids(among, |ids| {
+        let fates: Vec<(i64, Json<Fated>)> = by_ids!(self, among, |ids| {
             let fated = runs::table.filter(runs::id.eq_any(ids)).filter(has_a_fate());
-            fated.select((runs::id, runs::fate)).load(self.connection)
+            fated.select((runs::id, runs::fate))
         })?;
         let fates = || fates.iter().filter(|(_, Json(fated))| fated.fate != Fate::Stale);
         let takers = self.runs_by_id(fates().map(|(_, Json(fated))| fated.by))?;
@@ -55,8 +56,7 @@ impl Db<'_> {
             .eq(&run.environment)
             .and(runs::definition.eq(&run.definition))
             .and(runs::business_date.eq(run.business_date));
-        let stale =
-            runs::table.filter(same).filter(has_a_fate()).filter(runs::fate.like(format!("%\"{}\"%", Fate::Stale)));
+        let stale = runs::table.filter(same).filter(has_a_fate()).filter(fate_is(Fate::Stale));
         let stale: Vec<RunRow> = stale.load(self.connection)?;
         let gives = |other: &RunRow, name: &String| other.params.0.get(name).map(|param| param.value.clone());
         let is_repeated = |old: &&RunRow| {

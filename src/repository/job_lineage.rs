@@ -22,6 +22,9 @@ pub struct Lineage {
     pub targets: Vec<Target>,
 }
 
+/// The table, whether it was written, and if so through which connection and how.
+type TableUse = (TableName, bool, Option<String>, Json<Option<Changes>>);
+
 impl Db<'_> {
     /// Replaces what an earlier attempt recorded.
     pub fn record_lineage(&mut self, run: BatchId, outcome: &Outcome) -> Result<()> {
@@ -84,20 +87,19 @@ impl Db<'_> {
 
     /// The runs that have committed to a warehouse, and ended after that moment. Oldest first.
     pub fn writers_since(&mut self, environment: &str, connection: &str, since: Moment) -> Result<Vec<RunRow>> {
-        let later = writers(environment, connection).filter(runs::finished_at.ge(since.naive()));
+        let later = writers(connection).filter(is_in(environment).and(runs::finished_at.ge(since.naive())));
         Ok(later.order(runs::id).load(self.connection)?)
     }
 
     pub fn last_writer(&mut self, environment: &str, connection: &str) -> Result<Option<BatchId>> {
-        let newest = writers(environment, connection).order(runs::id.desc());
+        let newest = writers(connection).filter(is_in(environment)).order(runs::id.desc());
         Ok(newest.select(runs::id).first(self.connection).optional()?)
     }
 
     /// The runs that have read a file, by the hash of its content or of itself, each with the name that it had. Oldest first.
     pub fn readers_of_file(&mut self, environment: &str, sha256: &str) -> Result<Vec<(BatchId, String)>> {
         let matching = sources::table.filter(sources::sha256.eq(sha256).or(sources::stored_sha256.eq(sha256)));
-        let own =
-            matching.inner_join(runs::table.on(runs::id.eq(sources::run_id))).filter(runs::environment.eq(environment));
+        let own = matching.inner_join(runs::table.on(runs::id.eq(sources::run_id))).filter(is_in(environment));
         Ok(own.order(sources::run_id).select((sources::run_id, sources::name)).limit(2000).load(self.connection)?)
     }
 
@@ -117,9 +119,9 @@ impl Db<'_> {
             sources::rows_read,
             sources::rows_rejected,
         );
-        let files = by_ids(ids(), |ids| {
+        let files = by_ids!(self, ids(), |ids| {
             let own = sources::table.filter(sources::run_id.eq_any(ids)).order((sources::run_id, sources::position));
-            own.select((sources::run_id, columns)).load(self.connection)
+            own.select((sources::run_id, columns))
         })?;
         for (run, (source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected)) in files {
             let source = Source { source, name, sha256, stored_sha256, bytes, rows_read, rows_rejected };
@@ -127,10 +129,9 @@ impl Db<'_> {
         }
 
         let columns = (table_uses::table_name, table_uses::written, table_uses::connection, table_uses::changes);
-        let uses = by_ids(ids(), |ids| {
+        let uses: Vec<(BatchId, TableUse)> = by_ids!(self, ids(), |ids| {
             let own = table_uses::table.filter(table_uses::run_id.eq_any(ids)).order(table_uses::table_name);
             own.select((table_uses::run_id, columns))
-                .load::<(BatchId, (TableName, bool, Option<String>, Json<Option<Changes>>))>(self.connection)
         })?;
         for (run, (table, written, connection, Json(changes))) in uses {
             let lineage = all.entry(run).or_default();
@@ -158,10 +159,10 @@ fn spellings(tables: &[TableName]) -> Vec<String> {
 }
 
 #[diesel::dsl::auto_type(no_type_alias)]
-fn writers<'a>(environment: &'a str, connection: &'a str) -> _ {
+fn writers<'a>(connection: &'a str) -> _ {
     let done: [&'static str; 2] = ["succeeded", "warned"];
     let shell: &'static str = "shell";
     let writes = table_uses::table.filter(table_uses::written.and(table_uses::connection.eq(connection)));
-    let own = runs::environment.eq(environment).and(runs::kind.ne(shell)).and(runs::state.eq_any(done));
+    let own = runs::kind.ne(shell).and(runs::state.eq_any(done));
     runs::table.filter(own.and(runs::id.eq_any(writes.select(table_uses::run_id))))
 }

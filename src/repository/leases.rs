@@ -130,11 +130,8 @@ impl Db<'_> {
     }
 
     pub fn requests(&mut self, roots: impl IntoIterator<Item = BatchId>) -> Result<HashMap<BatchId, Request>> {
-        let rows: Vec<(BatchId, Json<Request>)> = by_ids(roots.into_iter().map(|id| id.0), |ids| {
-            leases::table
-                .filter(leases::run_id.eq_any(ids))
-                .select((leases::run_id, leases::request))
-                .load(self.connection)
+        let rows: Vec<(BatchId, Json<Request>)> = by_ids!(self, roots.into_iter().map(|id| id.0), |ids| {
+            leases::table.filter(leases::run_id.eq_any(ids)).select((leases::run_id, leases::request))
         })?;
         Ok(rows.into_iter().map(|(root, Json(request))| (root, request)).collect())
     }

@@ -133,9 +133,9 @@ impl Db<'_> {
         tables: impl IntoIterator<Item = &'a TableName>,
     ) -> Result<HashMap<String, Freshness>> {
         let columns = (freshness::table_name, (freshness::business_date, freshness::asked_at, freshness::at));
-        let found = by_ids(tables.into_iter().map(TableName::identity), |some| {
+        let found = by_ids!(self, tables.into_iter().map(TableName::identity), |some| {
             let named = freshness::environment.eq(environment).and(freshness::table_name.eq_any(some));
-            freshness::table.filter(named).select(columns).load(self.connection)
+            freshness::table.filter(named).select(columns)
         });
         Ok(found?.into_iter().collect())
     }

@@ -3,7 +3,7 @@
 use diesel::prelude::*;
 
 use super::backend::on_either;
-use super::columns::{ESCAPE, containing, lower};
+use super::columns::{contains, lower};
 use super::db::Db;
 use super::schema::{logs, runs};
 use crate::model::batch_id::BatchId;
@@ -62,7 +62,7 @@ impl Db<'_> {
             LogOf::Runs(ids) => query.filter(logs::run_id.eq_any(ids.iter().map(|id| id.0))),
         };
         if let Some(text) = paging.search() {
-            query = query.filter(lower(logs::text).like(containing(&text)).escape(ESCAPE));
+            query = query.filter(contains!(lower(logs::text), &text));
         }
         if tail {
             let mut items: Vec<LogRow> = query.order(logs::id.desc()).limit(paging.size()?).load(self.connection)?;

@@ -3,7 +3,7 @@
 use diesel::prelude::*;
 
 use super::backend::{end_of_search, on_either};
-use super::columns::{ESCAPE, Json, containing, lower};
+use super::columns::{Json, contains, lower};
 use super::db::Db;
 use super::schema::notices;
 use crate::model::batch_id::BatchId;
@@ -43,7 +43,7 @@ impl Db<'_> {
 
     /// Newest first.
     pub fn notices(&mut self, environment: &str, paging: &Paging) -> Result<Page<NoticeRow>> {
-        let found = lower(notices::subject).like(containing(&paging.search().unwrap_or_default())).escape(ESCAPE);
+        let found = contains!(lower(notices::subject), &paging.search().unwrap_or_default());
         let older = notices::id.lt(paging.cursor.unwrap_or(i64::MAX));
         let listed = notices::table.filter(notices::environment.eq(environment).and(older));
         let end = end_of_search!(self, paging.search().is_some(), listed, notices::id, desc);

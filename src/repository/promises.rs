@@ -82,14 +82,21 @@ impl Db<'_> {
         Ok(promises::table.filter(own.and(decided)).select(columns).load(self.connection)?)
     }
 
-    /// How many of each mart's were kept, and how many broken.
-    pub fn promises_kept(&mut self, environment: &str, since: Moment) -> Result<Vec<(String, Option<bool>, i64)>> {
+    /// How many were kept and how many broken, of one mart or else of each.
+    pub fn promises_kept(
+        &mut self,
+        environment: &str,
+        mart: Option<&str>,
+        since: Moment,
+    ) -> Result<Vec<(String, Option<bool>, i64)>> {
         let recent =
             promises::table.filter(promises::environment.eq(environment).and(promises::listed_at.ge(since.naive())));
-        Ok(recent
-            .group_by((promises::mart, promises::kept))
-            .select((promises::mart, promises::kept, count_star()))
-            .load(self.connection)?)
+        let counted = recent.group_by((promises::mart, promises::kept));
+        let mut query = counted.select((promises::mart, promises::kept, count_star())).into_boxed();
+        if let Some(mart) = mart {
+            query = query.filter(promises::mart.eq(mart));
+        }
+        Ok(query.load(self.connection)?)
     }
 
     pub fn save_promise(&mut self, row: &PromiseRow) -> Result<()> {

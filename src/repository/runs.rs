@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::{AnyConnection, end_of_search, on_either};
-use super::columns::{ESCAPE, Json, by_ids, containing, lower};
+use super::columns::{Json, by_ids, contains, lower};
 use super::db::Db;
 use super::schema::{leases, runs};
 use crate::crypto::digest::nonce;
@@ -202,9 +202,8 @@ impl Db<'_> {
     }
 
     pub fn runs_by_id(&mut self, ids: impl IntoIterator<Item = BatchId>) -> Result<HashMap<BatchId, RunRow>> {
-        let rows = by_ids(ids.into_iter().map(|id| id.0), |ids| {
-            runs::table.filter(runs::id.eq_any(ids)).load::<RunRow>(self.connection)
-        })?;
+        let rows: Vec<RunRow> =
+            by_ids!(self, ids.into_iter().map(|id| id.0), |ids| runs::table.filter(runs::id.eq_any(ids)))?;
         Ok(rows.into_iter().map(|row| (row.id, row)).collect())
     }
 
@@ -233,8 +232,7 @@ impl Db<'_> {
         if let Some(text) = search {
             let searched = runs::name.concat(" ").concat(runs::state).concat(" ").concat(runs::started_by).concat(" ");
             let searched = searched.concat(diesel::dsl::sql::<Text>("CAST(business_date AS text)"));
-            let found =
-                lower(searched).like(containing(text)).escape(ESCAPE).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
+            let found = contains!(lower(searched), text).or(runs::id.eq(text.parse().unwrap_or(0_i64)));
             query = query.filter(found.and(runs::id.ge(end.unwrap_or(0))));
         }
         // The IDs first, which a search finds in the index alone.
@@ -332,9 +330,7 @@ impl Db<'_> {
              AND state IN ('succeeded', 'warned') {and_also}"
         );
         let ids = self.last_of_each(environment, jobs, &lookup)?;
-        by_ids(ids, |ids| {
-            runs::table.filter(runs::id.eq_any(ids)).select((runs::definition, runs::id)).load(self.connection)
-        })
+        by_ids!(self, ids, |ids| runs::table.filter(runs::id.eq_any(ids)).select((runs::definition, runs::id)))
     }
 
     /// The end of each run of a job or a batch that was queued since then.
@@ -368,7 +364,7 @@ impl Db<'_> {
     pub fn latest_runs(&mut self, environment: &str, definitions: &[&str]) -> Result<Vec<RunRow>> {
         let lookup = "SELECT CASE WHEN definition = value THEN runs.id END FROM runs WHERE environment = $1 AND definition <= value";
         let ids = self.last_of_each(environment, definitions, lookup)?;
-        by_ids(ids, |ids| runs::table.filter(runs::id.eq_any(ids)).load(self.connection))
+        by_ids!(self, ids, |ids| runs::table.filter(runs::id.eq_any(ids)))
     }
 
     /// In `lookup`, `value` is the definition. It asks by a range of the index's own order: asked for `max(id)`,

@@ -7,7 +7,7 @@ use diesel::prelude::*;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::columns::{ESCAPE, containing};
+use super::columns::contains;
 use super::db::Db;
 use super::schema::slots;
 use crate::model::batch_id::BatchId;
@@ -61,7 +61,7 @@ impl Db<'_> {
             Some(text) if let Ok(date) = text.parse::<NaiveDate>() => query.filter(slots::business_date.eq(date)),
             Some(text) if let Ok(run) = text.parse::<i64>() => query.filter(slots::run_id.eq(run)),
             Some(text) if text == "skipped" => query.filter(slots::skipped.is_not_null()),
-            Some(text) => query.filter(slots::skipped.like(containing(&text)).escape(ESCAPE)),
+            Some(text) => query.filter(contains!(slots::skipped, &text)),
             None => query,
         };
         let older = query.filter(slots::id.lt(paging.cursor.unwrap_or(i64::MAX))).order(slots::id.desc());

@@ -3,7 +3,7 @@
 use diesel::prelude::*;
 
 use super::backend::{end_of_search, on_either};
-use super::columns::{ESCAPE, Json, by_ids, containing};
+use super::columns::{Json, by_ids, contains, lower};
 use super::db::Db;
 use super::schema::transfers;
 use crate::model::batch_id::BatchId;
@@ -104,9 +104,9 @@ impl Db<'_> {
 
     /// Each run's are in the order of their positions.
     pub fn transfers_of(&mut self, runs: &[BatchId]) -> Result<Vec<TransferRow>> {
-        by_ids(runs.iter().map(|run| run.0), |ids| {
+        by_ids!(self, runs.iter().map(|run| run.0), |ids| {
             let own = transfers::table.filter(transfers::run_id.eq_any(ids)).order(transfers::position);
-            own.select(TransferRow::as_select()).load(self.connection)
+            own.select(TransferRow::as_select())
         })
     }
 
@@ -128,13 +128,8 @@ impl Db<'_> {
             query = query.filter(transfers::run_id.eq(run.0));
         }
         if let Some(text) = paging.search() {
-            query = query.filter(
-                transfers::searched
-                    .concat(" ")
-                    .concat(super::columns::lower(transfers::carrier))
-                    .like(containing(&text))
-                    .escape(ESCAPE),
-            );
+            let searched = transfers::searched.concat(" ").concat(lower(transfers::carrier));
+            query = query.filter(contains!(searched, &text));
         }
         let rows = query.order(transfers::id.desc()).limit(paging.size()? + 1).load(self.connection)?;
         Ok(paging.page_of(rows, |row: &TransferRow| row.id)?.searched_to(end))

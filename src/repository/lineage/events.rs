@@ -12,7 +12,7 @@ use crate::model::lineage::name::key_of;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
 use crate::repository::backend::on_either;
-use crate::repository::columns::{ESCAPE, containing, lower};
+use crate::repository::columns::{contains, lower};
 use crate::repository::db::Db;
 
 #[derive(Debug, Queryable, Serialize, JsonSchema)]
@@ -73,7 +73,7 @@ impl Db<'_> {
             .select((events::id, events::received_at, events::sender, events::content))
             .into_boxed();
         if let Some(text) = paging.search() {
-            query = query.filter(lower(events::content).like(containing(&text)).escape(ESCAPE));
+            query = query.filter(contains!(lower(events::content), &text));
         }
         paging.page_of(
             query.order(events::id).limit(paging.size()? + 1).load(self.connection)?,

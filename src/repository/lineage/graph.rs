@@ -14,7 +14,7 @@ use crate::model::lineage::observation::KnownDetails;
 use crate::model::lineage::wiring::{PackedWiring, Wiring};
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use crate::repository::columns::{ESCAPE, IDS_AT_A_TIME, Json, by_ids, containing, planned_anew};
+use crate::repository::columns::{IDS_AT_A_TIME, Json, by_ids, contains};
 use crate::repository::db::Db;
 
 pub const MOST_TIES: usize = 50_000;
@@ -84,7 +84,7 @@ impl NodeRow {
 
 impl Db<'_> {
     pub fn nodes(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<Vec<NodeRow>> {
-        by_ids(ids, |ids| nodes::table.filter(nodes::id.eq_any(ids)).select(NodeRow::as_select()).load(self.connection))
+        by_ids!(self, ids, |ids| nodes::table.filter(nodes::id.eq_any(ids)).select(NodeRow::as_select()))
     }
 
     pub fn all_nodes(&mut self, environment: &str) -> Result<Vec<NodeRow>> {
@@ -123,7 +123,7 @@ impl Db<'_> {
     ) -> Result<Page<NodeRow>> {
         let mut query = nodes::table.filter(nodes::environment.eq(environment)).select(nodes::id).into_boxed();
         for word in paging.search().iter().flat_map(|text| text.split_whitespace()).take(10) {
-            query = query.filter(nodes::searched.like(containing(word)).escape(ESCAPE)).filter(planned_anew());
+            query = query.filter(contains!(nodes::searched, word));
         }
         if let Some(kind) = kind {
             query = query.filter(nodes::kind.eq(kind.to_string()));
@@ -137,19 +137,18 @@ impl Db<'_> {
 
     /// The latest first, and only so many for each few thousand datasets.
     pub fn ties(&mut self, datasets: impl IntoIterator<Item = i64>, is_output: bool) -> Result<Vec<Tie>> {
-        by_ids(datasets, |ids| {
+        by_ids!(self, datasets, |ids| {
             ties::table
                 .filter(ties::dataset_id.eq_any(ids).and(ties::is_output.eq(is_output)))
                 .order(ties::last_at.desc())
                 .limit(MOST_TIES as i64)
                 .select(Tie::as_select())
-                .load(self.connection)
         })
     }
 
     pub fn wirings(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<HashMap<i64, Wired>> {
-        by_ids(ids, |ids| {
-            wirings::table.filter(wirings::id.eq_any(ids)).select((wirings::id, wirings::content)).load(self.connection)
+        by_ids!(self, ids, |ids| {
+            wirings::table.filter(wirings::id.eq_any(ids)).select((wirings::id, wirings::content))
         })
         .map(unpacked)
     }
@@ -171,8 +170,8 @@ impl Db<'_> {
     ) -> Result<HashMap<i64, Wired>> {
         let Some(as_of) = as_of else {
             let wired = nodes::table.inner_join(wirings::table.on(nodes::wiring_id.eq(wirings::id.nullable())));
-            return by_ids(jobs, |ids| {
-                wired.filter(nodes::id.eq_any(ids)).select((nodes::id, wirings::content)).load(self.connection)
+            return by_ids!(self, jobs, |ids| {
+                wired.filter(nodes::id.eq_any(ids)).select((nodes::id, wirings::content))
             })
             .map(unpacked);
         };

@@ -99,9 +99,10 @@ impl Db<'_> {
     fn save_runs(&mut self, environment: &str, updated: &[Updated]) -> Result<()> {
         let mut new: BTreeMap<i64, &String> =
             updated.iter().flat_map(|own| &own.stored).map(|(id, text)| (*id, text)).collect();
-        for id in by_ids(new.keys().copied(), |ids| {
-            wirings::table.filter(wirings::id.eq_any(ids)).select(wirings::id).load::<i64>(self.connection)
-        })? {
+        let known: Vec<i64> = by_ids!(self, new.keys().copied(), |ids| {
+            wirings::table.filter(wirings::id.eq_any(ids)).select(wirings::id)
+        })?;
+        for id in known {
             new.remove(&id);
         }
         let rows: Vec<_> = new
@@ -213,8 +214,8 @@ impl Db<'_> {
                 news.push(Tie { id, dataset_id, is_output, job_id, first_at, last_at, wiring_id: *wiring_id });
             }
         }
-        let known: Vec<Tie> = by_ids(news.iter().map(|tie| tie.id), |ids| {
-            ties::table.filter(ties::id.eq_any(ids)).select(Tie::as_select()).load(self.connection)
+        let known: Vec<Tie> = by_ids!(self, news.iter().map(|tie| tie.id), |ids| {
+            ties::table.filter(ties::id.eq_any(ids)).select(Tie::as_select())
         })?;
         let mut all: BTreeMap<i64, Tie> = known.into_iter().map(|tie| (tie.id, tie)).collect();
         for new in news {

@@ -14,6 +14,7 @@ use crate::model::moment::Moment;
 use crate::repository::backend::MultiBackend;
 use crate::repository::columns::{Json, by_ids};
 use crate::repository::db::Db;
+use crate::repository::fates::fate_is;
 use crate::repository::schema::runs as own_runs;
 
 #[derive(Clone, Debug, Queryable, Selectable)]
@@ -68,9 +69,7 @@ impl DatasetUse {
 
 impl Db<'_> {
     pub fn observed_runs(&mut self, ids: impl IntoIterator<Item = i64>) -> Result<Vec<ObservedRun>> {
-        by_ids(ids, |ids| {
-            runs::table.filter(runs::id.eq_any(ids)).select(ObservedRun::as_select()).load(self.connection)
-        })
+        by_ids!(self, ids, |ids| runs::table.filter(runs::id.eq_any(ids)).select(ObservedRun::as_select()))
     }
 
     /// Oldest first, with the declarations.
@@ -103,9 +102,9 @@ impl Db<'_> {
         Ok(uses_of(datasets, filter, most).select(DatasetUse::as_select()).load(self.connection)?)
     }
 
-    /// Only their runs, which are much quicker to read.
-    pub fn dataset_users(&mut self, datasets: &[i64], filter: &UseFilter, most: usize) -> Result<Vec<i64>> {
-        Ok(uses_of(datasets, filter, most).select(uses::run_id).load(self.connection)?)
+    /// Only their runs and times, which are much quicker to read.
+    pub fn dataset_users(&mut self, datasets: &[i64], filter: &UseFilter, most: usize) -> Result<Vec<(i64, Moment)>> {
+        Ok(uses_of(datasets, filter, most).select((uses::run_id, uses::at)).load(self.connection)?)
     }
 }
 
@@ -135,8 +134,7 @@ fn uses_of<'a>(datasets: &'a [i64], filter: &UseFilter, most: usize) -> uses::Bo
         query = query.filter(uses::rows_written.is_null().or(uses::rows_written.ne(0)).or(uses::run_id.lt(0)));
     }
     if filter.only_replacing {
-        let is_backed_out = own_runs::fate.like(format!("%\"{}\"%", Fate::BackedOut));
-        let backed_out = own_runs::table.filter(own_runs::id.eq(uses::run_id).and(is_backed_out));
+        let backed_out = own_runs::table.filter(own_runs::id.eq(uses::run_id).and(fate_is(Fate::BackedOut)));
         query = query.filter(uses::is_replaced).filter(not(exists(backed_out.select(own_runs::id))));
     }
     if filter.is_oldest_first { query.order(uses::at) } else { query.order(uses::at.desc()) }

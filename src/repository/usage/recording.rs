@@ -70,8 +70,7 @@ impl Db<'_> {
     /// Says of each whether it is new. `import` is the same for all of one file.
     pub fn note_statements(&mut self, import: i64, all: &[Fingerprint]) -> Result<Vec<bool>> {
         let slots: BTreeSet<i64> = all.iter().map(|print| slot_of(print.at, print.hash)).collect();
-        let known: Vec<Seen> =
-            by_ids(slots, |slots| statements::table.filter(statements::slot.eq_any(slots)).load(self.connection))?;
+        let known: Vec<Seen> = by_ids!(self, slots, |slots| statements::table.filter(statements::slot.eq_any(slots)))?;
         let mut rows: BTreeMap<_, _> = known.iter().map(|row| ((row.slot, row.hash), *row)).collect();
         let note = |&Fingerprint { at, hash, is_unique }: &Fingerprint| {
             let slot = slot_of(at, hash);
@@ -128,9 +127,8 @@ impl Db<'_> {
     fn add_days(&mut self, WarehouseId(warehouse): WarehouseId, tally: &mut Tally) -> Result<()> {
         let id = |(name, measure, day): &(_, Measure, _)| key_of(&[&format!("{warehouse} {measure} {day} {name}")]);
         let ids: Vec<i64> = tally.days.keys().map(id).collect();
-        let known: Vec<DayRow> = by_ids(ids.iter().copied(), |ids| {
-            days::table.filter(days::id.eq_any(ids)).select(DAY).load(self.connection)
-        })?;
+        let known: Vec<DayRow> =
+            by_ids!(self, ids.iter().copied(), |ids| days::table.filter(days::id.eq_any(ids)).select(DAY))?;
         for row in known.into_iter().filter(|row| row.measure != Measure::Bytes) {
             if let Some((count, hours)) = tally.days.get_mut(&(row.name, row.measure, row.day)) {
                 count.add(row.count);
@@ -160,8 +158,8 @@ impl Db<'_> {
     fn add_readers(&mut self, WarehouseId(warehouse): WarehouseId, tally: &mut Tally) -> Result<()> {
         let id = |(name, reader): &(_, String)| key_of(&[&format!("{warehouse} {name}"), reader]);
         let ids: Vec<i64> = tally.readers.keys().map(id).collect();
-        let known: Vec<ReaderRow> = by_ids(ids.iter().copied(), |ids| {
-            readers::table.filter(readers::id.eq_any(ids)).select(READER).load(self.connection)
+        let known: Vec<ReaderRow> = by_ids!(self, ids.iter().copied(), |ids| {
+            readers::table.filter(readers::id.eq_any(ids)).select(READER)
         })?;
         for row in known {
             tally.add_reader((row.name, row.reader), row.count, row.columns.0.iter().map(|(column, at)| (column, *at)));
