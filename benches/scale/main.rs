@@ -107,7 +107,9 @@ fn pages(project: &Scratch, last_root: i64, (load, purge): (i64, i64)) -> Result
     let all = routes
         .filter(|path| !LEFT_OUT.iter().any(|part| path.contains(part)))
         .map(fill)
-        .chain(VARIANTS.map(str::to_owned));
+        .chain(VARIANTS.map(str::to_owned))
+        .chain(["evidence=yes", "forward=true"].map(|asked| format!("/trace?id={last_root}&{asked}")))
+        .chain([format!("/api/v1/trace?id={last_root}")]);
     let in_place = |page: String| {
         let environment = if page.contains("/releases/") { "test" } else { "dev" };
         format!("{page}{}env={environment}", if page.contains('?') { '&' } else { '?' })

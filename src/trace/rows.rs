@@ -11,7 +11,7 @@ use super::upstream::{Chain, MOST_STEPS, follow, writers};
 use crate::context::Action;
 use crate::model::batch_id::BatchId;
 use crate::model::definition::target::OwnColumns;
-use crate::model::error::{Error, Fault, Result};
+use crate::model::error::{Error, Result};
 use crate::model::lineage::name::{Name, NodeKind};
 use crate::model::lineage::wiring::Origin;
 use crate::model::role::Right;
@@ -99,7 +99,7 @@ pub fn trace(
                 for table in behind.inputs.iter().filter(|table| **table != described.name) {
                     let link = format!("wrote {table}, which the view {} reads", described.name);
                     let found = writers(steps, &Name::of_table(address, table, &context.folder))?;
-                    search.leads.extend(found.into_iter().map(|run| Lead {
+                    search.leads.extend(found.runs.into_iter().map(|run| Lead {
                         run,
                         depth: 0,
                         link: link.clone(),
@@ -164,10 +164,16 @@ impl Search<'_, '_> {
         let (table, mut lookups, mut is_explained) = (&rows.table, BTreeMap::<_, Vec<i64>>::new(), true);
         let whose =
             if depth == 0 { format!("the row of {table}") } else { format!("the row of {table} that it points to") };
-        let mut stamped = Vec::new();
+        let (environment, mut stamped) = (self.steps.environment, Vec::new());
+        let known = self.steps.ask(|db| db.runs_by_id(rows.batch_ids()))?;
         for (column, verb) in rows.own.stamps().into_iter().zip(["wrote", "last changed"]) {
             for text in rows.column(column) {
-                stamped.extend(self.known(text, table)?.map(|id| (id, verb)));
+                match text.parse().ok().and_then(|id| known.get(&id)).filter(|run| run.environment == environment) {
+                    Some(run) => stamped.push((run.id, verb)),
+                    None => self
+                        .notes
+                        .push(format!("The batch ID {text} in {table} is not that of a run in {environment}.")),
+                }
             }
         }
         let ids: BTreeSet<BatchId> = stamped.iter().map(|(id, _)| *id).collect();
@@ -230,27 +236,20 @@ impl Search<'_, '_> {
         let found = writers(self.steps, dataset)?;
         let ends: BTreeMap<i64, _> = self
             .steps
-            .ask(|db| db.observed_runs(found.iter().copied()))?
+            .ask(|db| db.observed_runs(found.runs.iter().copied()))?
             .into_iter()
             .map(|run| (run.id, run.content.0))
             .collect();
-        for run in found.into_iter().filter(|run| !stamps.contains(&BatchId(*run))) {
+        let is_late_enough = |run: &i64| ends.get(run).and_then(|run| run.ended_at()) >= filter;
+        if found.has_more && found.runs.last().is_some_and(is_late_enough) {
+            self.notes.push(format!("Only the last {} writers of {} were looked at.", found.runs.len(), rows.table));
+        }
+        for run in found.runs.into_iter().filter(|run| !stamps.contains(&BatchId(*run))) {
             let is_a_load = run > 0 && ends.get(&run).is_some_and(|run| !run.rows_written.is_empty());
-            if !(is_stamped && is_a_load) && ends.get(&run).and_then(|run| run.ended_at()) >= filter {
+            if !(is_stamped && is_a_load) && is_late_enough(&run) {
                 self.leads.push(Lead { run, depth, link: format!("wrote {}", rows.table), is_certain: false });
             }
         }
         Ok(())
-    }
-
-    fn known(&mut self, text: &str, table: &TableName) -> Result<Option<BatchId>> {
-        match text.parse().map_err(Error::not_found).and_then(|id| self.steps.ask(|db| db.run(id))) {
-            Ok(run) if run.environment == self.steps.environment => return Ok(Some(run.id)),
-            Err(error) if error.fault != Fault::NotFound => return Err(error),
-            _ => self
-                .notes
-                .push(format!("The batch ID {text} in {table} is not that of a run in {}.", self.steps.environment)),
-        }
-        Ok(None)
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! A file is followed by its hash. A table holds what has been written to it since it was last replaced.
 
+use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
 use schemars::JsonSchema;
@@ -34,9 +35,21 @@ struct Search<'a> {
     searched: HashMap<(Name, bool), Vec<Period>>,
     /// Each with the number of its dataset's writers that are newer.
     found: Vec<(usize, Lead)>,
+    /// How many of those have none.
+    newest: usize,
     most: usize,
     room: usize,
-    is_cut_short: bool,
+    has_overflowed: bool,
+    /// Whether a dataset has had more writers than were asked for.
+    has_unread_writers: bool,
+}
+
+/// Of one dataset, newest first.
+pub struct Writers {
+    pub runs: Vec<i64>,
+    /// From when on these are all: its last replacement, or else the oldest of them if it has more.
+    since: Option<Moment>,
+    pub has_more: bool,
 }
 
 /// `settled` has each run and input whose very rows are among the leads, so that no other writer of it matters.
@@ -48,57 +61,68 @@ pub fn follow(
     most: usize,
 ) -> Result<Chain> {
     let seen = first.iter().filter_map(|step| Some(step.batch_id?.0)).collect();
-    let (searched, found) = Default::default();
-    let mut search = Search { steps, settled, seen, searched, found, most, room: most, is_cut_short: false };
+    let (searched, found, newest, has_overflowed, has_unread_writers) = Default::default();
+    let mut search =
+        Search { steps, settled, seen, searched, found, newest, most, room: most, has_overflowed, has_unread_writers };
     leads.into_iter().for_each(|lead| search.take(0, lead));
     let (mut runs, mut followed) = (first, 0);
     loop {
         runs.extend(steps.read_all(search.as_many_as_fit())?);
         if followed == runs.len() {
-            return Ok(Chain { runs, is_cut_short: search.is_cut_short });
+            return Ok(Chain { runs, is_cut_short: search.has_overflowed || search.has_unread_writers });
         }
-        runs[followed..].iter().try_for_each(|step| search.behind(step))?;
+        // What a table's last reader has seen mostly covers its earlier ones.
+        let mut readers = Vec::from_iter(&runs[followed..]);
+        readers.sort_by_key(|step| (step.depth, step.finished_at.map(Reverse)));
+        readers.into_iter().try_for_each(|step| search.behind(step))?;
         followed = runs.len();
     }
 }
 
-/// Of all that it holds now, newest first.
-pub fn writers(steps: &Steps<'_>, dataset: &Name) -> Result<Vec<i64>> {
-    Ok(writers_seen(steps, dataset, (None, None), false, 2 * MOST_STEPS)?.1)
+/// Of all that it holds now.
+pub fn writers(steps: &Steps<'_>, dataset: &Name) -> Result<Writers> {
+    writers_seen(steps, dataset, (None, None), false, 2 * MOST_STEPS)
 }
 
-/// When it was last replaced, and its writers since, newest first. A reader may have seen any of these, whenever in its
-/// run it looked.
+/// Those since it was last replaced. A reader may have seen any of these, whenever in its run it looked.
 fn writers_seen(
     steps: &Steps<'_>,
     dataset: &Name,
     (start, end): Period,
     only_outside: bool,
     most: usize,
-) -> Result<(Option<Moment>, Vec<i64>)> {
+) -> Result<Writers> {
     let (ids, writes) =
         ([dataset.key(steps.environment, NodeKind::Dataset)], UseFilter { is_output: true, ..UseFilter::default() });
     steps.ask(|db| {
         let replacing = UseFilter { to: start, only_replacing: true, ..writes };
         let from = db.dataset_uses(&ids, &replacing, 1)?.pop().map(|last| last.at());
         let filter = UseFilter { from, to: end, only_outside, only_changing: true, ..writes };
-        Ok((from, db.dataset_users(&ids, &filter, most)?))
+        let mut found = db.dataset_users(&ids, &filter, most + 1)?;
+        let has_more = found.len() > most;
+        found.truncate(most);
+        let since = found.last().filter(|_| has_more).map(|(_, at)| *at).or(from);
+        Ok(Writers { runs: found.into_iter().map(|(run, _)| run).collect(), since, has_more })
     })
 }
 
 impl Search<'_> {
     fn take(&mut self, rank: usize, lead: Lead) {
-        self.found.extend(self.seen.insert(lead.run).then_some((rank, lead)));
+        if self.seen.insert(lead.run) {
+            self.newest += usize::from(rank == 0);
+            self.found.push((rank, lead));
+        }
     }
 
     fn is_full(&self) -> bool {
-        self.is_cut_short || self.found.iter().filter(|(rank, _)| *rank == 0).nth(self.room).is_some()
+        self.has_overflowed || self.newest > self.room
     }
 
     /// The newest of each dataset, so that one with a long history does not crowd the others out.
     fn as_many_as_fit(&mut self) -> Vec<Lead> {
         let mut found: Vec<_> = self.found.drain(..).enumerate().collect();
-        self.is_cut_short |= found.len() > self.room;
+        self.newest = 0;
+        self.has_overflowed |= found.len() > self.room;
         found.sort_by_key(|(_, (rank, _))| *rank);
         found.truncate(self.room);
         found.sort_by_key(|(place, _)| *place);
@@ -147,10 +171,11 @@ impl Search<'_> {
             return Ok(Vec::new());
         }
         // Some will be in the trace already.
-        let most = 2 * self.most;
-        let (from, mut found) = writers_seen(self.steps, dataset, (start, end), only_outside, most)?;
-        searched.extend((found.len() < most).then_some((from, end)));
-        found.retain(|run| !self.seen.contains(run));
-        Ok(found)
+        let Writers { mut runs, since, has_more } =
+            writers_seen(self.steps, dataset, (start, end), only_outside, 2 * self.most)?;
+        searched.push((since, end));
+        self.has_unread_writers |= has_more;
+        runs.retain(|run| !self.seen.contains(run));
+        Ok(runs)
     }
 }

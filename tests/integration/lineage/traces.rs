@@ -172,6 +172,20 @@ fn a_long_history_of_one_table_leaves_room_for_the_others() {
     (0..52).for_each(|step| assert_has(&evidence, &format!("often_{step},")));
 }
 
+#[test]
+fn a_batch_whose_own_steps_hide_a_tables_older_writers_says_that_there_are_more() {
+    let project = Project::new();
+    project.job("often", "writes = 'a'\nshell.command = 'true'").ok("run often");
+    project.job("reader", "reads = 'a'\nshell.command = 'true'");
+    let names = Vec::from_iter((0..100).map(|step| format!("often_{step}")));
+    let steps = String::from_iter(names.iter().map(|name| format!("[[steps]]\nrun = 'often'\nname = '{name}'\n")));
+    let id = &project
+        .write("batches/all.toml", format!("{steps}[[steps]]\nrun = 'reader'\nafter = {names:?}"))
+        .ok("run all")["id"];
+    assert_eq!(project.ok(&format!("trace {id}"))["upstream"]["is_cut_short"], true);
+    assert_has(&project.call(&format!("trace {id} --format csv")).exited(0).stdout, ",often,");
+}
+
 fn an_empty_archive_holds_nothing_of_a_run(project: &Project) {
     project.sql("fill", "create table t as select 1 as id").ok("run fill");
     for condition in ["id=2", "id=1"] {
