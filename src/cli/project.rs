@@ -9,6 +9,7 @@ use super::invocation::{Invocation, Verdict};
 use super::terminal::note;
 use crate::context::login_name;
 use crate::editing::following::{self, State};
+use crate::files::impersonation::JobUser;
 use crate::model::error::Result;
 use crate::model::listing::cell;
 use crate::model::wording::count;
@@ -52,6 +53,12 @@ pub fn check(call: &Invocation) -> Result<Verdict> {
             _ => format!("{listed}The project has {}.", count(errors as i64, "problem")),
         }
     })?;
+    // No problem of the project's, which may be meant for another machine.
+    for (environment, name) in project.settings.run_as.iter().filter(|(name, _)| project.settings.hosts(name)) {
+        if let Err(error) = JobUser::named(name) {
+            note(format!("warning: {error}, so no job of `{environment}` can run here"));
+        }
+    }
     Ok(if errors == 0 { Verdict::Done } else { Verdict::Wrong })
 }
 

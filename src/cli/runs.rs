@@ -1,5 +1,6 @@
 //! `run`, `backfill`, `restart` and `cancel`. Each embeds a dispatcher that takes only its own run.
 
+use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -72,7 +73,7 @@ pub fn backfill(
         true => "There is nothing to run.".to_owned(),
         false => run_text::list(&runs.iter().map(|run| run.summary.clone()).collect::<Vec<_>>(), context.zone()),
     })?;
-    runs.last().filter(|_| !no_wait).map_or(Ok(Verdict::Done), |last| judge(&context, last))
+    runs.last().filter(|_| !no_wait).map_or(Ok(Verdict::Done), |last| judge(&context, last, false))
 }
 
 /// For a run that no job defines. `answer` is for one that is done.
@@ -83,7 +84,11 @@ pub fn run_errand(
     answer: impl FnOnce(&history::Run) -> Result<Verdict>,
 ) -> Result<Verdict> {
     let run = run_proposed(context, proposal, &*catch_interrupts()?)?;
-    if run.state.is_done() { answer(&run).and_then(|_| judge(context, &run)) } else { conclude(call, context, run.id) }
+    if run.state.is_done() {
+        answer(&run).and_then(|_| judge(context, &run, false))
+    } else {
+        conclude(call, context, run.id)
+    }
 }
 
 pub fn run_proposed(context: &Context, proposal: &Proposal, interrupted: &AtomicBool) -> Result<history::Run> {
@@ -194,13 +199,15 @@ fn see_through(context: &Context, lease: &Lease, interrupted: &AtomicBool) -> Re
 pub fn conclude(call: &Invocation, context: &Context, id: BatchId) -> Result<Verdict> {
     let run = history::show(context, id)?;
     call.answer(&run, |run| run_text::run(run, context.zone()))?;
-    judge(context, &run)
+    judge(context, &run, !call.0.json && std::io::stdout().is_terminal())
 }
 
-fn judge(context: &Context, run: &history::Run) -> Result<Verdict> {
+fn judge(context: &Context, run: &history::Run, is_cause_on_screen: bool) -> Result<Verdict> {
     let id = run.id;
     if !run.state.is_done() {
-        note(format!("error: run {id} {}: {}", run_text::ending(run.state), run.remark()));
+        let is_told = is_cause_on_screen && run.walk().iter().any(|(_, step)| step.has_own_remark());
+        let cause = if is_told { String::new() } else { format!(": {}", run.remark()) };
+        note(format!("error: run {id} {}{cause}", run_text::ending(run.state)));
         let rest = if run.later_dates.is_empty() {
             String::new()
         } else {

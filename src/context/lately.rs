@@ -54,25 +54,14 @@ impl Lately {
         self.has_seen_a_large_project
             .fetch_or(project.snapshot.files.len() > FILES_OF_A_LARGE_PROJECT, Ordering::Relaxed);
     }
-}
 
-impl Context {
-    /// For a request that changes nothing, and so may be given answers that are some seconds old.
-    pub fn only_reading(self) -> Self {
-        Self { only_reads: true, ..self }
-    }
-
-    /// `question` must hold all that the answer depends on, apart from the repository and the working folder.
-    pub fn lately<T: Clone + Send + Sync + 'static>(
+    fn shared<T: Clone + Send + Sync + 'static>(
         &self,
         question: String,
         work_out: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        if !self.only_reads || !self.lately.has_seen_a_large_project.load(Ordering::Relaxed) {
-            return work_out();
-        }
         let place = {
-            let mut all = locked(&self.lately.places);
+            let mut all = locked(&self.places);
             all.retain(|_, place| Arc::strong_count(place) > 1 || place.age().is_some_and(|age| age < OLDEST));
             Arc::clone(all.entry(question).or_default())
         };
@@ -93,6 +82,25 @@ impl Context {
         *locked(&place.kept) = Some(Kept { made_at: Instant::now(), good_for, answer: Arc::new(answer.clone()) });
         Ok(answer)
     }
+}
+
+impl Context {
+    /// For a request that changes nothing, and so may be given answers that are some seconds old.
+    pub fn only_reading(self) -> Self {
+        Self { only_reads: true, ..self }
+    }
+
+    /// `question` must hold all that the answer depends on, apart from the repository and the working folder.
+    pub fn lately<T: Clone + Send + Sync + 'static>(
+        &self,
+        question: String,
+        work_out: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        if !self.only_reads || !self.lately.has_seen_a_large_project.load(Ordering::Relaxed) {
+            return work_out();
+        }
+        self.lately.shared(question, work_out)
+    }
 
     /// After a change, so that whoever has made it sees it.
     pub fn forget_answers(&self) {
@@ -102,4 +110,25 @@ impl Context {
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::error::Error;
+
+    #[test]
+    fn an_answer_is_shared_and_is_still_given_while_the_next_is_worked_out() {
+        let lately = Lately::default();
+        let ask = |answer: Result<i32>| lately.shared("question".to_owned(), || answer);
+        assert!(ask(Err(Error::unavailable("away"))).is_err());
+        assert_eq!([ask(Ok(1)), ask(Ok(2))], [Ok(1), Ok(1)]);
+
+        locked(&locked(&lately.places)["question"].kept).as_mut().unwrap().good_for = Duration::ZERO;
+        let next = lately.shared("question".to_owned(), || {
+            assert_eq!(std::thread::scope(|scope| scope.spawn(|| ask(Ok(3))).join().unwrap()), Ok(1));
+            Ok(4)
+        });
+        assert_eq!([next, ask(Ok(5))], [Ok(4), Ok(4)]);
+    }
 }

@@ -155,6 +155,9 @@ impl Step {
         let by = last.map_or("somebody on the server".to_owned(), |last| last.author);
         Err(Error::conflict(match (base, &step.before) {
             (None, _) => format!("{path} exists already, by {by}; to change it, give its `version` as the `base`"),
+            (Some(base), _) if !git.has_version(base) => {
+                format!("git knows no version `{base:.40}` of {path}, which was last changed by {by}; open it again")
+            }
             (_, None) => format!("{by} has deleted {path} since you opened it"),
             _ => format!("{by} has changed {path} since you opened it"),
         }))

@@ -172,6 +172,7 @@ impl Tabular for RecordedArchive {
     const HEADINGS: &[&str] = &["id", "state", "table", "period", "rows", "kept_until", "copies", "path"];
 
     fn cells(&self) -> Vec<String> {
+        let damaged = self.copies.iter().find(|copy| copy.problem.is_some());
         vec![
             self.id.to_string(),
             self.state.to_string(),
@@ -180,7 +181,7 @@ impl Tabular for RecordedArchive {
             self.deposit.rows.to_string(),
             self.kept_until(),
             self.copies.len().to_string(),
-            cell(self.path.as_ref()),
+            cell(damaged.map(|copy| &copy.path).or(self.path.as_ref())),
         ]
     }
 }

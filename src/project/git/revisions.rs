@@ -110,6 +110,10 @@ impl Git {
         Ok(self.entry(&self.head()?, &self.prefix.join(path)).and_then(|id| self.blob(id)))
     }
 
+    pub fn has_version(&self, version: &str) -> bool {
+        Oid::from_str(version).is_ok_and(|id| self.repository.find_blob(id).is_ok())
+    }
+
     pub fn ignores(&self, path: &str) -> Result<bool> {
         Ok(self.repository.is_path_ignored(self.prefix.join(path))?)
     }

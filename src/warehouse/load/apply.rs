@@ -83,7 +83,7 @@ impl<'a> Loader<'a> {
             _ if self.staged.is_none() => {}
             Mode::Dimension => warning = dimension::apply(self, is_whole)?,
             Mode::Bridge => warning = bridge::apply(self, is_whole)?,
-            Mode::Hierarchy => hierarchy::apply(self, is_whole)?,
+            Mode::Hierarchy => warning = hierarchy::apply(self, is_whole)?,
             Mode::Merge => keyed::merge(self)?,
             Mode::Aggregate => keyed::mirror(self, is_whole)?,
             Mode::Dates => keyed::mirror(self, false).and_then(|()| history::add_unknown_member(self))?,

@@ -4,12 +4,14 @@ use super::keyed;
 use super::loader::Loader;
 use super::stage::{self, STAGE};
 use crate::model::error::{Error, Result};
+use crate::model::wording::count;
 use crate::warehouse::dialect::quote;
 
 const MOST_LEVELS: i64 = 1000;
 const PATHS: &str = "backroom_paths";
 
-pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<()> {
+/// Perhaps gives a warning.
+pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<Option<String>> {
     let target = loader.shape.target;
     let (name, parent) =
         (target.key.first().map_or("", AsRef::as_ref), quote(target.parent.as_deref().unwrap_or_default()));
@@ -30,6 +32,7 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<()> {
         PATHS,
         &format!("select node as ancestor, node as descendant, cast(0 as bigint) as depth from ({nodes}) as nodes"),
     )?;
+    let without_a_row = paths - loader.staged();
     loader.warehouse.run(&format!("create index {PATHS}_by_depth on {PATHS} (depth)"))?;
     for depth in 1.. {
         // A node that is its own parent is a root.
@@ -53,8 +56,13 @@ pub fn apply(loader: &mut Loader<'_>, is_whole: bool) -> Result<()> {
         }
         paths += added;
     }
+    // In a list of pairs no root has a row. Where one has, a parent without one is probably a slip.
+    let has_a_root = loader.warehouse.any(&format!("{STAGE} where {parent} is null or {parent} = {key}"))?;
+    let warning = (has_a_root && without_a_row > 0).then(|| {
+        format!("the source has no row for {}, now at the top of the hierarchy", count(without_a_row, "parent"))
+    });
     stage::replace(loader.warehouse, &format!("select * from {PATHS}"))?;
     loader.changes.offered += paths - loader.staged();
     loader.staged = Some(paths);
-    keyed::mirror(loader, true)
+    keyed::mirror(loader, true).map(|()| warning)
 }

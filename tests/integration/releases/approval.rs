@@ -74,6 +74,7 @@ fn an_override_needs_an_admin_and_a_reason_and_stays_on_the_document(project: &P
     project.call(&forced).refused(1, "it has not passed test");
     shop.promote("1.1", "test");
     project.call(PROMOTE).refused(1, "has not succeeded in test");
+    assert_has(&shop.approve("1.1").exited(0).stderr, "its scorecard is not perfect");
     shop.as_manager(&forced).refused(1, "only an admin");
     project.call_with(PROMOTE, "", |call| call.args(["--emergency", " "])).refused(2, "needs a reason");
     project.ok(&forced);

@@ -98,6 +98,7 @@ fn an_archive_lives_in_s3() {
     project.ok("archive refresh 1 --to home");
     server.put(&format!("{}/data/schema.sql", &bag[4..]), "rot");
     project.call("archive check").refused(1, "data/schema.sql does not match");
+    assert_has(&project.call("archive list").stdout, &bag);
     project.ok("archive refresh 1");
     project.ok("archive refresh 1 --to home --retire --yes");
     assert!(server.names(&bag[4..]).is_empty() && project.bags_in("home") == 1);

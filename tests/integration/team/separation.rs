@@ -141,4 +141,6 @@ fn serve_warns_until_dev_has_a_user_of_its_own_who_cannot_change_the_project() {
     assert_has(&advice, "closes .backroom/ to the user `daemon`");
     settings(&project, "test = 'nobody'");
     assert!(!warnings(&project).contains("trust boundary"));
+    shop.edit("backroom.toml", "test = 'nobody'", "test = 'no-such-user'");
+    assert_has(&project.call("check").exited(0).stderr, "no user `no-such-user`, so no job of `test` can run here");
 }
