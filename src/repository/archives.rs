@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::on_either;
-use super::columns::{Json, by_ids, contains};
+use super::columns::{Json, contains};
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::{archive_batches, archive_copies, archive_events, archives};
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use diesel::prelude::*;
 
-use super::columns::{Json, by_ids};
+use super::columns::Json;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::assays;
 use crate::model::assay::Assay;
 use crate::model::backout::Reversal;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use diesel::prelude::*;
 
-use super::columns::by_ids;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::leases::ABANDONED_AFTER;
 use super::schema::{attempts, leases, runs};
 use crate::model::batch_id::BatchId;

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use diesel::prelude::*;
 
 use super::backend::{AnyConnection, end_of_search};
-use super::columns::{ESCAPE, by_ids, contains, escaped, lower, planned_anew};
+use super::columns::{ESCAPE, contains, escaped, lower, planned_anew};
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::{audit, audit_head};
 use crate::crypto::digest::sha256;
 use crate::model::error::Result;

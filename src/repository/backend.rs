@@ -41,21 +41,6 @@ macro_rules! on_either {
 }
 pub(super) use on_either;
 
-/// Deletes some rows and inserts others. Writers take turns, so nothing comes between the two statements.
-macro_rules! replace {
-    ($db:ident, $table:ident . $key:ident in $ids:expr, $rows:expr) => {
-        for ids in Vec::<i64>::from_iter($ids).chunks($crate::repository::columns::IDS_AT_A_TIME) {
-            diesel::delete($table::table.filter($table::$key.eq_any(ids))).execute($db.connection)?;
-        }
-        for rows in $rows.chunks($crate::repository::columns::IDS_AT_A_TIME) {
-            $crate::repository::backend::on_either!($db.connection, |inner| diesel::insert_into($table::table)
-                .values(rows)
-                .execute(inner))?;
-        }
-    };
-}
-pub(super) use replace;
-
 /// The ID at which a search from the cursor stops, among these rows in this order. None if it reaches their end.
 macro_rules! end_of_search {
     ($db:ident, $is_a_search:expr, $rows:expr, $id:expr, $order:ident) => {

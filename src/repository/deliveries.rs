@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use diesel::prelude::*;
 
-use super::columns::{Json, by_ids};
+use super::columns::Json;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::deliveries;
 use crate::model::error::Result;
 use crate::model::moment::Moment;

@@ -7,8 +7,9 @@ use diesel::expression::SqlLiteral;
 use diesel::prelude::*;
 use diesel::sql_types::Bool;
 
-use super::columns::{Json, by_ids};
+use super::columns::Json;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::runs::RunRow;
 use super::schema::runs;
 use crate::model::backout::{Fate, Fated};

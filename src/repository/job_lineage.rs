@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use diesel::prelude::*;
 
-use super::columns::{Json, by_ids};
+use super::columns::Json;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::runs::RunRow;
 use super::schema::runs;
 use super::schema::{sources, table_uses};

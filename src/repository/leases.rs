@@ -9,8 +9,9 @@ use chrono::NaiveDate;
 use diesel::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Json, by_ids};
+use super::columns::Json;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::{leases, runs};
 use crate::model::batch_id::BatchId;
 use crate::model::ddl::Migration;

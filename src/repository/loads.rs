@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use chrono::NaiveDate;
 use diesel::prelude::*;
 
-use super::columns::by_ids;
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::runs::RunRow;
 use super::schema::{freshness, loads};
 use crate::model::error::Result;

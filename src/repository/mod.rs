@@ -20,6 +20,7 @@ pub mod events;
 mod fates;
 pub mod grants;
 pub mod holds;
+mod id_lists;
 pub mod job_lineage;
 pub mod leases;
 pub mod ledger_marks;

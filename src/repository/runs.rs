@@ -11,8 +11,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::backend::{AnyConnection, end_of_search, on_either};
-use super::columns::{Json, by_ids, contains, lower};
+use super::columns::{Json, contains, lower};
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::{leases, runs};
 use crate::crypto::digest::nonce;
 use crate::model::backout::Fated;

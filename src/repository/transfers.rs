@@ -3,8 +3,9 @@
 use diesel::prelude::*;
 
 use super::backend::{end_of_search, on_either};
-use super::columns::{Json, by_ids, contains, lower};
+use super::columns::{Json, contains, lower};
 use super::db::Db;
+use super::id_lists::by_ids;
 use super::schema::transfers;
 use crate::model::batch_id::BatchId;
 use crate::model::error::{Error, Result};

@@ -37,11 +37,10 @@ struct Search<'a> {
     found: Vec<(usize, Lead)>,
     /// How many of those have none.
     newest: usize,
-    most: usize,
+    /// So many writers of one dataset are more than fit, even if all the first runs are among them.
+    too_many: usize,
     room: usize,
-    has_overflowed: bool,
-    /// Whether a dataset has had more writers than were asked for.
-    has_unread_writers: bool,
+    is_cut_short: bool,
 }
 
 /// Of one dataset, newest first.
@@ -61,15 +60,14 @@ pub fn follow(
     most: usize,
 ) -> Result<Chain> {
     let seen = first.iter().filter_map(|step| Some(step.batch_id?.0)).collect();
-    let (searched, found, newest, has_overflowed, has_unread_writers) = Default::default();
-    let mut search =
-        Search { steps, settled, seen, searched, found, newest, most, room: most, has_overflowed, has_unread_writers };
+    let ((searched, found, newest, is_cut_short), too_many) = (Default::default(), first.len() + most + 1);
+    let mut search = Search { steps, settled, seen, searched, found, newest, too_many, room: most, is_cut_short };
     leads.into_iter().for_each(|lead| search.take(0, lead));
     let (mut runs, mut followed) = (first, 0);
     loop {
         runs.extend(steps.read_all(search.as_many_as_fit())?);
         if followed == runs.len() {
-            return Ok(Chain { runs, is_cut_short: search.has_overflowed || search.has_unread_writers });
+            return Ok(Chain { runs, is_cut_short: search.is_cut_short });
         }
         // What a table's last reader has seen mostly covers its earlier ones.
         let mut readers = Vec::from_iter(&runs[followed..]);
@@ -115,14 +113,14 @@ impl Search<'_> {
     }
 
     fn is_full(&self) -> bool {
-        self.has_overflowed || self.newest > self.room
+        self.is_cut_short || self.newest > self.room
     }
 
     /// The newest of each dataset, so that one with a long history does not crowd the others out.
     fn as_many_as_fit(&mut self) -> Vec<Lead> {
         let mut found: Vec<_> = self.found.drain(..).enumerate().collect();
         self.newest = 0;
-        self.has_overflowed |= found.len() > self.room;
+        self.is_cut_short |= found.len() > self.room;
         found.sort_by_key(|(_, (rank, _))| *rank);
         found.truncate(self.room);
         found.sort_by_key(|(place, _)| *place);
@@ -171,10 +169,9 @@ impl Search<'_> {
             return Ok(Vec::new());
         }
         // Some will be in the trace already.
-        let Writers { mut runs, since, has_more } =
-            writers_seen(self.steps, dataset, (start, end), only_outside, 2 * self.most)?;
+        let Writers { mut runs, since, .. } =
+            writers_seen(self.steps, dataset, (start, end), only_outside, self.too_many)?;
         searched.push((since, end));
-        self.has_unread_writers |= has_more;
         runs.retain(|run| !self.seen.contains(run));
         Ok(runs)
     }

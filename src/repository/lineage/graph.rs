@@ -14,8 +14,9 @@ use crate::model::lineage::observation::KnownDetails;
 use crate::model::lineage::wiring::{PackedWiring, Wiring};
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
-use crate::repository::columns::{IDS_AT_A_TIME, Json, by_ids, contains};
+use crate::repository::columns::{Json, contains};
 use crate::repository::db::Db;
+use crate::repository::id_lists::{IDS_AT_A_TIME, by_ids};
 
 pub const MOST_TIES: usize = 50_000;
 

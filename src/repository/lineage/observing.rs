@@ -15,11 +15,10 @@ use crate::model::error::Result;
 use crate::model::lineage::name::{Name, NodeKind, key_of};
 use crate::model::lineage::observation::{KnownRun, Observation};
 use crate::model::lineage::wiring::Wiring;
-use crate::repository::backend::{on_either, replace};
-use crate::repository::columns::IDS_AT_A_TIME;
+use crate::repository::backend::on_either;
 use crate::repository::columns::Json;
-use crate::repository::columns::by_ids;
 use crate::repository::db::Db;
+use crate::repository::id_lists::{IDS_AT_A_TIME, by_ids, replace};
 
 /// Leaves the other columns' indexes as they are, where a delete and an insert would write a page of each.
 macro_rules! upsert {

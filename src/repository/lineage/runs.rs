@@ -12,9 +12,10 @@ use crate::model::lineage::observation::KnownRun;
 use crate::model::listing::{Page, Paging};
 use crate::model::moment::Moment;
 use crate::repository::backend::MultiBackend;
-use crate::repository::columns::{Json, by_ids};
+use crate::repository::columns::Json;
 use crate::repository::db::Db;
 use crate::repository::fates::fate_is;
+use crate::repository::id_lists::by_ids;
 use crate::repository::schema::runs as own_runs;
 
 #[derive(Clone, Debug, Queryable, Selectable)]

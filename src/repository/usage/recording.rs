@@ -14,9 +14,9 @@ use crate::model::lineage::name::key_of;
 use crate::model::moment::Moment;
 use crate::model::usage::record::Record;
 use crate::model::usage::tally::{Count, Measure, Tally};
-use crate::repository::backend::replace;
-use crate::repository::columns::{Json, by_ids};
+use crate::repository::columns::Json;
 use crate::repository::db::Db;
+use crate::repository::id_lists::{by_ids, replace};
 
 const MOST_UNPARSED: i64 = 1000;
 const FURTHER_UNPARSED: &str = "(others)";

@@ -173,7 +173,7 @@ fn a_long_history_of_one_table_leaves_room_for_the_others() {
 }
 
 #[test]
-fn a_batch_whose_own_steps_hide_a_tables_older_writers_says_that_there_are_more() {
+fn a_batchs_own_steps_do_not_hide_a_tables_older_writers() {
     let project = Project::new();
     project.job("often", "writes = 'a'\nshell.command = 'true'").ok("run often");
     project.job("reader", "reads = 'a'\nshell.command = 'true'");
@@ -182,8 +182,8 @@ fn a_batch_whose_own_steps_hide_a_tables_older_writers_says_that_there_are_more(
     let id = &project
         .write("batches/all.toml", format!("{steps}[[steps]]\nrun = 'reader'\nafter = {names:?}"))
         .ok("run all")["id"];
-    assert_eq!(project.ok(&format!("trace {id}"))["upstream"]["is_cut_short"], true);
-    assert_has(&project.call(&format!("trace {id} --format csv")).exited(0).stdout, ",often,");
+    let upstream = &project.ok(&format!("trace {id}"))["upstream"];
+    assert_eq!((runs(upstream).as_str(), &upstream["is_cut_short"]), ("1:often?", &json!(false)));
 }
 
 fn an_empty_archive_holds_nothing_of_a_run(project: &Project) {
