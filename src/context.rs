@@ -8,6 +8,9 @@ mod refusals;
 mod rights;
 pub mod station;
 
+use std::fs::{DirBuilder, File};
+use std::io::Write;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -81,6 +84,13 @@ pub fn host_name() -> String {
     nix::unistd::gethostname().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// A project that was restored, or made by hand, may have no rule of its own for the keys and the repository.
+fn hide_state_from_git(project: &Path) -> std::io::Result<()> {
+    let state = project.join(STATE_FOLDER);
+    DirBuilder::new().recursive(true).mode(0o700).create(&state)?;
+    File::create_new(state.join(".gitignore"))?.write_all(b"*\n")
+}
+
 impl Context {
     /// Acts as the operating-system user, who holds the repository and so is an admin.
     pub fn open(folder: &Path) -> Result<Self> {
@@ -92,6 +102,8 @@ impl Context {
         let settings = read_settings(folder)?;
         let folder = folder.canonicalize().map_err(Error::file("find", folder))?;
         let job_users = job_users::prepare(&folder, &settings)?.into();
+        // A folder that cannot be written gets no keys either.
+        let _ = hide_state_from_git(&folder);
         let named = repository.or(settings.repository.clone());
         let address = Address::parse(&named.unwrap_or(format!("sqlite:{STATE_FOLDER}/repository.db")), &folder);
         let repository = Repository::open(&address.map_err(|error| error.within("the repository"))?)?;

@@ -75,7 +75,8 @@ fn put_back(call: &Invocation, file: &Path, yes: bool) -> Result<Verdict> {
     let answer = json!({ "taken_at": restored.manifest.taken_at, "replaced": restored.replaced, "paused": true });
     call.answer(&answer, |_| {
         let kept = restored.replaced.iter().map(|path| format!("What it held is in {}, under the same passphrase.\n", path.display()));
-        format!("Restored {place}.\n{}Everything is paused. `backroom backup reconcile` compares the ledgers, and ends the pause.", kept.collect::<String>())
+        let drill = if is_a_new_folder { "\nIf this is a drill, leave it paused: its connections are the real warehouses." } else { "" };
+        format!("Restored {place}.\n{}Everything is paused. `backroom backup reconcile` compares the ledgers, and ends the pause.{drill}", kept.collect::<String>())
     })
 }
 

@@ -224,9 +224,10 @@ fn clock_of(warehouse: &mut dyn Connection) -> Result<Option<f64>> {
 
 fn judge(ledger: &Ledger<'_>, Comparison { head, lacks, lost_holds, .. }: &Comparison) -> Found {
     let Ledger { context, environment, connection, .. } = ledger;
-    let way_out = match context.repository.read(|db| db.standstill())? {
-        Some(_) => "see `backroom backup reconcile`".to_owned(),
-        None => format!("see `backroom ledger accept {connection} --env {environment}`"),
+    let is_paused = context.repository.read(|db| db.standstill())?.is_some();
+    let way_out = match is_paused {
+        true => "see `backroom backup reconcile`".to_owned(),
+        false => format!("see `backroom ledger accept {connection} --env {environment}`"),
     };
     match (lacks, head, lost_holds.first()) {
         (Some(id), ..) => Err(ledger.behind(*id)),
@@ -236,6 +237,10 @@ fn judge(ledger: &Ledger<'_>, Comparison { head, lacks, lost_holds, .. }: &Compa
         ))),
         (_, Some(head), _) if *head > context.repository.read(|db| db.last_batch_id())? => Err(Error::conflict(
             format!("its ledger has batch ID {head}, which this repository has not given out; {way_out}"),
+        )),
+        (_, Some(head), _) if is_paused => Ok((
+            Health::Warning,
+            format!("its ledger, through batch ID {head}, may be ahead of the repository; {way_out}"),
         )),
         (_, Some(head), _) => Ok(fine(format!("its ledger is in step, through batch ID {head}"))),
         (_, None, _) => Ok(fine("nothing has been committed there")),

@@ -130,7 +130,8 @@ fn a_backup_makes_a_whole_installation_in_an_empty_folder_and_only_with_its_pass
     new.write("night.zip", &whole).write("short.zip", &whole[..whole.len() - 40]);
     new.call_with("backup restore night.zip", "not the passphrase", |call| call).refused(1, "passphrase is wrong");
     new.backup("restore short.zip").refused(2, "cut short");
-    new.backup("restore night.zip").exited(0);
+    assert_has(&new.backup("restore night.zip").exited(0).stdout, "If this is a drill");
+    assert!(!new.sh("git init -q; git status --short -uall").contains(".backroom"));
     new.ok("backup reconcile --yes");
     new.ok("run tell");
     assert_eq!((new.read("told").as_str(), new.ok("key show")), ("sesame\n", old.ok("key show")));
