@@ -37,7 +37,8 @@ pub fn serve(
     let (interrupted, duties) = (catch_interrupts()?, Duties::start(context, &url, !no_working_folder)?);
     let context = &duties.context;
     let base = context.settings.base_path();
-    let link = invitations::invite_first_admin(context)?.map(|link| format!("{url}{base}{}", links::invitation(&link)));
+    let public = context.settings.url.as_deref().map_or(url.as_str(), |public| public.trim_end_matches('/'));
+    let link = invitations::invite_first_admin(context)?.map(|link| format!("{public}{}", links::invitation(&link)));
     call.answer(&json!({ "url": url, "link": link }), |_| {
         let first = link.as_ref().map(|link| format!("There is no admin yet. This link creates one, once:\n{link}"));
         format!("Serving {} at {url}{base}\n{}", context.settings.name, first.unwrap_or_default())

@@ -74,7 +74,11 @@ pub fn inert(text: &str) -> String {
 /// On a terminal, long cells wrap to its width.
 pub fn table(headings: &[impl AsRef<str>], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.load_style(presets::NOTHING);
+    // The terminal that a container or a CI job gets may say that it has no columns.
+    if table.width().is_some_and(|width| width > 0) {
+        table.set_content_arrangement(ContentArrangement::Dynamic);
+    }
     table.set_header(headings.iter().map(|heading| heading.as_ref().to_uppercase()));
     let rows: Vec<Vec<String>> = rows.into_iter().map(|row| row.iter().map(|cell| inert(cell)).collect()).collect();
     table.add_rows(&rows);

@@ -20,7 +20,7 @@ use crate::model::role::Right;
 use crate::model::snapshot::{Snapshot, SnapshotFile};
 use crate::project::contents::Project;
 use crate::project::git::local::{Git, Signer};
-use crate::project::git::revisions::version_of;
+use crate::project::git::revisions::{is_a_version, version_of};
 use crate::project::problem::Problem;
 use crate::project::{check, mappings, snapshot};
 
@@ -155,8 +155,8 @@ impl Step {
         let by = last.map_or("somebody on the server".to_owned(), |last| last.author);
         Err(Error::conflict(match (base, &step.before) {
             (None, _) => format!("{path} exists already, by {by}; to change it, give its `version` as the `base`"),
-            (Some(base), _) if !git.has_version(base) => {
-                format!("git knows no version `{base:.40}` of {path}, which was last changed by {by}; open it again")
+            (Some(base), _) if !is_a_version(base) => {
+                format!("`{base:.50}` is no version; give the `version` with which {path} was opened as the `base`")
             }
             (_, None) => format!("{by} has deleted {path} since you opened it"),
             _ => format!("{by} has changed {path} since you opened it"),

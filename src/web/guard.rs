@@ -6,6 +6,7 @@ use crate::arrivals::board::is_public;
 use crate::context::Context;
 use crate::crypto::digest::sha256;
 use crate::model::error::{Error, Fault, Result};
+use crate::model::listing::cell;
 use crate::model::role::Right;
 use crate::model::secret::Secret;
 use crate::transfers::inbox::ROUTE;
@@ -26,7 +27,11 @@ pub fn admit(request: &mut Request, gate: Gate) -> Result<()> {
     let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.into());
     let changes = !request.method.is_safe();
     if changes && token.is_none() && is_from_another_site(request) {
-        return Err(Error::forbidden("this request came from another site"));
+        let origin = cell(request.header("origin").map(|origin| format!(", {origin:.200}")));
+        return Err(Error::forbidden(format!(
+            "this request came from another site{origin}; this one is {}",
+            request.public_url()
+        )));
     }
     if gate == Gate::Open {
         return Ok(());

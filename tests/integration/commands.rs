@@ -116,3 +116,12 @@ fn a_repository_from_a_later_version_is_left_alone() {
     project.repository().rows("insert into __diesel_schema_migrations (version) values ('9999')");
     project.call("history list").refused(1, "later version");
 }
+
+#[test]
+fn a_terminal_with_no_width_gets_whole_tables_and_the_cause_of_a_failure_once() {
+    let project = Project::new();
+    project.shell("broken", "", "exit 7");
+    let said = project.sh(&format!("script -qc '{} run broken' /dev/null </dev/null", env!("CARGO_BIN_EXE_backroom")));
+    assert_has(&said, "REJECTED");
+    assert_eq!(said.matches("status 7").count(), 1, "{said}");
+}

@@ -25,6 +25,10 @@ pub fn version_of(content: &[u8]) -> Result<String> {
     Ok(Oid::hash_object(ObjectType::Blob, content)?.to_string())
 }
 
+pub fn is_a_version(text: &str) -> bool {
+    Oid::from_str(text).is_ok_and(|id| id.to_string() == text)
+}
+
 /// Two changes of one text together, each with its label. Where they clash, both are there between markers.
 pub fn merged_text(base: &str, (own_label, own): (&str, &str), (other_label, other): (&str, &str)) -> Result<String> {
     let mut options = MergeFileOptions::new();
@@ -108,10 +112,6 @@ impl Git {
     /// As the last commit has it.
     pub fn committed_file(&self, path: &str) -> Result<Option<Vec<u8>>> {
         Ok(self.entry(&self.head()?, &self.prefix.join(path)).and_then(|id| self.blob(id)))
-    }
-
-    pub fn has_version(&self, version: &str) -> bool {
-        Oid::from_str(version).is_ok_and(|id| self.repository.find_blob(id).is_ok())
     }
 
     pub fn ignores(&self, path: &str) -> Result<bool> {

@@ -61,7 +61,10 @@ fn a_save_never_overwrites_another() {
     assert_eq!(statuses.iter().filter(|status| **status == 200).count(), 1, "{statuses:?}");
     assert_has(&set(9).is(409).body, "developer has changed jobs/job.toml");
     let mistyped = json!({ "base": "latest", "set": { "retries": 9 } });
-    assert_has(&developer.send_json("PATCH", &address("jobs/job.toml"), &mistyped).is(409).body, "no version `latest`");
+    assert_has(
+        &developer.send_json("PATCH", &address("jobs/job.toml"), &mistyped).is(409).body,
+        "`latest` is no version",
+    );
     developer.send_json("PUT", &address("jobs/job.toml"), &json!({ "text": JOB })).is(409);
 
     let (theirs, late) = (project.read("jobs/job.toml"), JOB.replace("'true'", "'date'"));

@@ -38,6 +38,7 @@ fn behind_nginx_every_address_is_under_the_base_url() {
         settings(&project, &format!("url = '{base}/'"));
         commit_all(&project);
         let server = Server::start(&project);
+        assert!(server.link.as_ref().unwrap().starts_with(&format!("{base}/welcome/")));
         server.add_user("developer");
         let _proxy = reverse_proxy(port, &format!("location /etl/backroom/ {{ proxy_pass {}{end}; }}", server.url));
         let browser = Browser::open();

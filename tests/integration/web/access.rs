@@ -106,7 +106,7 @@ fn a_change_with_a_cookie_needs_the_csrf_token_and_this_origin() {
     user.post_form("/runs", &start).is(403);
     user.post_form("/runs", &[start[0], ("csrf", "guessed")]).is(403);
     user.send_json("POST", "/api/v1/runs", &json!({ "name": "job" })).is(403);
-    user.with("origin", "https://example.com").submit("/runs", &start).is(403);
+    assert_has(&user.with("origin", "https://example.com").submit("/runs", &start).is(403).body, "https://example.com");
     user.with("sec-fetch-site", "cross-site")
         .post_form("/sign-in", &[("name", "operator"), ("password", PASSWORD)])
         .is(403);
