@@ -1,7 +1,7 @@
 //! The command line's own behaviour: `init`, `demo`, tables, exit statuses and tokens.
 
 use crate::support::assert_has;
-use crate::support::project::{Project, each, states};
+use crate::support::project::{BINARY, Project, each, states};
 
 #[test]
 fn init_makes_a_working_project_under_git() {
@@ -121,7 +121,7 @@ fn a_repository_from_a_later_version_is_left_alone() {
 fn a_terminal_with_no_width_gets_whole_tables_and_the_cause_of_a_failure_once() {
     let project = Project::new();
     project.shell("broken", "", "exit 7");
-    let said = project.sh(&format!("script -qc '{} run broken' /dev/null </dev/null", env!("CARGO_BIN_EXE_backroom")));
+    let said = project.sh(&format!("script -qc '{BINARY} run broken' /dev/null </dev/null"));
     assert_has(&said, "REJECTED");
     assert_eq!(said.matches("status 7").count(), 1, "{said}");
 }

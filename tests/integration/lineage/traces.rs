@@ -157,12 +157,19 @@ fn a_back_out_takes_the_data_away_and_brings_the_earlier_back(project: &Project)
     assert_eq!(each(&project.ok("history list --name load --search 2024-02"), "id"), "2");
 }
 
+/// Defines the job `often`, which writes the table `a`. Gives the names of so many steps that run it, and their text.
+fn steps_that_write_a(project: &Project, count: usize) -> (Vec<String>, String) {
+    project.job("often", "writes = 'a'\nshell.command = 'true'");
+    let names = Vec::from_iter((0..count).map(|step| format!("often_{step}")));
+    let steps = names.iter().map(|name| format!("[[steps]]\nrun = 'often'\nname = '{name}'\n")).collect();
+    (names, steps)
+}
+
 #[test]
 fn a_long_history_of_one_table_leaves_room_for_the_others() {
     let project = Project::new();
     project.job("rare", "writes = 'b'\nshell.command = 'true'").ok("run rare");
-    project.job("often", "writes = 'a'\nshell.command = 'true'");
-    let steps = String::from_iter((0..52).map(|step| format!("[[steps]]\nrun = 'often'\nname = 'often_{step}'\n")));
+    let (_, steps) = steps_that_write_a(&project, 52);
     project.write("batches/all.toml", steps).ok("run all");
     let id = &project.job("both", "reads = ['a', 'b']\nshell.command = 'true'").ok("run both")["id"];
     let upstream = &project.ok(&format!("trace {id}"))["upstream"];
@@ -175,10 +182,8 @@ fn a_long_history_of_one_table_leaves_room_for_the_others() {
 #[test]
 fn a_batchs_own_steps_do_not_hide_a_tables_older_writers() {
     let project = Project::new();
-    project.job("often", "writes = 'a'\nshell.command = 'true'").ok("run often");
-    project.job("reader", "reads = 'a'\nshell.command = 'true'");
-    let names = Vec::from_iter((0..100).map(|step| format!("often_{step}")));
-    let steps = String::from_iter(names.iter().map(|name| format!("[[steps]]\nrun = 'often'\nname = '{name}'\n")));
+    let (names, steps) = steps_that_write_a(&project, 100);
+    project.job("reader", "reads = 'a'\nshell.command = 'true'").ok("run often");
     let id = &project
         .write("batches/all.toml", format!("{steps}[[steps]]\nrun = 'reader'\nafter = {names:?}"))
         .ok("run all")["id"];
